@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: MIT
+#include "base/memory.h"
+
+#include <err.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void *checked(void *allocation)
+{
+	if (!allocation)
+		errx(EXIT_FAILURE, "out of memory");
+	return allocation;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+	return checked(calloc(count ? count : 1, size));
+}
+
+void *memory_copy(const void *items, size_t count, size_t size)
+{
+	void *copy = memory_zeroed(count, size);
+
+	return count ? memcpy(copy, items, count * size) : copy;
+}
+
+void *memory_extend(void *items, size_t count, size_t size)
+{
+	/* Grow by halves, so that appending stays linear with any allocator. */
+	if (!items || malloc_usable_size(items) < (count + 1) * size)
+		items = checked(reallocarray(items, count + count / 2 + 1, size));
+	memset((char *)items + count * size, 0, size);
+	return items;
+}

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/* What the operator asked for: services, their backends, and the settings of the gateway. */
+#ifndef RINGLB_CONFIG_MODEL_H
+#define RINGLB_CONFIG_MODEL_H
+
+#include <limits.h>
+#include <net/if.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/address.h"
+
+enum {
+	MAX_SERVICES = 1024,
+	MAX_SERVICE_BACKENDS = 4096,
+	MAX_BACKENDS = 16384,
+	MAX_WEIGHT = 1000,
+	MAX_VNODES = 65536,
+	MAX_INTERFACES = 64,
+	MAX_PREFIXES = 65536, /* allow and deny, over all services */
+	MAX_CONFIG_BYTES = 16 << 20,
+	MIN_FLOWS = 1024,
+	DEFAULT_FLOWS = 1 << 20,
+	MAX_FLOWS = 64 << 20,
+	MAX_TIMEOUT_SECONDS = 48 * 3600,
+};
+
+enum protocol { PROTOCOL_TCP = IPPROTO_TCP, PROTOCOL_UDP = IPPROTO_UDP };
+enum affinity { AFFINITY_FLOW, AFFINITY_CLIENT };
+enum announce { ANNOUNCE_NONE, ANNOUNCE_ADDRESS };
+
+struct prefix {
+	struct ip_address address;
+	uint32_t length; /* in its own family: 0 to 32, or 0 to 128 */
+};
+
+struct prefix_list {
+	struct prefix *items;
+	size_t count;
+};
+
+struct interface_name {
+	char text[IF_NAMESIZE];
+};
+
+struct interface_list {
+	struct interface_name *items;
+	size_t count;
+};
+
+struct backend {
+	char name[NAME_SIZE];
+	char zone[NAME_SIZE];
+	struct ip_address address;
+	uint16_t port; /* 0: the port that the client asked for */
+	uint32_t weight;
+	bool drain;
+	int64_t deadline; /* Unix time at which a drain cuts what is left; 0: never */
+};
+
+struct service {
+	char name[NAME_SIZE];
+	struct ip_address address;
+	struct port_range ports; /* `any` is 1 to 65535 */
+	enum protocol protocol;
+	enum mode mode;
+	enum affinity affinity;
+	uint32_t affinity_timeout; /* seconds */
+	uint32_t vnodes;
+	uint32_t balance; /* the bound in thousandths, 1050 by default; 0: off */
+	bool stateless;
+	uint16_t gue_port;
+	enum announce announce;
+	struct prefix_list allow, deny;
+	bool force; /* may take ports that this host uses itself */
+	struct backend *backends;
+	size_t backend_count;
+};
+
+/* In seconds. */
+struct timeouts {
+	uint32_t tcp;		/* an idle connection counts as open: 15 min */
+	uint32_t udp;		/* an idle flow is kept: 2 min */
+	uint32_t handshake;	/* a half-open connection counts as open: 30 s */
+	uint32_t closing;	/* silence after the client's FIN, with direct return: 10 s */
+	uint32_t closed_memory; /* a closed connection's record is honoured: 2 min */
+	uint32_t idle_memory;	/* an idle connection's record is honoured: 2 h 4 min */
+};
+
+struct config {
+	struct interface_list interfaces;
+	uint32_t flows; /* the capacity of the flow table */
+	struct timeouts timeouts;
+	char group[NAME_SIZE]; /* may use the control socket besides root; "": none */
+	char hash_key_file[PATH_MAX];
+	uint64_t hash_key; /* a digest of that file; 0 without one */
+	struct service *services;
+	size_t service_count;
+};
+
+/* No services, and every setting at its default. */
+struct config *config_new(void);
+struct config *config_copy(const struct config *config);
+void config_free(struct config *config);
+
+#endif

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The BPF programs and their pinned maps: the only code that calls libbpf.
+ *
+ * The caller says what should be, as a config. The data path remembers by itself what is on its
+ * way out: a backend or service that a config no longer has keeps its flows until they end.
+ */
+#ifndef RINGLB_DATAPATH_DATAPATH_H
+#define RINGLB_DATAPATH_DATAPATH_H
+
+#include "base/error.h"
+#include "config/model.h"
+#include "metrics.h"
+#include "net/net.h"
+
+struct datapath;
+
+/*
+ * Locks the pin directory, adopts or creates the maps, and loads the programs. Whatever forwards
+ * now goes on until the first datapath_publish(). `verbose` logs libbpf and the verifier.
+ * Needs root; every later call needs CAP_BPF, CAP_NET_ADMIN and CAP_PERFMON alone.
+ */
+struct datapath *datapath_open(const char *pin_dir, const struct config *config, struct net *net,
+			       bool verbose, struct error *error);
+/* Leaves forwarding as it is. */
+void datapath_close(struct datapath *datapath);
+/* Stops forwarding and removes every pin. Refused while a daemon holds the directory. */
+int datapath_detach(const char *pin_dir, struct error *error);
+
+/* Whether a config could be published: its interfaces are there and free, and ids are left. */
+int datapath_check(struct datapath *datapath, const struct config *config, struct error *error);
+/*
+ * Makes the data path follow the config and the network as they are now, and takes over the
+ * interfaces. Does only the work that differs from the last time, so call it on any change.
+ * `config` must stay valid until another is published. After a failure, publish the old one again.
+ */
+int datapath_publish(struct datapath *datapath, const struct config *config, struct error *error);
+/* Call once a second: forgets previous owners, lapsed flows and ids that nothing names. */
+int datapath_tidy(struct datapath *datapath, struct error *error);
+/* Ends the flows of these backends now. None of them may be active. */
+int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, struct error *error);
+/* Whether this service, or this backend of it when not NULL, is being served already. */
+bool datapath_serves(const struct datapath *datapath, const struct service *service,
+		     const struct backend *backend);
+/* Whether a backend is still waiting for its next hop's first answer. */
+bool datapath_is_resolving(const struct datapath *datapath);
+
+struct backend_report {
+	const struct backend *backend; /* NULL when it was removed and still has flows */
+	uint16_t id;
+	char name[NAME_SIZE];
+	struct ip_address address;
+	uint16_t port;
+	uint32_t slots; /* of RING_SLOTS */
+	uint32_t flows; /* open and recorded */
+	/* Seconds for which flows without a record may still be alive on a backend without slots.
+	 */
+	uint32_t unrecorded_wait;
+	struct backend_counters counters;
+	char problem[128]; /* why it has no next hop; else "" */
+};
+
+struct service_report {
+	const struct service *service; /* NULL when it was removed and still has flows */
+	char name[NAME_SIZE];
+	struct ip_address address;
+	struct port_range ports;
+	enum protocol protocol;
+	enum mode mode;
+	struct backend_report *backends; /* in the config's order, then the removed ones */
+	size_t backend_count;
+};
+
+struct interface_report {
+	struct interface_name name;
+	enum link_xdp xdp;   /* LINK_XDP_NONE while the interface is missing */
+	struct error reason; /* why not native, and the remedy; else "" */
+};
+
+struct report {
+	struct interface_report *interfaces;
+	size_t interface_count;
+	struct service_report *services; /* in the config's order, then the removed ones */
+	size_t service_count;
+	uint32_t flow_capacity;
+	uint32_t open_flows;
+	uint32_t unconfirmed_flows; /* open, but with one packet seen: what a flood leaves */
+	uint64_t drops[DROP_REASON_COUNT];
+	struct event_counters events;
+};
+
+/* Counts the flows and reads every counter. The report lasts until the next publish. */
+int datapath_report(struct datapath *datapath, struct report *report, struct error *error);
+void report_free(struct report *report);
+
+/* For tests, which run the programs on packets of their own and must not wait for timeouts. */
+int datapath_xdp_program(const struct datapath *datapath);
+int datapath_tc_program(const struct datapath *datapath);
+void datapath_advance_clock(struct datapath *datapath, uint32_t seconds);
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The consistent-hash ring: members in, a table of slots out. Pure: no I/O and no history. */
+#ifndef RINGLB_RING_RING_H
+#define RINGLB_RING_RING_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "types.h"
+
+enum { RING_NOBODY = UINT16_MAX };
+
+struct ring_member {
+	const char *name; /* unique; it alone decides where the member's points lie */
+	uint32_t weight;
+};
+
+struct ring_spec {
+	const struct ring_member *members;
+	size_t member_count;
+	uint32_t vnodes; /* points for each unit of weight */
+	uint32_t
+		balance; /* the most that a member gets, in thousandths of its share; 0: no bound */
+	uint64_t key;	 /* of the placement hash; 0 by default */
+};
+
+/* Gives each slot the index of its owner in `members`, or RING_NOBODY if none has any weight. */
+void ring_build(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS]);
+
+#endif
