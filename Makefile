@@ -15,6 +15,7 @@ LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lunistring
 
 SOURCES = $(filter-out user/cli/main.c,$(wildcard user/*/*.c))
 SKELETONS = $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
+SANITIZED = $(BUILD)/sanitized
 
 all: $(BUILD)/ringlb
 
