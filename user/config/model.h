@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/address.h"
+#include "base/error.h"
 
 enum {
 	MAX_SERVICES = 1024,
@@ -28,6 +29,7 @@ enum {
 enum protocol { PROTOCOL_TCP = IPPROTO_TCP, PROTOCOL_UDP = IPPROTO_UDP };
 enum affinity { AFFINITY_FLOW, AFFINITY_CLIENT };
 enum announce { ANNOUNCE_NONE, ANNOUNCE_ADDRESS };
+enum check { CHECK_NONE };
 
 struct prefix {
 	struct ip_address address;
@@ -71,6 +73,7 @@ struct service {
 	bool stateless;
 	uint16_t gue_port;
 	enum announce announce;
+	enum check check;
 	struct prefix_list allow, deny;
 	bool force; /* may take ports that this host uses itself */
 	struct backend *backends;
@@ -102,5 +105,29 @@ struct config {
 struct config *config_new(void);
 struct config *config_copy(const struct config *config);
 void config_free(struct config *config);
+/* The order of services and of backends does not matter. */
+bool config_equal(const struct config *a, const struct config *b);
+bool service_equal(const struct service *a, const struct service *b);
+
+/*
+ * To edit: copy the config, add, remove and settings_set() at will, then config_settle().
+ * Adding or removing moves the array, so earlier pointers into it are stale.
+ */
+struct service *config_add_service(struct config *config); /* with default settings */
+struct service *config_add_service_copy(struct config *config, const struct service *service);
+void config_remove_service(struct config *config, struct service *service);
+struct backend *service_add_backend(struct service *service); /* with default settings */
+void service_remove_backend(struct service *service, struct backend *backend);
+
+/* NULL, and an error with the nearest name, when there is none. */
+struct service *config_find_service(const struct config *config, const char *name,
+				    struct error *error);
+/* By name, else by ADDRESS or ADDRESS:PORT. NULL and an error for none, and for several. */
+struct backend *service_find_backend(const struct service *service, const char *text,
+				     struct error *error);
+/* Whether service_find_backend() has at least one candidate. */
+bool service_has_backend(const struct service *service, const char *text);
+/* The port that a backend listens on; 0 when that is whichever of a range the client chose. */
+uint16_t backend_port(const struct service *service, const struct backend *backend);
 
 #endif
