@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The consistent-hash ring: members in, a table of slots out. Pure: no I/O and no history. */
+/*
+ * The consistent-hash ring: members in, a table of slots out. Pure: no I/O and no history.
+ *
+ * The placement is a released format. Balancers of different releases must build the same table
+ * from the same members, so nothing in this folder may change a result.
+ */
 #ifndef RINGLB_RING_RING_H
 #define RINGLB_RING_RING_H
 
@@ -18,10 +23,13 @@ struct ring_member {
 struct ring_spec {
 	const struct ring_member *members;
 	size_t member_count;
-	uint32_t vnodes; /* points for each unit of weight */
-	uint32_t
-		balance; /* the most that a member gets, in thousandths of its share; 0: no bound */
-	uint64_t key;	 /* of the placement hash; 0 by default */
+	/* Points for each unit of weight; at least 1. */
+	uint32_t vnodes;
+	/* The most that a member gets, in thousandths of its share: 1000 or more, or 0 for no
+	 * bound. */
+	uint32_t balance;
+	/* Of the placement hash; 0 by default. */
+	uint64_t key;
 };
 
 /* Gives each slot the index of its owner in `members`, or RING_NOBODY if none has any weight. */
