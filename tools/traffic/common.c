@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+/* Sockets, test data, time and output for every command. */
+#include <err.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "traffic.h"
+
+static union socket_address socket_address(int family, const struct ip_address *address,
+					   uint16_t port)
+{
+	union socket_address result = { .ipv6 = { .sin6_family = family,
+						  .sin6_port = htons(port) } };
+	void *bytes = family == AF_INET ? (void *)&result.ipv4.sin_addr : &result.ipv6.sin6_addr;
+
+	if (address)
+		memcpy(bytes, address_bytes(address), address_size(address));
+	return result;
+}
+
+int client_connect(const struct options *options, int flags, long index)
+{
+	int family = address_family(&options->address);
+	union socket_address target = socket_address(family, &options->address, options->port);
+	union socket_address source =
+		socket_address(family, options->has_source ? &options->source : NULL,
+			       options->source_port ? options->source_port + index : 0);
+	struct timeval timeout = { options->timeout / 1000, options->timeout % 1000 * 1000 };
+	int fd = socket(family, (options->udp ? SOCK_DGRAM : SOCK_STREAM) | flags, 0);
+	int on = 1;
+
+	if (fd < 0)
+		err(2, "socket %ld", index + 1);
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	/* With a port of the kernel's choice, this would let two UDP flows share one. */
+	if (options->source_port)
+		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+	if ((options->has_source || options->source_port) && bind(fd, &source.any, sizeof(source)))
+		err(2, "bind");
+
+	if (!connect(fd, &target.any, sizeof(target)) || (flags && errno == EINPROGRESS))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+void pattern_fill(void *buffer, size_t size, uint64_t offset)
+{
+	for (size_t i = 0; i < size; i += sizeof(uint64_t)) {
+		uint64_t word = (offset + i + 1) * 0x9e3779b97f4a7c15;
+
+		word ^= word >> 32;
+		memcpy((char *)buffer + i, &word, MIN(sizeof(word), size - i));
+	}
+}
+
+int64_t now_milliseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void print_json(json_t *object)
+{
+	json_dumpf(object, stdout, JSON_COMPACT | JSON_SORT_KEYS);
+	putchar('\n');
+	json_decref(object);
+}
