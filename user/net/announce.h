@@ -12,8 +12,7 @@
  * any interface is left alone. Does nothing when nothing differs, so call it after every change of
  * the config or the network. Pass no addresses to take ours away.
  *
- * Needs CAP_NET_ADMIN. The gratuitous ARP goes through a socket that net_open() made, if it had
- * CAP_NET_RAW then.
+ * Needs CAP_NET_ADMIN.
  */
 int announce_addresses(struct net *net, const struct ip_address *addresses, size_t address_count,
 		       const int *ifindexes, size_t interface_count, struct error *error);

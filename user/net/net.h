@@ -12,6 +12,7 @@
 
 struct net;
 
+/* Needs CAP_NET_RAW and CAP_NET_ADMIN; every later call, CAP_NET_ADMIN at most. */
 struct net *net_open(struct error *error);
 void net_close(struct net *net);
 /* Readable when there is news for net_receive(). */
@@ -30,12 +31,16 @@ struct link {
 	char name[IF_NAMESIZE];
 	enum link_kind kind;
 	bool ethernet;
+	bool arp;     /* finds its neighbours by ARP and neighbour discovery */
 	bool running; /* up, with a carrier */
 	uint8_t mac[ETH_ALEN];
 	uint32_t mtu;
 	int lower;     /* the link in this namespace that a VLAN or macvlan stands on; else 0 */
 	int master;    /* the bond or bridge that it is a member of; else 0 */
 	uint16_t vlan; /* the 802.1Q id of a LINK_VLAN */
+	int peer;      /* the other end of a LINK_VETH, by its index in its own namespace */
+	bool peer_elsewhere;
+	int peer_namespace; /* if elsewhere: this namespace's id for that one */
 	enum link_xdp xdp;
 	uint32_t xdp_program_id;
 };
@@ -46,6 +51,8 @@ const struct link *net_link_by_index(const struct net *net, int ifindex);
 const struct link *net_link_by_name(const struct net *net, const char *name);
 /* The link whose driver sees this one's frames: a VLAN's lower link, else the link itself. */
 const struct link *net_link_carrier(const struct net *net, const struct link *link);
+/* The link read afresh: the kernel sends no event when a bpf_link changes its XDP program. */
+struct link net_link_now(struct net *net, const struct link *link);
 /* Whether the driver takes 802.1Q tags off before XDP sees a frame. */
 bool net_link_strips_tags(struct net *net, const struct link *link);
 /* The driver's own words on why it refuses a native XDP program. Leaves nothing attached. */
@@ -77,6 +84,11 @@ struct next_hop {
  * A hop stays ready, with its last MAC, while a flushed or doubted neighbour is asked again.
  */
 struct next_hop net_next_hop(struct net *net, const struct ip_address *address);
+/*
+ * Blocks, receiving and ticking, until no followed address is resolving: milliseconds, or 2.5 s
+ * when one is silent. For start-up, where a ring built sooner would lack backends that it had.
+ */
+void net_await_answers(struct net *net);
 /* Stops following the addresses that nobody asked for since the last call. */
 void net_forget_unasked(struct net *net);
 

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Facts about this host that the data path does not need, but a diagnosis does. */
+#ifndef RINGLB_NET_HOST_H
+#define RINGLB_NET_HOST_H
+
+#include "net/net.h"
+
+struct host_address {
+	struct ip_address address;
+	uint32_t prefix_length; /* in its own family */
+	int ifindex;
+	bool tentative; /* not yet proved unique on its link */
+	bool announced; /* by ringlb */
+};
+
+/* Lasts until the next net_receive() or announce_addresses(). */
+const struct host_address *host_addresses(const struct net *net, size_t *count);
+bool host_subnet_holds(const struct host_address *own, const struct ip_address *address);
+
+enum offload { OFFLOAD_GRO, OFFLOAD_LRO, OFFLOAD_TX_CHECKSUM, OFFLOAD_RX_VLAN, OFFLOAD_TX_VLAN };
+
+bool host_offload_is_on(const struct net *net, const struct link *link, enum offload offload);
+/* Reads the numbers of a setting such as "net/ipv4/ip_forward". Returns -1 if there is none. */
+int host_sysctl(long *values, size_t count, const char *name);
+
+#endif

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of this module share. */
+#ifndef RINGLB_NET_INTERNAL_H
+#define RINGLB_NET_INTERNAL_H
+
+#include "net/host.h"
+#include "net/net.h"
+#include "net/netlink.h"
+#include "net/probe.h"
+#include "net/table.h"
+
+struct net {
+	struct netlink requests;
+	struct netlink events; /* links, addresses and neighbours */
+	struct netlink route_events;
+	struct prober prober;
+	int epoll;
+
+	struct link *links; /* by ifindex */
+	size_t link_count;
+	struct host_address *addresses;
+	size_t address_count;
+	struct table hops, neighbours;
+
+	/* The work that is due, each step causing the next. */
+	bool links_stale, addresses_stale, routes_stale, hops_stale;
+	bool changed;	  /* and the caller has not been told */
+	int route_budget; /* how many more routes may be asked for before the next tick */
+	unsigned int ticks;
+};
+
+/* The IFA_PROTO of the addresses that we announce. The kernel's own values are below 4. */
+enum { ANNOUNCED_PROTOCOL = 114 };
+
+/* Each reads its whole list again, and notes in `net` what that makes stale. */
+int links_read(struct net *net, struct error *error);
+int addresses_read(struct net *net, struct error *error);
+/* For those two: puts the new list in the place of the old, and returns it. */
+void *net_replace_list(struct net *net, void *old, size_t old_size, void *new, size_t new_size);
+/* This host's address on the link that suits a neighbour best; NULL if it has none there. */
+const struct ip_address *addresses_facing(const struct net *net, int ifindex,
+					  const struct ip_address *neighbour);
+
+/* The kernel's answer. READY means only that there is a route, and `mtu` is 0 unless it has one. */
+struct next_hop route_find(struct net *net, const struct ip_address *address, int ifindex);
+/* Every path of a multipath route, as `ifindex` and `via`. The caller frees them. */
+struct next_hop *route_paths(struct net *net, const struct ip_address *address, size_t *count);
+
+/* Sets the hop's state and MAC, and follows its neighbour until a sweep finds it unwanted. */
+void neighbours_resolve(struct net *net, struct next_hop *hop);
+void neighbours_hear_event(const struct nlmsghdr *message, void *net);
+void neighbours_hear_claim(const struct claim *claim, void *net);
+void neighbours_read(struct net *net);
+void neighbours_tick(struct net *net);
+
+void hops_reroute(struct net *net);
+void hops_settle(struct net *net);
+bool hops_are_resolving(const struct net *net);
+
+#endif

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+/*
+ * An event only says what to read again: links and addresses are dumped whole, and the kernel is
+ * asked for the route to each followed address. So a lost event needs no path of its own, and
+ * policy rules, nexthop objects and whatever comes next are the kernel's to understand.
+ *
+ * Route events have a socket to themselves that wakes nobody. It is looked at on each tick, and
+ * may overflow freely, so a full BGP feed costs no more than one change does.
+ */
+#include <linux/rtnetlink.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "net/internal.h"
+
+enum {
+	ROUTES_PER_TICK = 4096,
+	/* A learnt path MTU or redirect comes and goes without an event. */
+	REROUTE_TICKS = 30000 / NET_TICK_MS,
+};
+
+static int subscribe(struct netlink *netlink, const int *groups, struct error *error)
+{
+	if (netlink_open(netlink, NETLINK_ROUTE, error))
+		return -1;
+	for (int group; (group = *groups); groups++)
+		if (mnl_socket_setsockopt(netlink->socket, NETLINK_ADD_MEMBERSHIP, &group,
+					  sizeof(group)))
+			return fail(error, "cannot follow the network's changes: %m");
+	return 0;
+}
+
+static int watch(const struct net *net, int fd)
+{
+	return epoll_ctl(net->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN });
+}
+
+static int open_sockets(struct net *net, struct error *error)
+{
+	static const int groups[] = { RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR, RTNLGRP_IPV6_IFADDR,
+				      RTNLGRP_NEIGH, RTNLGRP_NONE };
+	static const int route_groups[] = { RTNLGRP_IPV4_ROUTE, RTNLGRP_IPV6_ROUTE,
+					    RTNLGRP_IPV4_RULE,	RTNLGRP_IPV6_RULE,
+					    RTNLGRP_NEXTHOP,	RTNLGRP_NONE };
+
+	if (prober_open(&net->prober, error) ||
+	    netlink_open(&net->requests, NETLINK_ROUTE, error) ||
+	    subscribe(&net->events, groups, error) ||
+	    subscribe(&net->route_events, route_groups, error))
+		return -1;
+	net->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (net->epoll < 0 || watch(net, mnl_socket_get_fd(net->events.socket)) ||
+	    watch(net, net->prober.arp) || watch(net, net->prober.discovery))
+		return fail(error, "cannot wait for the network's changes: %m");
+	return 0;
+}
+
+struct net *net_open(struct error *error)
+{
+	struct net *net = memory_zeroed(1, sizeof(*net));
+
+	net->epoll = -1;
+	net->route_budget = ROUTES_PER_TICK;
+	if (open_sockets(net, error) || links_read(net, error) || addresses_read(net, error)) {
+		net_close(net);
+		return NULL;
+	}
+	net->changed = net->routes_stale = false;
+	return net;
+}
+
+void net_close(struct net *net)
+{
+	if (!net)
+		return;
+	if (net->epoll >= 0)
+		close(net->epoll);
+	prober_close(&net->prober);
+	netlink_close(&net->requests);
+	netlink_close(&net->events);
+	netlink_close(&net->route_events);
+	table_clear(&net->hops);
+	table_clear(&net->neighbours);
+	free(net->links);
+	free(net->addresses);
+	free(net);
+}
+
+int net_fd(const struct net *net)
+{
+	return net->epoll;
+}
+
+void *net_replace_list(struct net *net, void *old, size_t old_size, void *new, size_t new_size)
+{
+	if (old_size != new_size || (new_size && memcmp(old, new, new_size) != 0))
+		net->changed = net->routes_stale = true;
+	free(old);
+	return new;
+}
+
+static void hear_event(const struct nlmsghdr *message, void *context)
+{
+	struct net *net = context;
+
+	switch (message->nlmsg_type) {
+	case RTM_NEWLINK:
+	case RTM_DELLINK:
+		/* A link that went down and up again looks the same, but lost routes unannounced.
+		 */
+		net->links_stale = net->routes_stale = true;
+		break;
+	case RTM_NEWADDR:
+	case RTM_DELADDR:
+		net->addresses_stale = net->routes_stale = true;
+		break;
+	default:
+		neighbours_hear_event(message, net);
+	}
+}
+
+static bool follow_hops(struct net *net)
+{
+	bool changed;
+
+	prober_drain(&net->prober, neighbours_hear_claim, net);
+	if (netlink_drain(&net->route_events, NULL, NULL))
+		net->routes_stale = true;
+	if (net->routes_stale && net->route_budget > 0)
+		hops_reroute(net);
+	if (net->hops_stale)
+		hops_settle(net);
+	changed = net->changed;
+	net->changed = false;
+	return changed;
+}
+
+bool net_receive(struct net *net)
+{
+	struct error ignored; /* the old list stays, still stale, until the next call */
+
+	if (netlink_drain(&net->events, hear_event, net) < 0) {
+		net->links_stale = net->addresses_stale = net->routes_stale = true;
+		neighbours_read(net);
+	}
+	if (net->links_stale)
+		links_read(net, &ignored);
+	if (net->addresses_stale)
+		addresses_read(net, &ignored);
+	return follow_hops(net);
+}
+
+bool net_tick(struct net *net)
+{
+	if (net->route_budget < 0)
+		net->route_budget += ROUTES_PER_TICK;
+	else
+		net->route_budget = ROUTES_PER_TICK;
+	if (++net->ticks % REROUTE_TICKS == 0)
+		net->routes_stale = true;
+	/* An answer that waited while this process did not run must count before silence does. */
+	prober_drain(&net->prober, neighbours_hear_claim, net);
+	neighbours_tick(net);
+	return follow_hops(net);
+}
+
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void net_await_answers(struct net *net)
+{
+	int64_t next_tick = now_ms() + NET_TICK_MS;
+	bool changed = net_receive(net);
+
+	while (hops_are_resolving(net)) {
+		const int wait = (int)(next_tick - now_ms());
+
+		if (wait > 0) {
+			poll(&(struct pollfd){ .fd = net->epoll, .events = POLLIN }, 1, wait);
+			changed |= net_receive(net);
+		} else {
+			changed |= net_tick(net);
+			next_tick = now_ms() + NET_TICK_MS;
+		}
+	}
+	net->changed = changed;
+}
