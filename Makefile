@@ -1,6 +1,6 @@
 BUILD ?= build
 CLANG ?= clang
-BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+BPFTOOL ?= $(shell PATH=$$PATH:/usr/local/sbin:/usr/sbin; command -v bpftool)
 CFLAGS ?= -O2 -g
 
 LIBRARIES = libbpf libmnl yaml-0.1 jansson libevent_core libxxhash smartcols libcap-ng
@@ -26,16 +26,56 @@ $(BUILD)/libringlb.a: $(SOURCES:%.c=$(BUILD)/%.o)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/%.o: %.c | $(SKELETONS)
+$(BUILD)/%.o: %.c | $(BUILD)/.checked $(SKELETONS)
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
-$(BUILD)/%.bpf.o: %.bpf.c
+$(BUILD)/%.bpf.o: %.bpf.c | $(BUILD)/.checked
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MD -MP -c $< -o $@
 
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
 	$(BPFTOOL) gen skeleton $< >$@
+
+$(BUILD)/.checked:
+	@CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' tools/install-dependencies --check build
+	@mkdir -p $(@D) && touch $@
+
+# Under sudo, build as the user whose tree this is, so that a plain make still works afterwards.
+ifeq ($(shell id -u):$(SUDO_UID),0:$(shell stat -c %u .))
+build/%: SHELL = setpriv --reuid $(SUDO_UID) --regid $(SUDO_GID) --clear-groups /bin/sh
+endif
+
+# These two install what they lack. A second make then finds it, in parallel if asked to.
+demo test: | root
+demo:
+	@tools/install-dependencies demo
+	@$(MAKE) -s lab
+	@BUILD=$(BUILD) tools/demo
+
+test:
+	@tools/install-dependencies test
+	+@MAKE='$(MAKE)' tools/run-tests test-unit test-packet test-fuzz test-system
+
+root:
+	@[ "$$(id -u)" = 0 ] || { echo "This needs root: sudo make $(MAKECMDGOALS)" >&2; exit 1; }
+
+C_FILES = $(shell find bpf user tests tools -name '*.[ch]')
+SCRIPTS = $(shell grep -rlIE '^#(!.*(sh|bats)| shellcheck shell=.*)$$' .ci tests tools)
+
+lint: lint-format lint-shell $(patsubst %,tidy/%,$(filter %.c,$(C_FILES)))
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
+	shellcheck --external-sources $(SCRIPTS)
+
+tidy/%.bpf.c:
+	clang-tidy --quiet $*.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
+
+tidy/%.c: | $(SKELETONS)
+	clang-tidy --quiet $*.c -- $(USER_FLAGS) $(CPPFLAGS) -fno-caret-diagnostics
 
 clean:
 	$(RM) -r $(BUILD)
@@ -44,6 +84,6 @@ clean:
 include $(wildcard tests/*/rules.mk tools/*/rules.mk)
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
 
-.PHONY: all clean
+.PHONY: all clean demo test root lint lint-format lint-shell
 .DELETE_ON_ERROR:
 .SECONDARY:

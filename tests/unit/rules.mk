@@ -26,7 +26,7 @@ $(SANITIZED)/libringlb.a: $(SOURCES:%.c=$(SANITIZED)/%.o)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-$(SANITIZED)/%.o: %.c | $(SKELETONS)
+$(SANITIZED)/%.o: %.c | $(BUILD)/.checked $(SKELETONS)
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MD -MP -c $< -o $@
 
