@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <malloc.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,4 +33,16 @@ void *memory_extend(void *items, size_t count, size_t size)
 		items = checked(reallocarray(items, count + count / 2 + 1, size));
 	memset((char *)items + count * size, 0, size);
 	return items;
+}
+
+FILE *text_buffer_open(struct text_buffer *buffer)
+{
+	return buffer->stream = checked(open_memstream(&buffer->text, &buffer->size));
+}
+
+char *text_buffer_close(struct text_buffer *buffer)
+{
+	const bool failed = ferror(buffer->stream);
+
+	return checked(fclose(buffer->stream) || failed ? NULL : buffer->text);
 }

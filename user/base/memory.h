@@ -7,6 +7,7 @@
 #define RINGLB_BASE_MEMORY_H
 
 #include <stddef.h>
+#include <stdio.h>
 
 #define ALLOCATOR __attribute__((returns_nonnull, warn_unused_result))
 
@@ -18,5 +19,15 @@ void *memory_extend(void *items, size_t count, size_t size) ALLOCATOR;
 /* Adds a zeroed item to an array and yields a pointer to it. */
 #define ARRAY_APPEND(items, count)                                                                 \
 	((items) = memory_extend(items, count, sizeof(*(items))), &(items)[(count)++])
+
+/* A string that grows as it is printed to. Closing yields the string, which the caller frees. */
+struct text_buffer {
+	FILE *stream;
+	char *text;
+	size_t size;
+};
+
+FILE *text_buffer_open(struct text_buffer *buffer) ALLOCATOR;
+char *text_buffer_close(struct text_buffer *buffer) ALLOCATOR;
 
 #endif

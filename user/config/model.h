@@ -104,7 +104,11 @@ struct config {
 /* No services, and every setting at its default. */
 struct config *config_new(void);
 struct config *config_copy(const struct config *config);
+/* A copy without the services. */
+struct config *config_copy_gateway(const struct config *config);
 void config_free(struct config *config);
+/* Frees what a service owns, and zeroes it. */
+void service_clear(struct service *service);
 /* The order of services and of backends does not matter. */
 bool config_equal(const struct config *a, const struct config *b);
 bool service_equal(const struct service *a, const struct service *b);

@@ -7,6 +7,13 @@
 
 int parse_number(const char *text, uint32_t least, uint32_t most, uint32_t *number,
 		 struct error *error);
+/* A number that may end in k (1,024) or m (1,048,576). */
+int parse_quantity(const char *text, uint32_t least, uint32_t most, uint32_t *number,
+		   struct error *error);
+/* A decimal such as 1.05, in thousandths. */
+int parse_thousandths(const char *text, uint32_t *number, struct error *error);
+/* 2030-01-31T12:00:00Z, or with another zone, to Unix time. */
+int parse_time(const char *text, int64_t *time, struct error *error);
 /* 90, 90s, 5m, 2h4m, 1d. */
 int parse_duration(const char *text, uint32_t *seconds, struct error *error);
 /* 80, 8000-8099, any. */
@@ -26,5 +33,8 @@ struct duration_text {
 
 /* 45s, 15m, 2h4m. */
 struct duration_text duration_text(uint32_t seconds);
+/* 80, 8000-8099, any. */
+struct address_text ports_text(struct port_range ports);
+struct address_text prefix_text(const struct prefix *prefix);
 
 #endif

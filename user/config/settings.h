@@ -30,9 +30,9 @@ extern const struct setting_table timeout_settings; /* struct timeouts */
 extern const struct setting_table service_settings; /* struct service */
 extern const struct setting_table backend_settings; /* struct backend */
 
-#define SETTINGS_FOREACH(setting, table)                                                           \
-	for (const struct setting *setting = (table)->settings;                                    \
-	     (setting) < (table)->settings + (table)->count; (setting)++)
+#define SETTINGS_FOREACH(row, table)                                                               \
+	for (const struct setting *row = (table)->settings;                                        \
+	     (row) < (table)->settings + (table)->count; (row)++)
 
 /*
  * Sets one setting from text; a failure changes nothing. A switch takes true or false. A list takes

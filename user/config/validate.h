@@ -11,4 +11,20 @@
  */
 int config_settle(struct config *config, struct error *error);
 
+/* The parts of config_settle(), for the reader and the merge, which must know what is at fault. */
+
+struct fault {
+	const struct backend *backend; /* NULL: the service itself */
+	const char *key;
+};
+
+int config_check_interfaces(const struct config *config, struct error *error);
+int service_settle(struct service *service, struct fault *fault, struct error *error);
+/* Whether a backend suits its service, whatever other backends that has. */
+int backend_check(const struct service *service, const struct backend *backend, struct fault *fault,
+		  struct error *error);
+/* Whether a service gets on with the config's other services, and all are within the limits. */
+int config_check_service(const struct config *config, const struct service *service,
+			 struct fault *fault, struct error *error);
+
 #endif

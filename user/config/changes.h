@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* How the effective config differs from the file: as data, and in words. */
+#ifndef RINGLB_CONFIG_CHANGES_H
+#define RINGLB_CONFIG_CHANGES_H
+
+#include "config/settings.h"
+
+/* Lines for the operator. Start with `{ 0 }`. */
+struct remarks {
+	char **lines;
+	size_t count;
+};
+
+void remarks_add(struct remarks *remarks, const char *format, ...) PRINTF(2);
+/* Leaves it empty and fit for use. */
+void remarks_free(struct remarks *remarks);
+
+/* Adds a line for each difference: "backend web/a: weight 5 (file: 1)". */
+void config_diff(const struct config *file, const struct config *effective,
+		 struct remarks *changes);
+/* Adds such a line for one setting. `subject` is "backend web/a". */
+void setting_diff(const struct setting *setting, const char *subject, const void *file,
+		  const void *effective, struct remarks *changes);
+
+struct subject {
+	char text[sizeof("backend /") + 2 * NAME_SIZE];
+};
+
+/* "service web", or with a backend "backend web/a". */
+struct subject subject_of(const struct service *service, const struct backend *backend);
+
+/* Both versions of only those services that differ. */
+struct changes {
+	struct config *file, *effective;
+};
+
+struct changes changes_between(const struct config *file, const struct config *effective);
+void changes_free(struct changes *changes);
+
+#endif

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: MIT
+/* Every setting. A new one needs a field in model.h, a row here and a row in the manual. */
+#include "config/settings.h"
+#include "config/values.h"
+
+#define SETTING(owner, field, name, kind)                                                          \
+	.key = (name), .type = &kind##_type, .offset = offsetof(struct owner, field),              \
+	.size = sizeof(((struct owner *)0)->field)
+#define WORDS(array) .words = (array), .most = ARRAY_SIZE(array) - 1
+#define TIMEOUT(text)                                                                              \
+	.fallback = (text), .least = 1, .most = MAX_TIMEOUT_SECONDS, .argument = "TIME"
+#define PORT .least = 1, .most = UINT16_MAX, .argument = "PORT"
+#define PREFIXES .most = MAX_PREFIXES, .argument = "PREFIX,..."
+
+static const char *const protocols[] = { [PROTOCOL_TCP] = "tcp", [PROTOCOL_UDP] = "udp" };
+static const char *const modes[] = {
+	[MODE_NAT] = "nat",
+	[MODE_DSR] = "dsr",
+	[MODE_IPIP] = "ipip",
+	[MODE_GUE] = "gue",
+};
+static const char *const affinities[] = { [AFFINITY_FLOW] = "flow", [AFFINITY_CLIENT] = "client" };
+static const char *const announcements[] = {
+	[ANNOUNCE_NONE] = "none",
+	[ANNOUNCE_ADDRESS] = "address",
+};
+static const char *const checks[] = { [CHECK_NONE] = "none" };
+
+static const struct setting gateway[] = {
+	{ SETTING(config, interfaces, "interfaces", interface_list), .most = MAX_INTERFACES,
+	  .argument = "IF,...", .help = "the interfaces to attach to" },
+	{ SETTING(config, flows, "flows", quantity), .fallback = "1m", .least = MIN_FLOWS,
+	  .most = MAX_FLOWS, .argument = "N", .help = "the capacity of the flow table" },
+	{ SETTING(config, group, "group", name), .argument = "GROUP",
+	  .help = "the group that may use the control socket, besides root" },
+	{ SETTING(config, hash_key_file, "hash-key-file", path), .argument = "FILE",
+	  .help = "a secret that keys the placement of flows" },
+};
+
+static const struct setting timeouts[] = {
+	{ SETTING(timeouts, tcp, "tcp", duration), TIMEOUT("15m"),
+	  .help = "how long an idle connection counts as open" },
+	{ SETTING(timeouts, udp, "udp", duration), TIMEOUT("2m"),
+	  .help = "how long an idle UDP flow is kept" },
+	{ SETTING(timeouts, handshake, "handshake", duration), TIMEOUT("30s"),
+	  .help = "how long a half-open connection counts as open" },
+	{ SETTING(timeouts, closing, "closing", duration), TIMEOUT("10s"),
+	  .help = "the silence after a client's FIN that closes a direct-return connection" },
+	{ SETTING(timeouts, closed_memory, "closed-memory", duration), TIMEOUT("2m"),
+	  .help = "how long a closed connection keeps its backend" },
+	{ SETTING(timeouts, idle_memory, "idle-memory", duration), TIMEOUT("2h4m"),
+	  .help = "how long an idle connection keeps its backend" },
+};
+
+static const struct setting service[] = {
+	{ SETTING(service, name, "name", name), .required = true, .argument = "NAME",
+	  .help = "what commands and metrics call the service" },
+	{ SETTING(service, address, "address", address), .required = true, .argument = "ADDRESS",
+	  .help = "the address that clients connect to" },
+	{ SETTING(service, ports, "port", ports), .required = true, .argument = "PORTS",
+	  .help = "a port, a range such as 8000-8099, or any" },
+	{ SETTING(service, protocol, "protocol", choice), WORDS(protocols), .fallback = "tcp",
+	  .argument = "tcp|udp", .help = "the transport protocol" },
+	{ SETTING(service, mode, "mode", choice), WORDS(modes), .fallback = "nat",
+	  .argument = "nat|dsr|ipip|gue", .help = "how packets reach the backends" },
+	{ SETTING(service, affinity, "affinity", choice), WORDS(affinities), .fallback = "flow",
+	  .argument = "flow|client", .help = "what stays on one backend" },
+	{ SETTING(service, affinity_timeout, "affinity-timeout", duration), TIMEOUT("15m"),
+	  .help = "how long a silent client keeps its backend" },
+	{ SETTING(service, vnodes, "vnodes", quantity), .fallback = "16384", .least = 1,
+	  .most = MAX_VNODES, .argument = "N", .help = "points on the ring per unit of weight" },
+	{ SETTING(service, balance, "balance", bound), .fallback = "1.05", .least = 1000,
+	  .most = 100 * 1000, .argument = "FACTOR|off",
+	  .help = "the most that a backend gets, relative to its share" },
+	{ SETTING(service, stateless, "stateless", switch), .fallback = "false",
+	  .help = "record flows only where the ring has changed; not for nat" },
+	{ SETTING(service, gue_port, "gue-port", number), PORT, .fallback = "6080",
+	  .help = "the backends' UDP port for mode gue" },
+	{ SETTING(service, announce, "announce", choice), WORDS(announcements), .fallback = "none",
+	  .argument = "none|address", .help = "put the service address on an interface" },
+	{ SETTING(service, check, "check", check), WORDS(checks), .fallback = "none",
+	  .argument = "none", .help = "the health check; backends are not probed" },
+	{ SETTING(service, allow, "allow", prefix_list), PREFIXES,
+	  .help = "admit only these clients" },
+	{ SETTING(service, deny, "deny", prefix_list), PREFIXES, .help = "drop these clients" },
+	{ SETTING(service, force, "force", switch), .fallback = "false",
+	  .help = "take ports that this host uses itself" },
+};
+
+static const struct setting backend[] = {
+	{ SETTING(backend, name, "name", name), .argument = "NAME",
+	  .help = "places the backend on the ring; by default its address" },
+	{ SETTING(backend, address, "address", address), .required = true, .argument = "ADDRESS",
+	  .help = "the backend's own address" },
+	{ SETTING(backend, port, "port", number), PORT,
+	  .help = "for nat, a port other than the service's" },
+	{ SETTING(backend, weight, "weight", number), .fallback = "1", .most = MAX_WEIGHT,
+	  .argument = "N", .help = "its share of new flows, from 0 to 1000" },
+	{ SETTING(backend, zone, "zone", name), .argument = "ZONE",
+	  .help = "a label for where it stands, such as its rack" },
+	{ SETTING(backend, drain, "drain", switch), .fallback = "false",
+	  .help = "give it no new flows" },
+	{ SETTING(backend, deadline, "deadline", time), .argument = "DATE",
+	  .help = "when a drain cuts the flows that are left" },
+};
+
+const struct setting_table gateway_settings = { gateway, ARRAY_SIZE(gateway) };
+const struct setting_table timeout_settings = { timeouts, ARRAY_SIZE(timeouts) };
+const struct setting_table service_settings = { service, ARRAY_SIZE(service) };
+const struct setting_table backend_settings = { backend, ARRAY_SIZE(backend) };
+
+const char *protocol_name(enum protocol protocol)
+{
+	return protocols[protocol];
+}
+
+const char *mode_name(enum mode mode)
+{
+	return modes[mode];
+}
+
+const char *affinity_name(enum affinity affinity)
+{
+	return affinities[affinity];
+}

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: MIT
+#include "config/values.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "config/parse.h"
+#include "config/suggest.h"
+
+#define UNUSED __attribute__((unused))
+#define PRINT(out, ...) snprintf((out)->text, sizeof((out)->text), __VA_ARGS__)
+
+/* Ports have 16 bits; every other number, and every enum, has 32. */
+static uint32_t number_get(const struct setting *setting, const void *value)
+{
+	return setting->size == sizeof(uint16_t) ? *(const uint16_t *)value
+						 : *(const uint32_t *)value;
+}
+
+static int number_parse(const struct setting *setting, void *value, const char *text,
+			struct error *error)
+{
+	uint32_t number;
+
+	if (parse_number(text, setting->least, setting->most, &number, error))
+		return -1;
+	if (setting->size == sizeof(uint16_t))
+		*(uint16_t *)value = number;
+	else
+		*(uint32_t *)value = number;
+	return 0;
+}
+
+static void number_format(const struct setting *setting, const void *value, struct value_text *out)
+{
+	PRINT(out, "%u", number_get(setting, value));
+}
+
+const struct value_type number_type = { .parse = number_parse, .format = number_format };
+
+static int quantity_parse(const struct setting *setting, void *value, const char *text,
+			  struct error *error)
+{
+	return parse_quantity(text, setting->least, setting->most, value, error);
+}
+
+const struct value_type quantity_type = { .parse = quantity_parse, .format = number_format };
+
+static int duration_parse(const struct setting *setting, void *value, const char *text,
+			  struct error *error)
+{
+	uint32_t seconds;
+
+	if (parse_duration(text, &seconds, error))
+		return -1;
+	if (seconds < setting->least || seconds > setting->most)
+		return fail(error, "'%.80s' is not from %s to %s", text,
+			    duration_text(setting->least).text, duration_text(setting->most).text);
+	*(uint32_t *)value = seconds;
+	return 0;
+}
+
+static void duration_format(const struct setting *setting, const void *value,
+			    struct value_text *out)
+{
+	PRINT(out, "%s", duration_text(number_get(setting, value)).text);
+}
+
+const struct value_type duration_type = { .parse = duration_parse, .format = duration_format };
+
+/* False and true by turns. */
+static const char *const switch_words[] = { "false", "true", "no", "yes", "off", "on" };
+
+/* The index of a word, or -1. */
+static int find_word(const char *const *words, size_t count, const char *text, struct error *error)
+{
+	struct suggestion suggestion = { .typed = text };
+
+	for (size_t i = 0; i < count; i++)
+		if (words[i] && !strcasecmp(words[i], text))
+			return i;
+	for (size_t i = 0; i < count; i++)
+		if (words[i])
+			suggestion_offer(&suggestion, words[i]);
+	return suggestion_fail(&suggestion, "value", error);
+}
+
+static int switch_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			struct error *error)
+{
+	const int index = find_word(switch_words, ARRAY_SIZE(switch_words), text, error);
+
+	if (index < 0)
+		return -1;
+	*(bool *)value = index % 2;
+	return 0;
+}
+
+static void switch_format(const struct setting *setting UNUSED, const void *value,
+			  struct value_text *out)
+{
+	PRINT(out, "%s", switch_words[*(const bool *)value]);
+}
+
+const struct value_type switch_type = { .parse = switch_parse, .format = switch_format };
+
+static int choice_parse(const struct setting *setting, void *value, const char *text,
+			struct error *error)
+{
+	const int index = find_word(setting->words, setting->most + 1, text, error);
+
+	if (index < 0)
+		return -1;
+	*(uint32_t *)value = index;
+	return 0;
+}
+
+static void choice_format(const struct setting *setting, const void *value, struct value_text *out)
+{
+	PRINT(out, "%s", setting->words[number_get(setting, value)]);
+}
+
+const struct value_type choice_type = { .parse = choice_parse, .format = choice_format };
+
+static int check_parse(const struct setting *setting, void *value, const char *text,
+		       struct error *error)
+{
+	if (choice_parse(setting, value, text, error))
+		return fail(error, "health checks are not supported; the only value is 'none'");
+	return 0;
+}
+
+const struct value_type check_type = { .parse = check_parse, .format = choice_format };
+
+static int bound_parse(const struct setting *setting, void *value, const char *text,
+		       struct error *error)
+{
+	uint32_t bound = 0;
+	bool on;
+
+	/* Tools that rewrite YAML turn `off` into `false`. */
+	if (switch_parse(setting, &on, text, error) || on) {
+		if (parse_thousandths(text, &bound, error))
+			return -1;
+		if (bound < setting->least || bound > setting->most)
+			return fail(error, "'%.80s' is neither from %u to %u nor off", text,
+				    setting->least / 1000, setting->most / 1000);
+	}
+	*(uint32_t *)value = bound;
+	return 0;
+}
+
+static void bound_format(const struct setting *setting, const void *value, struct value_text *out)
+{
+	const uint32_t bound = number_get(setting, value);
+	int length = bound ? PRINT(out, "%u.%03u", bound / 1000, bound % 1000) : PRINT(out, "off");
+
+	while (out->text[length - 1] == '0' && out->text[length - 2] != '.')
+		out->text[--length] = '\0';
+}
+
+const struct value_type bound_type = { .parse = bound_parse, .format = bound_format };
+
+static int time_parse(const struct setting *setting UNUSED, void *value, const char *text,
+		      struct error *error)
+{
+	return parse_time(text, value, error);
+}
+
+static void time_format(const struct setting *setting UNUSED, const void *value,
+			struct value_text *out)
+{
+	const time_t seconds = *(const int64_t *)value;
+	struct tm fields = { 0 };
+
+	gmtime_r(&seconds, &fields);
+	strftime(out->text, sizeof(out->text), "%Y-%m-%dT%H:%M:%SZ", &fields);
+}
+
+const struct value_type time_type = { .parse = time_parse, .format = time_format };
+
+static int store_text(char *value, size_t size, const char *text, struct error *error)
+{
+	const size_t length = strlen(text);
+
+	if (length >= size)
+		return fail(error, "'%.80s' is longer than the limit of %zu bytes", text, size - 1);
+	memmove(value, text, length);
+	memset(value + length, 0, size - length);
+	return 0;
+}
+
+/* ASCII alone, because bpftool shows any other string as an array of numbers. */
+static int store_name(char *value, size_t size, const char *text, struct error *error)
+{
+#define PUNCTUATION "._-:/@+[]"
+	static const char alphabet[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789" PUNCTUATION;
+
+	if (text[strspn(text, alphabet)])
+		return fail(error, "'%.80s' may hold only ASCII letters, digits and " PUNCTUATION,
+			    text);
+	if (*text == '-')
+		return fail(error, "'%.80s' starts with '-', like a flag", text);
+	return store_text(value, size, text, error);
+}
+
+static int name_parse(const struct setting *setting, void *value, const char *text,
+		      struct error *error)
+{
+	return store_name(value, setting->size, text, error);
+}
+
+static void text_format(const struct setting *setting UNUSED, const void *value,
+			struct value_text *out)
+{
+	PRINT(out, "%s", (const char *)value);
+}
+
+const struct value_type name_type = { .parse = name_parse, .format = text_format, .is_text = true };
+
+static int interface_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			   struct error *error)
+{
+	return store_name(value, IF_NAMESIZE, text, error);
+}
+
+const struct value_type interface_list_type = {
+	.parse = interface_parse,
+	.format = text_format,
+	.item_size = sizeof(struct interface_name),
+	.is_text = true,
+};
+
+static int path_parse(const struct setting *setting, void *value, const char *text,
+		      struct error *error)
+{
+	struct value_text path;
+
+	if (store_text(path.text, sizeof(path.text), text, error))
+		return -1;
+	text_make_printable(path.text);
+	if (strcmp(path.text, text))
+		return fail(error, "'%.80s' is not printable UTF-8", text);
+	return store_text(value, setting->size, text, error);
+}
+
+const struct value_type path_type = { .parse = path_parse, .format = text_format, .is_text = true };
+
+static int host_parse(const struct setting *setting UNUSED, void *value, const char *text,
+		      struct error *error)
+{
+	uint16_t port;
+	struct ip_address address;
+
+	if (!parse_endpoint(text, &address, &port, error) && port)
+		return fail(error, "'%.80s' includes a port, which belongs under 'port'", text);
+	return parse_address(text, value, error);
+}
+
+static void host_format(const struct setting *setting UNUSED, const void *value,
+			struct value_text *out)
+{
+	PRINT(out, "%s", address_text(value).text);
+}
+
+const struct value_type address_type = { .parse = host_parse, .format = host_format };
+
+static int ports_parse(const struct setting *setting UNUSED, void *value, const char *text,
+		       struct error *error)
+{
+	return parse_ports(text, value, error);
+}
+
+static void ports_format(const struct setting *setting UNUSED, const void *value,
+			 struct value_text *out)
+{
+	PRINT(out, "%s", ports_text(*(const struct port_range *)value).text);
+}
+
+const struct value_type ports_type = { .parse = ports_parse, .format = ports_format };
+
+static int prefix_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			struct error *error)
+{
+	return parse_prefix(text, value, error);
+}
+
+static void prefix_format(const struct setting *setting UNUSED, const void *value,
+			  struct value_text *out)
+{
+	PRINT(out, "%s", prefix_text(value).text);
+}
+
+const struct value_type prefix_list_type = {
+	.parse = prefix_parse,
+	.format = prefix_format,
+	.item_size = sizeof(struct prefix),
+};

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The types that a setting can have: how one value comes from text and goes back to it. */
+#ifndef RINGLB_CONFIG_VALUES_H
+#define RINGLB_CONFIG_VALUES_H
+
+#include "config/settings.h"
+
+struct value_type {
+	/* A failure leaves the value alone. */
+	int (*parse)(const struct setting *setting, void *value, const char *text,
+		     struct error *error);
+	void (*format)(const struct setting *setting, const void *value, struct value_text *out);
+	size_t item_size; /* not 0: the setting is a list of at most `most` such values */
+	bool is_text;	  /* a string of the user's choosing */
+};
+
+extern const struct value_type number_type, quantity_type, duration_type, bound_type, time_type;
+extern const struct value_type switch_type, choice_type, check_type;
+extern const struct value_type name_type, path_type, address_type, ports_type;
+extern const struct value_type interface_list_type, prefix_list_type;
+
+#endif
