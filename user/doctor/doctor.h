@@ -26,12 +26,9 @@ struct findings {
 };
 
 enum doctor_depth {
-	/*
-	 * For a running daemon: never waits, starts no program, and needs CAP_NET_ADMIN alone.
-	 * Leaves out the firewall and the veth peers in other namespaces.
-	 */
+	/* For a running daemon: never waits, and needs CAP_NET_ADMIN alone. */
 	DOCTOR_QUICK,
-	/* Every check. Needs root, runs nft, and may wait a second for neighbours to answer. */
+	/* Also visits veth peers in other namespaces, which needs root, and waits for next hops. */
 	DOCTOR_THOROUGH,
 };
 

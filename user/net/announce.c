@@ -8,14 +8,11 @@
 #include "base/memory.h"
 #include "net/internal.h"
 
-/* Whether the link is one of these, or a VLAN or macvlan on top of one. */
-static bool stands_on(const struct net *net, int ifindex, const int *ifindexes, size_t count)
+static bool stands_on_any(const struct net *net, int ifindex, const int *ifindexes, size_t count)
 {
-	for (const struct link *link = net_link_by_index(net, ifindex); link;
-	     link = net_link_by_index(net, link->lower))
-		for (size_t i = 0; i < count; i++)
-			if (link->ifindex == ifindexes[i])
-				return true;
+	for (size_t i = 0; i < count; i++)
+		if (host_link_stands_on(net, ifindex, ifindexes[i]))
+			return true;
 	return false;
 }
 
@@ -33,7 +30,7 @@ static int choose_link(const struct net *net, const struct ip_address *address,
 		if (address_equal(&own->address, address))
 			return 0;
 		if ((!best || own->prefix_length > best->prefix_length) &&
-		    stands_on(net, own->ifindex, ifindexes, count))
+		    stands_on_any(net, own->ifindex, ifindexes, count))
 			best = own;
 	}
 	if (best)

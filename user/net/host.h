@@ -3,6 +3,8 @@
 #ifndef RINGLB_NET_HOST_H
 #define RINGLB_NET_HOST_H
 
+#include <limits.h>
+
 #include "net/net.h"
 
 struct host_address {
@@ -17,10 +19,17 @@ struct host_address {
 const struct host_address *host_addresses(const struct net *net, size_t *count);
 bool host_subnet_holds(const struct host_address *own, const struct ip_address *address);
 
+/* Whether the link is this other one, or a VLAN or macvlan on top of it. */
+bool host_link_stands_on(const struct net *net, int ifindex, int lower);
+
 enum offload { OFFLOAD_GRO, OFFLOAD_LRO, OFFLOAD_TX_CHECKSUM, OFFLOAD_RX_VLAN, OFFLOAD_TX_VLAN };
 
 bool host_offload_is_on(const struct net *net, const struct link *link, enum offload offload);
 /* Reads the numbers of a setting such as "net/ipv4/ip_forward". Returns -1 if there is none. */
 int host_sysctl(long *values, size_t count, const char *name);
+
+/* The network where a veth's peer is, and that namespace's file. Needs CAP_SYS_ADMIN. */
+struct net *host_open_peer(struct net *net, const struct link *veth, char path[PATH_MAX],
+			   struct error *error);
 
 #endif

@@ -62,6 +62,7 @@ static void parse_link(const struct nlmsghdr *message, void *context)
 	link->kind = parse_kind(info.of[IFLA_INFO_KIND]);
 	link->ethernet = header->ifi_type == ARPHRD_ETHER && found.of[IFLA_ADDRESS];
 	link->arp = link->ethernet && !(header->ifi_flags & IFF_NOARP);
+	link->up = header->ifi_flags & IFF_UP;
 	/* IFF_RUNNING would follow the carrier up to a second late. */
 	link->running = header->ifi_flags & IFF_LOWER_UP;
 	if (link->ethernet)
@@ -144,6 +145,15 @@ const struct link *net_link_carrier(const struct net *net, const struct link *li
 		link->kind == LINK_VLAN ? net_link_by_index(net, link->lower) : NULL;
 
 	return lower ? lower : link;
+}
+
+bool host_link_stands_on(const struct net *net, int ifindex, int lower)
+{
+	const struct link *link = net_link_by_index(net, ifindex);
+
+	while (link && link->ifindex != lower)
+		link = net_link_by_index(net, link->lower);
+	return link;
 }
 
 static void start_link_request(struct request *request, uint16_t type, const struct link *link)

@@ -31,7 +31,8 @@ struct link {
 	char name[IF_NAMESIZE];
 	enum link_kind kind;
 	bool ethernet;
-	bool arp;     /* finds its neighbours by ARP and neighbour discovery */
+	bool arp; /* finds its neighbours by ARP and neighbour discovery */
+	bool up;
 	bool running; /* up, with a carrier */
 	uint8_t mac[ETH_ALEN];
 	uint32_t mtu;

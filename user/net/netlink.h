@@ -16,7 +16,7 @@ struct netlink {
 
 struct request {
 	struct nlmsghdr header;
-	char payload[256];
+	char payload[1024];
 };
 
 /* Attributes by type. Those that a newer kernel numbers past the end are of no use to us. */

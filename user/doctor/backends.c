@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: MIT
+/* Checks of the way to each backend, and of the way back. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "doctor/exam.h"
+
+enum { INTERNET_MTU = 1500 };
+
+static struct finding *report_backend(struct exam *exam, enum finding_level level,
+				      const struct path *path, const char *what, const char *detail)
+{
+	return exam_report(exam, level, "backend %s of %s %s%s", path->backend->name,
+			   path->service->name, what, detail);
+}
+
+static void check_next_hop(struct exam *exam, const struct path *path)
+{
+	/* Nothing new is sent to one that is on its way out. */
+	const enum finding_level level =
+		path->backend->drain || !path->backend->weight ? FINDING_WARNING : FINDING_FAILURE;
+
+	switch (path->hop.state) {
+	case NEXT_HOP_READY:
+	case NEXT_HOP_RESOLVING:
+		break;
+	case NEXT_HOP_SILENT:
+		report_backend(exam, FINDING_WARNING, path, "gets no new flows: no answer from ",
+			       address_text(&path->hop.via).text);
+		break;
+	case NEXT_HOP_LINK_DOWN:
+		report_backend(exam, level, path, "is behind a link that is down: ",
+			       path->link ? path->link->name : "?");
+		break;
+	case NEXT_HOP_NO_ROUTE:
+		report_backend(exam, level, path,
+			       "has no route: ", address_text(&path->backend->address).text);
+		break;
+	case NEXT_HOP_LOCAL:
+		report_backend(exam, level, path, "has an address of this host: ",
+			       address_text(&path->backend->address).text);
+		break;
+	}
+}
+
+bool check_next_hops(struct exam *exam)
+{
+	struct path path = {};
+
+	/* A daemon's report says as much beside each backend. */
+	if (exam->depth == DOCTOR_QUICK)
+		return false;
+	while (exam_next_path(exam, &path))
+		check_next_hop(exam, &path);
+	return path.backend;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return address_compare(a, b);
+}
+
+static size_t count_next_hops(struct exam *exam, int family)
+{
+	struct ip_address *all = NULL;
+	size_t count = 0, distinct = 1;
+
+	for (struct path path = {}; exam_next_path(exam, &path);)
+		if (path.link && address_family(&path.hop.via) == family)
+			*ARRAY_APPEND(all, count) = path.hop.via;
+	if (!all)
+		return 0;
+	qsort(all, count, sizeof(*all), compare_addresses);
+	for (size_t i = 1; i < count; i++)
+		distinct += !address_equal(&all[i - 1], &all[i]);
+	free(all);
+	return distinct;
+}
+
+/* XDP needs no entry, but a packet that goes through the kernel does. */
+static bool check_neighbour_limit(struct exam *exam, int family, const char *setting)
+{
+	size_t count;
+	long limit;
+
+	if (host_sysctl(&limit, 1, setting)) /* only the first namespace has it */
+		return false;
+	count = count_next_hops(exam, family);
+	if (count > (size_t)limit)
+		finding_prescribe(exam_report(exam, FINDING_WARNING,
+					      "%zu next hops do not fit in the kernel's table of "
+					      "%ld, so packets sent through the kernel may be lost",
+					      count, limit),
+				  "sysctl -w %s=%zu", setting, 2 * count);
+	return count;
+}
+
+bool check_neighbour_table(struct exam *exam)
+{
+	const bool ipv4 = check_neighbour_limit(exam, AF_INET, "net/ipv4/neigh/default/gc_thresh3");
+
+	return check_neighbour_limit(exam, AF_INET6, "net/ipv6/neigh/default/gc_thresh3") || ipv4;
+}
+
+static void check_link_forwards(struct exam *exam, const struct link *link, int version)
+{
+	char setting[64];
+	long on;
+
+	snprintf(setting, sizeof(setting), "net/ipv%d/conf/%s/forwarding", version, link->name);
+	if (host_sysctl(&on, 1, setting) || on)
+		return;
+	finding_prescribe(exam_report(exam, FINDING_FAILURE,
+				      "IPv%d forwarding is off on %s, so nat replies are dropped",
+				      version, link->name),
+			  "sysctl -w %s=1",
+			  version == 4 ? shell_word(setting).text : "net.ipv6.conf.all.forwarding");
+}
+
+bool check_forwarding(struct exam *exam)
+{
+	const struct link *checked[2] = {}; /* last, by family: most backends share a link */
+
+	for (struct path path = {}; exam_next_path(exam, &path);) {
+		const bool ipv4 = address_is_ipv4(&path.backend->address);
+
+		if (path.service->mode != MODE_NAT || !path.link || path.link == checked[ipv4])
+			continue;
+		checked[ipv4] = path.link;
+		check_link_forwards(exam, path.link, ipv4 ? 4 : 6);
+	}
+	return checked[0] || checked[1];
+}
+
+/* The largest packet to expect from clients, if they are not behind the way out. */
+static uint32_t client_mtu(const struct exam *exam, const struct link *way_out)
+{
+	uint32_t largest = 0;
+
+	for (size_t i = 0; i < exam->attachment_count; i++)
+		if (exam->attachments[i].named != way_out &&
+		    exam->attachments[i].named->mtu > largest)
+			largest = exam->attachments[i].named->mtu;
+	return largest && largest < INTERNET_MTU ? largest : INTERNET_MTU;
+}
+
+static void check_headroom(struct exam *exam, const struct path *path)
+{
+	const uint32_t overhead =
+		mode_overhead(path->service->mode, !address_is_ipv4(&path->backend->address));
+	const uint32_t needed = client_mtu(exam, path->link) + overhead;
+	const bool by_route = path->hop.mtu < path->link->mtu;
+	const bool one_armed =
+		exam->attachment_count == 1 && exam->attachments[0].named == path->link;
+	struct finding *finding;
+
+	/* What came in by a link fits on it again, unless it has grown. */
+	if (path->hop.mtu >= needed || (one_armed && !overhead && !by_route))
+		return;
+	finding = exam_report(exam, FINDING_WARNING,
+			      "%s%s has MTU %u and %s needs %u all the way to its backends; until "
+			      "then, clients that ignore ICMP too-big will stall",
+			      by_route ? "a route over " : "", path->link->name, path->hop.mtu,
+			      path->service->name, needed);
+	if (!by_route)
+		finding_prescribe(finding, "ip link set dev %s mtu %u",
+				  shell_word(path->link->name).text, needed);
+}
+
+bool check_mtu(struct exam *exam)
+{
+	bool applies = false;
+
+	for (struct path path = {}; exam_next_path(exam, &path);) {
+		if (!path.link)
+			continue;
+		applies = true;
+		check_headroom(exam, &path);
+	}
+	return applies;
+}
+
+bool check_dsr_segment(struct exam *exam)
+{
+	bool applies = false;
+
+	for (struct path path = {}; exam_next_path(exam, &path);) {
+		if (path.service->mode != MODE_DSR || !path.link)
+			continue;
+		applies = true;
+		if (!address_equal(&path.hop.via, &path.backend->address))
+			finding_prescribe(
+				report_backend(exam, FINDING_FAILURE, &path,
+					       "is off the segment, where only ipip, gue and nat "
+					       "reach: it is behind the router ",
+					       address_text(&path.hop.via).text),
+				"ringlb service set %s --mode ipip",
+				shell_word(path.service->name).text);
+	}
+	return applies;
+}
+
+bool check_nat_replies(struct exam *exam)
+{
+	bool applies = false;
+
+	for (struct path path = {}; exam_next_path(exam, &path);) {
+		if (path.service->mode != MODE_NAT || !path.link)
+			continue;
+		applies = true;
+		if (!exam_sees(exam, path.link->ifindex))
+			exam_report(
+				exam, FINDING_FAILURE,
+				"replies for %s arrive on %s, which is not attached, and so are "
+				"not translated; add it to `interfaces` or pass --interface %s",
+				path.service->name, path.link->name, path.link->name);
+	}
+	return applies;
+}

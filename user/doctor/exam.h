@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* What the checks share: the thing examined, and the way to report on it. */
+#ifndef RINGLB_DOCTOR_EXAM_H
+#define RINGLB_DOCTOR_EXAM_H
+
+#include "doctor/doctor.h"
+#include "net/host.h"
+
+/* A configured interface that exists. */
+struct attachment {
+	const struct link *named, *carrier;
+	const struct interface_report *report; /* NULL without a daemon */
+};
+
+struct exam {
+	const struct config *config;
+	struct net *net;
+	enum doctor_depth depth;
+	struct attachment attachments[MAX_INTERFACES];
+	size_t attachment_count;
+
+	struct findings findings;
+	const char *check;    /* the one that is running */
+	size_t first_finding; /* of that check */
+	size_t unlisted;      /* its findings past the few that are worth reading */
+	struct finding spare; /* where those are written */
+};
+
+/* Reports a warning or a failure of the running check. */
+struct finding *exam_report(struct exam *exam, enum finding_level level, const char *format, ...)
+	PRINTF(3);
+void finding_prescribe(struct finding *finding, const char *format, ...) PRINTF(2);
+
+struct shell_word {
+	char text[320];
+};
+
+/* The text as one word of a command, quoted if it must be. */
+struct shell_word shell_word(const char *text);
+/* Whether frames that arrive on this link pass through ringlb. */
+bool exam_sees(const struct exam *exam, int ifindex);
+
+/* A backend with the way to it. */
+struct path {
+	const struct service *service;
+	const struct backend *backend;
+	struct next_hop hop;
+	const struct link *link; /* NULL when there is no route */
+};
+
+/* Steps a zeroed path through every backend of every service. False after the last. */
+bool exam_next_path(struct exam *exam, struct path *path);
+
+/* Each reports what is wrong, and returns whether there was anything for it to check. */
+bool check_kernel(struct exam *exam);
+bool check_interfaces(struct exam *exam);
+bool check_driver_mode(struct exam *exam);
+bool check_offloads(struct exam *exam);
+bool check_veth_peers(struct exam *exam);
+bool check_next_hops(struct exam *exam);
+bool check_neighbour_table(struct exam *exam);
+bool check_forwarding(struct exam *exam);
+bool check_mtu(struct exam *exam);
+bool check_dsr_segment(struct exam *exam);
+bool check_nat_replies(struct exam *exam);
+bool check_nat_clients(struct exam *exam);
+bool check_service_addresses(struct exam *exam);
+bool check_tc_filters(struct exam *exam);
+bool check_firewall(struct exam *exam);
+
+#endif

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT
+/* Checks of the kernel, and of the interfaces that ringlb attaches to. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "doctor/exam.h"
+
+typedef bool link_check(struct exam *exam, const struct attachment *attachment,
+			const struct link *link);
+
+bool check_kernel(struct exam *exam)
+{
+	/* Some vendors bring the features back to an older version. */
+	const bool runs = exam->attachment_count && exam->attachments[0].report;
+	struct utsname system;
+
+	uname(&system);
+	if (strverscmp(system.release, "6.1") < 0)
+		exam_report(exam, runs ? FINDING_WARNING : FINDING_FAILURE,
+			    "this is Linux %s; ringlb needs 6.1 or later", system.release);
+	return true;
+}
+
+bool check_interfaces(struct exam *exam)
+{
+	const struct interface_list *names = &exam->config->interfaces;
+
+	for (size_t i = 0; i < names->count; i++) {
+		const char *name = names->items[i].text;
+		const struct link *link = net_link_by_name(exam->net, name);
+
+		if (!link)
+			exam_report(exam, FINDING_FAILURE, "there is no interface %s", name);
+		else if (!link->up)
+			finding_prescribe(exam_report(exam, FINDING_FAILURE, "%s is down", name),
+					  "ip link set dev %s up", shell_word(name).text);
+		else if (!link->running)
+			exam_report(exam, FINDING_FAILURE, "%s has no carrier", name);
+	}
+	return names->count;
+}
+
+bool check_driver_mode(struct exam *exam)
+{
+	for (size_t i = 0; i < exam->attachment_count; i++) {
+		const struct interface_report *report = exam->attachments[i].report;
+		const char *name = exam->attachments[i].named->name;
+
+		if (!report)
+			exam_report(exam, FINDING_WARNING,
+				    "the XDP mode of %s is known only while the daemon runs", name);
+		else if (report->xdp == LINK_XDP_NONE)
+			exam_report(exam, FINDING_FAILURE, "ringlb is not attached to %s%s%s", name,
+				    report->reason.text[0] ? ": " : "", report->reason.text);
+		else if (report->xdp == LINK_XDP_GENERIC)
+			exam_report(exam, FINDING_WARNING,
+				    "%s runs generic XDP, which is slower: %s", name,
+				    report->reason.text);
+	}
+	return exam->attachment_count;
+}
+
+static bool is_generic(const struct attachment *attachment)
+{
+	return attachment->report && attachment->report->xdp == LINK_XDP_GENERIC;
+}
+
+/* Runs a check on each link whose frames reach an attachment: its own, and those below it. */
+static bool check_each_link(struct exam *exam, link_check *check)
+{
+	size_t count;
+	const struct link *links = net_links(exam->net, &count);
+	bool applies = false;
+
+	for (size_t i = 0; i < exam->attachment_count; i++) {
+		const int carrier = exam->attachments[i].carrier->ifindex;
+
+		for (const struct link *link = links; link < links + count; link++)
+			if (link->master == carrier ||
+			    host_link_stands_on(exam->net, carrier, link->ifindex))
+				applies |= check(exam, &exam->attachments[i], link);
+	}
+	return applies;
+}
+
+static bool carries_vlans(const struct exam *exam, const struct link *carrier)
+{
+	size_t count;
+	const struct link *links = net_links(exam->net, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (links[i].kind == LINK_VLAN && links[i].lower == carrier->ifindex)
+			return true;
+	return false;
+}
+
+static void want_off(struct exam *exam, const struct link *link, enum offload offload,
+		     enum finding_level level, const char *harm)
+{
+	static const char *const names[] = {
+		[OFFLOAD_GRO] = "gro",
+		[OFFLOAD_LRO] = "lro",
+		[OFFLOAD_RX_VLAN] = "rxvlan",
+	};
+
+	if (host_offload_is_on(exam->net, link, offload))
+		finding_prescribe(exam_report(exam, level, "%s %s", link->name, harm),
+				  "ethtool -K %s %s off", shell_word(link->name).text,
+				  names[offload]);
+}
+
+static bool check_link_offloads(struct exam *exam, const struct attachment *attachment,
+				const struct link *link)
+{
+	/* A bond's own settings do nothing to a frame, and its members have their turn. */
+	if (link->kind == LINK_BOND)
+		return true;
+	if (carries_vlans(exam, attachment->carrier))
+		want_off(exam, link, OFFLOAD_RX_VLAN, FINDING_FAILURE,
+			 "strips VLAN tags before XDP can see them");
+	want_off(exam, link, OFFLOAD_LRO, FINDING_FAILURE,
+		 "merges packets (LRO) into ones that cannot be forwarded");
+	/* The kernel itself skips GRO on the link that has the generic program. */
+	if (is_generic(attachment) && link != attachment->carrier)
+		want_off(exam, link, OFFLOAD_GRO, FINDING_WARNING,
+			 "merges packets (GRO) before generic XDP sees them");
+	return true;
+}
+
+bool check_offloads(struct exam *exam)
+{
+	return check_each_link(exam, check_link_offloads);
+}
+
+/* `enter` starts a command in the peer's namespace. */
+static void check_peer(struct exam *exam, const struct attachment *attachment,
+		       const struct link *veth, const struct net *there, const char *enter)
+{
+	const struct link *peer = net_link_by_index(there, veth->peer);
+	const char *harm, *cure;
+	bool takes_frames, unfinished;
+
+	if (!peer)
+		return;
+	takes_frames = peer->xdp == LINK_XDP_NATIVE || host_offload_is_on(there, peer, OFFLOAD_GRO);
+	unfinished = host_offload_is_on(there, peer, OFFLOAD_TX_CHECKSUM);
+	if (!takes_frames && unfinished) {
+		harm = "loses the frames that XDP sends (GRO is off), and leaves checksums "
+		       "unfinished";
+		cure = "gro on tx off";
+	} else if (!takes_frames) {
+		harm = "loses the frames that XDP sends (GRO is off)";
+		cure = "gro on";
+	} else if (unfinished) {
+		harm = "leaves checksums unfinished (tx checksumming is on)";
+		cure = "tx off";
+	} else if (carries_vlans(exam, attachment->carrier) &&
+		   host_offload_is_on(there, peer, OFFLOAD_TX_VLAN)) {
+		harm = "sends VLAN tags beside the frame, where XDP cannot see them";
+		cure = "txvlan off";
+	} else {
+		return;
+	}
+	finding_prescribe(exam_report(exam, FINDING_FAILURE, "%s, the peer of %s, %s", peer->name,
+				      veth->name, harm),
+			  "%sethtool -K %s %s", enter, shell_word(peer->name).text, cure);
+}
+
+static bool check_link_peer(struct exam *exam, const struct attachment *attachment,
+			    const struct link *link)
+{
+	char path[PATH_MAX], enter[sizeof("nsenter --net= ") + sizeof(struct shell_word)];
+	struct error error;
+	struct net *there;
+
+	if (link->kind != LINK_VETH || is_generic(attachment))
+		return false;
+	if (!link->peer_elsewhere) {
+		check_peer(exam, attachment, link, exam->net, "");
+		return true;
+	}
+	if (exam->depth == DOCTOR_QUICK)
+		return false;
+	there = host_open_peer(exam->net, link, path, &error);
+	if (!there) {
+		exam_report(exam, FINDING_WARNING,
+			    "the peer of %s cannot be checked, for %s; "
+			    "it needs `ethtool -K PEER gro on tx off`",
+			    link->name, error.text);
+		return true;
+	}
+	snprintf(enter, sizeof(enter), "nsenter --net=%s ", shell_word(path).text);
+	check_peer(exam, attachment, link, there, enter);
+	net_close(there);
+	return true;
+}
+
+bool check_veth_peers(struct exam *exam)
+{
+	return check_each_link(exam, check_link_peer);
+}
