@@ -48,8 +48,9 @@ struct next_hop *route_paths(struct net *net, const struct ip_address *address, 
 
 /* Sets the hop's state and MAC, and follows its neighbour until a sweep finds it unwanted. */
 void neighbours_resolve(struct net *net, struct next_hop *hop);
-void neighbours_hear_event(const struct nlmsghdr *message, void *net);
-void neighbours_hear_claim(const struct claim *claim, void *net);
+/* The context of these two is the `struct net`. */
+void neighbours_hear_event(const struct nlmsghdr *message, void *context);
+void neighbours_hear_claim(const struct claim *claim, void *context);
 void neighbours_read(struct net *net);
 void neighbours_tick(struct net *net);
 
