@@ -42,16 +42,20 @@ int document_blame(const struct document *document, size_t line, struct error *e
 	 document_blame((loader)->document, (loader)->event.start_mark.line + 1, (loader)->error), \
 	 NULL)
 
+/* libyaml takes quadratic time over %TAG lines, and gives no event until they end. */
+static bool has_too_many_tags(const yaml_parser_t *parser)
+{
+	return parser->tag_directives.top - parser->tag_directives.start > MAX_TAG_DIRECTIVES;
+}
+
 static int feed(void *context, unsigned char *buffer, size_t room, size_t *length)
 {
 	struct loader *loader = context;
-	const yaml_parser_t *parser = &loader->parser;
 
 	*length = MIN(room, loader->size - loader->consumed);
 	memcpy(buffer, loader->text + loader->consumed, *length);
 	loader->consumed += *length;
-	/* libyaml takes quadratic time over %TAG lines, and gives no event until they end. */
-	return parser->tag_directives.top - parser->tag_directives.start <= MAX_TAG_DIRECTIVES;
+	return !has_too_many_tags(&loader->parser);
 }
 
 static int explain_syntax(const struct loader *loader)
@@ -60,7 +64,10 @@ static int explain_syntax(const struct loader *loader)
 	const char *problem = parser->problem ?: "out of memory";
 	size_t line = parser->problem_mark.line + 1;
 
-	if (parser->error == YAML_READER_ERROR) {
+	if (has_too_many_tags(parser)) {
+		fail(loader->error, "more than the limit of %d %%TAG directives",
+		     MAX_TAG_DIRECTIVES);
+	} else if (parser->error == YAML_READER_ERROR) {
 		for (size_t i = 0; i < MIN(parser->problem_offset, loader->size); i++)
 			line += loader->text[i] == '\n';
 		fail(loader->error, "%s; the file must be plain YAML in UTF-8 or UTF-16", problem);

@@ -42,14 +42,14 @@ struct entries services_of(const struct config *config)
 {
 	return (struct entries){ config ? config->services : NULL,
 				 config ? config->service_count : 0, sizeof(struct service),
-				 order_services_by_endpoint };
+				 order_services_by_endpoint, false };
 }
 
 struct entries backends_of(const struct service *service)
 {
 	return (struct entries){ service ? service->backends : NULL,
 				 service ? service->backend_count : 0, sizeof(struct backend),
-				 order_backends_by_endpoint };
+				 order_backends_by_endpoint, true };
 }
 
 static const void *entry_at(struct entries entries, size_t position)
@@ -117,7 +117,8 @@ static void join(struct matches *matches, struct entries entries, size_t offset)
 	bool *taken = memory_zeroed(entries.count, sizeof(*taken));
 
 	for (size_t pass = 0; pass < ARRAY_SIZE(orders) && matches->count; pass++) {
-		const struct index index = index_build(entries, orders[pass]);
+		const struct index index =
+			index_build(entries, orders[pass ^ entries.endpoint_first]);
 
 		for (size_t i = 0; i < matches->count; i++) {
 			struct versions *versions = &matches->items[i];

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Finds the same service or backend in several versions of a config, and repeats within one. Two
- * entries are the same when they have one name or, failing that, one endpoint: so an entry may
- * change either and stay itself. It all rests on sorting, and costs n log n.
+ * entries are the same when they have one name or one endpoint, so an entry may change either and
+ * stay itself. Where the two disagree, a service goes by its name and a backend by its endpoint,
+ * since a drain is about the machine. It all rests on sorting, and costs n log n.
  */
 #ifndef RINGLB_CONFIG_MATCH_H
 #define RINGLB_CONFIG_MATCH_H
@@ -16,6 +17,7 @@ struct entries {
 	const void *items;
 	size_t count, size;
 	entry_order *by_endpoint;
+	bool endpoint_first;
 };
 
 /* NULL has none. */

@@ -11,8 +11,8 @@
 
 /*
  * Carries the changes over to a new file. Given valid configs, the result is valid: a change that
- * the new file overrides or cannot live with is left out, and `dropped` gets a line that names it and
- * reads well after "dropped: ".
+ * the new file overrides or cannot live with is left out, and `dropped` gets a line that names it
+ * and reads well after "dropped: ".
  */
 struct config *config_merge(const struct config *old_file, const struct config *effective,
 			    const struct config *new_file, struct remarks *dropped);
