@@ -184,6 +184,25 @@ static void differences_in_words(void **state)
 	config_free(effective);
 }
 
+static void a_step_in_words(void **state)
+{
+	struct config *before = parsed(WITH(A("")));
+	struct config *after = parsed("flows: 2k\ntimeouts: {udp: 5}\n" WITH(""));
+	struct remarks lines = { 0 };
+
+	(void)state;
+	after->hash_key = 1;
+	config_changes(before, after, &lines);
+	assert_int_equal(lines.count, 4);
+	assert_string_equal(lines.lines[0], "gateway: flows 2048 (was 1048576)");
+	assert_string_equal(lines.lines[1], "gateway: a new hash key");
+	assert_string_equal(lines.lines[2], "timeouts: udp 5s (was 2m)");
+	assert_string_equal(lines.lines[3], "backend web/a: removed");
+	remarks_free(&lines);
+	config_free(before);
+	config_free(after);
+}
+
 static void damage_to_the_state_is_noticed(void **state)
 {
 	struct config *file = parsed(WITH(A("")) SERVICE("untouched", "1", ""));
@@ -356,6 +375,7 @@ int main(void)
 		cmocka_unit_test(merge_examples),
 		cmocka_unit_test(a_merge_stays_within_the_limits),
 		cmocka_unit_test(differences_in_words),
+		cmocka_unit_test(a_step_in_words),
 		cmocka_unit_test(damage_to_the_state_is_noticed),
 		cmocka_unit_test(merge_properties),
 	};

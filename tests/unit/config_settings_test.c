@@ -53,6 +53,7 @@ static void values_are_understood(void **state)
 		{ OF_BACKEND, "weight", "0", "0" },
 		{ OF_BACKEND, "port", "65535", "65535" },
 		{ OF_BACKEND, "deadline", "2030-01-31 14:00:00+02:00", "2030-01-31T12:00:00Z" },
+		{ OF_BACKEND, "deadline", "2030-01-31T12:00:00.05Z", "2030-01-31T12:00:00.050Z" },
 	};
 
 	(void)state;
@@ -121,6 +122,16 @@ static void bad_values_change_nothing(void **state)
 		expect_text(error.text, c->expected);
 		assert_true(settings_equal(c->table, &object, &untouched));
 	}
+}
+
+static void a_deadline_is_in_milliseconds(void **state)
+{
+	struct error error;
+	int64_t time;
+
+	(void)state;
+	assert_int_equal(parse_time("1970-01-02T00:00:01.5Z", &time, &error), 0);
+	assert_int_equal(time, 86401500);
 }
 
 static void a_list_is_replaced_whole(void **state)
@@ -265,6 +276,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(values_are_understood),
 		cmocka_unit_test(bad_values_change_nothing),
+		cmocka_unit_test(a_deadline_is_in_milliseconds),
 		cmocka_unit_test(a_list_is_replaced_whole),
 		cmocka_unit_test(defaults_are_the_promised_ones),
 		cmocka_unit_test(the_manual_has_every_setting_and_its_default),

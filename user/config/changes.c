@@ -54,56 +54,92 @@ static struct value_text summary(const struct setting *setting, const void *obje
 	return result;
 }
 
+/* How to word the differences, and where to put them. */
+struct wording {
+	const char *earlier; /* introduces the earlier value */
+	const char *cause;   /* follows "added" and "removed" */
+	struct remarks *lines;
+};
+
+static struct wording against_file(struct remarks *lines)
+{
+	return (struct wording){ "file:", " by command", lines };
+}
+
+static void describe_setting(struct wording wording, const struct setting *setting,
+			     const char *subject, const void *before, const void *after)
+{
+	if (!setting_equal(setting, before, after))
+		remarks_add(wording.lines, "%s: %s %s (%s %s)", subject, setting->key,
+			    summary(setting, after).text, wording.earlier,
+			    summary(setting, before).text);
+}
+
 void setting_diff(const struct setting *setting, const char *subject, const void *file,
 		  const void *effective, struct remarks *changes)
 {
-	if (!setting_equal(setting, file, effective))
-		remarks_add(changes, "%s: %s %s (file: %s)", subject, setting->key,
-			    summary(setting, effective).text, summary(setting, file).text);
+	describe_setting(against_file(changes), setting, subject, file, effective);
 }
 
 /* Returns whether both versions exist. */
-static bool entry_diff(const struct setting_table *table, const char *subject,
-		       const struct versions *entry, struct remarks *changes)
+static bool describe_entry(struct wording wording, const struct setting_table *table,
+			   const char *subject, const void *before, const void *after)
 {
-	if (!entry->old_file || !entry->effective) {
-		remarks_add(changes, "%s: %s by command", subject,
-			    entry->effective ? "added" : "removed");
+	if (!before || !after) {
+		remarks_add(wording.lines, "%s: %s%s", subject, after ? "added" : "removed",
+			    wording.cause);
 		return false;
 	}
 	SETTINGS_FOREACH(setting, table)
-		setting_diff(setting, subject, entry->old_file, entry->effective, changes);
+		describe_setting(wording, setting, subject, before, after);
 	return true;
 }
 
-static void backends_diff(const struct service *file, const struct service *effective,
-			  struct remarks *changes)
+static void describe_backends(struct wording wording, const struct service *before,
+			      const struct service *after)
 {
-	const struct matches matches = match_changes(backends_of(file), backends_of(effective));
+	const struct matches matches = match_changes(backends_of(before), backends_of(after));
 
 	for (size_t i = 0; i < matches.count; i++) {
 		const struct versions *entry = &matches.items[i];
 
-		entry_diff(&backend_settings,
-			   subject_of(effective, entry->effective ?: entry->old_file).text, entry,
-			   changes);
+		describe_entry(wording, &backend_settings,
+			       subject_of(after, entry->effective ?: entry->old_file).text,
+			       entry->old_file, entry->effective);
+	}
+	free(matches.items);
+}
+
+static void describe_services(struct wording wording, const struct config *before,
+			      const struct config *after)
+{
+	const struct matches matches = match_changes(services_of(before), services_of(after));
+
+	for (size_t i = 0; i < matches.count; i++) {
+		const struct versions *entry = &matches.items[i];
+
+		if (describe_entry(wording, &service_settings,
+				   subject_of(entry->effective ?: entry->old_file, NULL).text,
+				   entry->old_file, entry->effective))
+			describe_backends(wording, entry->old_file, entry->effective);
 	}
 	free(matches.items);
 }
 
 void config_diff(const struct config *file, const struct config *effective, struct remarks *changes)
 {
-	const struct matches matches = match_changes(services_of(file), services_of(effective));
+	describe_services(against_file(changes), file, effective);
+}
 
-	for (size_t i = 0; i < matches.count; i++) {
-		const struct versions *entry = &matches.items[i];
+void config_changes(const struct config *before, const struct config *after, struct remarks *lines)
+{
+	const struct wording wording = { "was", "", lines };
 
-		if (entry_diff(&service_settings,
-			       subject_of(entry->effective ?: entry->old_file, NULL).text, entry,
-			       changes))
-			backends_diff(entry->old_file, entry->effective, changes);
-	}
-	free(matches.items);
+	describe_entry(wording, &gateway_settings, "gateway", before, after);
+	if (before->hash_key != after->hash_key)
+		remarks_add(lines, "gateway: a new hash key");
+	describe_entry(wording, &timeout_settings, "timeouts", &before->timeouts, &after->timeouts);
+	describe_services(wording, before, after);
 }
 
 struct changes changes_between(const struct config *file, const struct config *effective)

@@ -18,7 +18,9 @@ void remarks_free(struct remarks *remarks);
 /* Adds a line for each difference: "backend web/a: weight 5 (file: 1)". */
 void config_diff(const struct config *file, const struct config *effective,
 		 struct remarks *changes);
-/* Adds such a line for one setting. `subject` is "backend web/a". */
+/* The same for one step in time, gateway and all: "backend web/a: weight 5 (was 1)". */
+void config_changes(const struct config *before, const struct config *after, struct remarks *lines);
+/* Adds config_diff()'s line for one setting. `subject` is "backend web/a". */
 void setting_diff(const struct setting *setting, const char *subject, const void *file,
 		  const void *effective, struct remarks *changes);
 

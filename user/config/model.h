@@ -57,7 +57,7 @@ struct backend {
 	uint16_t port; /* 0: the port that the client asked for */
 	uint32_t weight;
 	bool drain;
-	int64_t deadline; /* Unix time at which a drain cuts what is left; 0: never */
+	int64_t deadline; /* when a drain cuts what is left, in Unix milliseconds; 0: never */
 };
 
 struct service {

@@ -37,6 +37,19 @@ static bool take_letter(const char **text, char letter)
 	return true;
 }
 
+/* Reads a point and up to three decimals, if they are there, as thousandths. */
+static uint32_t take_fraction(const char **text)
+{
+	uint32_t thousandths = 0;
+
+	if (!take_letter(text, '.'))
+		return 0;
+	for (uint32_t place = 100; place && isdigit((unsigned char)**text); place /= 10)
+		thousandths += place * (*(*text)++ - '0');
+	*text += strspn(*text, "0");
+	return thousandths;
+}
+
 static int parse_scaled(const char *text, bool may_scale, uint32_t least, uint32_t most,
 			uint32_t *number, struct error *error)
 {
@@ -73,12 +86,7 @@ int parse_thousandths(const char *text, uint32_t *number, struct error *error)
 	uint64_t value = 0;
 	const bool has_digits = take_number(&rest, &value);
 
-	value *= 1000;
-	if (take_letter(&rest, '.')) {
-		for (uint32_t place = 100; place && isdigit((unsigned char)*rest); place /= 10)
-			value += place * (*rest++ - '0');
-		rest += strspn(rest, "0");
-	}
+	value = value * 1000 + take_fraction(&rest);
 	if (!has_digits || *rest || value > UINT32_MAX)
 		return fail(error, "'%.80s' is not a number such as 1.05, with at most 3 decimals",
 			    text);
@@ -90,16 +98,16 @@ int parse_time(const char *text, int64_t *time, struct error *error)
 {
 	const int64_t year_10000 = 253402300800;
 	struct tm fields = { 0 };
-	const char *rest = strptime(text, "%Y-%m-%d", &fields);
+	const char *rest = strptime(text, strchr(text, 'T') ? "%FT%T" : "%F %T", &fields);
+	const uint32_t milliseconds = rest ? take_fraction(&rest) : 0;
 
-	if (rest && (take_letter(&rest, 't') || take_letter(&rest, ' ')) &&
-	    (rest = strptime(rest, "%H:%M:%S%z", &fields)) && !*rest) {
+	if (rest && (rest = strptime(rest, "%z", &fields)) && !*rest) {
 		const struct tm written = fields;
 		const int64_t seconds = timegm(&fields) - written.tm_gmtoff;
 
 		/* timegm() turns 30 February into a day in March. */
 		if (fields.tm_mday == written.tm_mday && seconds > 0 && seconds < year_10000) {
-			*time = seconds;
+			*time = seconds * 1000 + milliseconds;
 			return 0;
 		}
 	}

@@ -12,7 +12,7 @@ int parse_quantity(const char *text, uint32_t least, uint32_t most, uint32_t *nu
 		   struct error *error);
 /* A decimal such as 1.05, in thousandths. */
 int parse_thousandths(const char *text, uint32_t *number, struct error *error);
-/* 2030-01-31T12:00:00Z, or with another zone, to Unix time. */
+/* 2030-01-31T12:00:00Z, perhaps with a fraction or another zone, to Unix time in milliseconds. */
 int parse_time(const char *text, int64_t *time, struct error *error);
 /* 90, 90s, 5m, 2h4m, 1d. */
 int parse_duration(const char *text, uint32_t *seconds, struct error *error);

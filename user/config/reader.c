@@ -57,7 +57,7 @@ const struct node *map_find(const struct node *map, const char *key)
 {
 	const struct node *merged = NULL, *source, *found = NULL;
 
-	if (!map || map->kind != NODE_MAP)
+	if (map->kind != NODE_MAP)
 		return NULL;
 	for (size_t i = 0; i < map->count; i += 2) {
 		if (!strcmp(map->children[i]->text, key))
@@ -147,8 +147,6 @@ static int read_setting(const struct reader *reader, const struct setting *setti
 static int read_section(const struct reader *reader, const struct section *section,
 			const struct node *map, void *object)
 {
-	if (!map)
-		return 0;
 	if (check_keys(reader, section, map))
 		return -1;
 	SETTINGS_FOREACH(setting, section->table) {
@@ -219,12 +217,13 @@ int read_services(const struct document *document, const struct node *list, stru
 int read_config(const struct document *document, struct config *config, struct error *error)
 {
 	const struct reader reader = { document, error };
-	const struct node *root = document->root;
+	const struct node *root = document->root, *timeouts;
 
 	if (!root)
 		return 0;
+	timeouts = map_find(root, "timeouts");
 	if (read_section(&reader, &gateway_section, root, config) ||
-	    read_section(&reader, &timeout_section, map_find(root, "timeouts"), &config->timeouts))
+	    (timeouts && read_section(&reader, &timeout_section, timeouts, &config->timeouts)))
 		return -1;
 	if (config_check_interfaces(config, error))
 		return blame(&reader, map_find(root, "interfaces") ?: root);

@@ -171,11 +171,17 @@ static int time_parse(const struct setting *setting UNUSED, void *value, const c
 static void time_format(const struct setting *setting UNUSED, const void *value,
 			struct value_text *out)
 {
-	const time_t seconds = *(const int64_t *)value;
+	const int64_t milliseconds = *(const int64_t *)value;
+	const time_t seconds = milliseconds / 1000;
 	struct tm fields = { 0 };
+	char whole[32] = "";
 
 	gmtime_r(&seconds, &fields);
-	strftime(out->text, sizeof(out->text), "%Y-%m-%dT%H:%M:%SZ", &fields);
+	strftime(whole, sizeof(whole), "%FT%T", &fields);
+	if (milliseconds % 1000)
+		PRINT(out, "%s.%03dZ", whole, (int)(milliseconds % 1000));
+	else
+		PRINT(out, "%sZ", whole);
 }
 
 const struct value_type time_type = { .parse = time_parse, .format = time_format };
@@ -186,7 +192,7 @@ static int store_text(char *value, size_t size, const char *text, struct error *
 
 	if (length >= size)
 		return fail(error, "'%.80s' is longer than the limit of %zu bytes", text, size - 1);
-	memmove(value, text, length);
+	memmove(value, text, length + 1);
 	memset(value + length, 0, size - length);
 	return 0;
 }
