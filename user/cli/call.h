@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* One request to the daemon, and its reply. */
+#ifndef RINGLB_CLI_CALL_H
+#define RINGLB_CLI_CALL_H
+
+#include <sys/types.h>
+
+#include "daemon/protocol.h"
+
+struct call {
+	const char *socket_path;
+	/* What the last call found out: */
+	bool daemon_absent; /* there was none, or it went away before it replied */
+	pid_t daemon_pid;
+};
+
+/* NULL when the daemon refuses, too. */
+json_t *call_daemon(struct call *call, const struct request *request, struct error *error);
+
+#endif

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: MIT */
+/* The command line: what was typed, the table of commands, and what carries each one out. */
+#ifndef RINGLB_CLI_CLI_H
+#define RINGLB_CLI_CLI_H
+
+#include "config/settings.h"
+#include "daemon/protocol.h"
+#include "daemon/source.h"
+
+#define RINGLB_VERSION "0.1.0"
+#define DEFAULT_SOCKET "/run/ringlb/control.sock"
+#define DEFAULT_STATE_DIR "/var/lib/ringlb"
+#define DEFAULT_PIN_DIR "/sys/fs/bpf/ringlb"
+
+enum { EXIT_USAGE = 2 };
+
+enum option_id {
+	OPTION_CONFIG,
+	OPTION_INTERFACE,
+	OPTION_STATE_DIR,
+	OPTION_PIN_DIR,
+	OPTION_VERBOSE,
+	OPTION_RESET,
+	OPTION_ALL,
+	OPTION_WAIT,
+	OPTION_DEADLINE,
+	OPTION_FORCE,
+	OPTION_DRY_RUN,
+	OPTION_SOCKET, /* this one and the rest work on every command */
+	OPTION_JSON,
+	OPTION_HELP,
+	OPTION_VERSION,
+	OPTION_COUNT,
+};
+
+struct cli_option {
+	const char *name;
+	const char *argument; /* NULL for a switch */
+	const char *help;
+};
+
+struct invocation;
+
+struct command {
+	const char *noun, *verb; /* `verb` is NULL for a command of one word */
+	const char *operands;
+	size_t least, most;   /* operands, with SERVICE counted also when --all stands for it */
+	unsigned int options; /* a bit for each option_id */
+	const struct setting_table *settings; /* which it takes as flags */
+	enum request_kind request;
+	int (*run)(const struct invocation *invocation, struct error *error);
+	const char *summary, *example;
+};
+
+struct invocation {
+	const struct command *command; /* NULL for help on all, or on a noun's */
+	const char *noun;	       /* that was typed without a verb */
+	const char **operands;
+	size_t operand_count;
+	const char *options[OPTION_COUNT]; /* the value, "" for a switch, NULL when not given */
+	const char **interfaces;
+	size_t interface_count;
+	json_t *settings;
+	json_int_t deadline;
+};
+
+/* commands.c */
+extern const struct cli_option cli_options[OPTION_COUNT];
+extern const struct command cli_commands[];
+#define COMMANDS_FOREACH(command)                                                                  \
+	for (const struct command *command = cli_commands; (command)->noun; (command)++)
+
+struct command_name {
+	char text[32];
+};
+
+struct command_name command_name(const struct command *command);
+bool command_takes_option(const struct command *command, enum option_id option);
+bool command_takes_setting(const struct command *command, const struct setting *setting);
+
+/* arguments.c: any failure is bad usage. */
+int invocation_parse(struct invocation *invocation, char **arguments, struct error *error);
+struct source invocation_source(const struct invocation *invocation);
+void invocation_free(struct invocation *invocation);
+
+/* help.c */
+void help_print(const struct invocation *invocation);
+
+/* What carries the commands out. */
+int command_run(const struct invocation *invocation, struct error *error);
+int command_detach(const struct invocation *invocation, struct error *error);
+int command_check(const struct invocation *invocation, struct error *error);
+int command_doctor(const struct invocation *invocation, struct error *error);
+int command_status(const struct invocation *invocation, struct error *error);
+int command_config(const struct invocation *invocation, struct error *error);
+int command_change(const struct invocation *invocation, struct error *error);
+/* wait.c: follows these backends until all are drained, and leaves their last status there. */
+int wait_until_drained(const struct invocation *invocation, json_t *backends, struct error *error);
+
+#endif

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+/* The tables that drive parsing, dispatch and help. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+#define TAKES(option) (1U << OPTION_##option)
+
+const struct cli_option cli_options[OPTION_COUNT] = {
+	[OPTION_CONFIG] = { "config", "FILE", "the config file (default " DEFAULT_CONFIG ")" },
+	[OPTION_INTERFACE] = { "interface", "IF", "an interface besides the file's; may repeat" },
+	[OPTION_STATE_DIR] = { "state-dir", "DIR",
+			       "keeps the changes made by command (default " DEFAULT_STATE_DIR
+			       ")" },
+	[OPTION_PIN_DIR] = { "pin-dir", "DIR",
+			     "keeps the BPF maps and links (default " DEFAULT_PIN_DIR ")" },
+	[OPTION_VERBOSE] = { "verbose", NULL, "log libbpf and the verifier" },
+	[OPTION_RESET] = { "reset", NULL, "also drop the changes made by command" },
+	[OPTION_ALL] = { "all", NULL, "in place of SERVICE: every service that has the backend" },
+	[OPTION_WAIT] = { "wait", NULL, "show the flows left, and return when there are none" },
+	[OPTION_DEADLINE] = { "deadline", "TIME",
+			      "cut the flows that are left after 90s, 5m, 2h..." },
+	[OPTION_FORCE] = { "force", NULL, "cut the open flows now" },
+	[OPTION_DRY_RUN] = { "dry-run", NULL, "check it and say what would change" },
+	[OPTION_SOCKET] = { "socket", "PATH",
+			    "the control socket (default $RINGLB_SOCKET, else " DEFAULT_SOCKET
+			    ")" },
+	[OPTION_JSON] = { "json", NULL, "print JSON" },
+	[OPTION_HELP] = { "help", NULL, "show a command's options and an example" },
+	[OPTION_VERSION] = { "version", NULL, "show the version" },
+};
+
+/* The first is what `ringlb` alone does. */
+const struct command cli_commands[] = {
+	{
+		.noun = "status",
+		.operands = "[SERVICE]",
+		.most = 1,
+		.run = command_status,
+		.summary = "show services, backends, flows, drops and problems",
+		.example = "status web",
+	},
+	{
+		.noun = "run",
+		.options = TAKES(CONFIG) | TAKES(INTERFACE) | TAKES(STATE_DIR) | TAKES(PIN_DIR) |
+			   TAKES(VERBOSE),
+		.run = command_run,
+		.summary = "start forwarding, and stay in the foreground as the daemon",
+		.example = "run --interface eth0 --interface eth1",
+	},
+	{
+		.noun = "detach",
+		.options = TAKES(PIN_DIR) | TAKES(DRY_RUN),
+		.run = command_detach,
+		.summary = "stop forwarding and remove every pin; stop the daemon first",
+		.example = "detach",
+	},
+	{
+		.noun = "check",
+		.operands = "FILE",
+		.least = 1,
+		.most = 1,
+		.run = command_check,
+		.summary = "validate a config file; needs no daemon and no root",
+		.example = "check " DEFAULT_CONFIG,
+	},
+	{
+		.noun = "reload",
+		.options = TAKES(RESET) | TAKES(DRY_RUN),
+		.request = REQUEST_RELOAD,
+		.run = command_change,
+		.summary = "read the file again; all of it applies, or nothing",
+		.example = "reload --dry-run",
+	},
+	{
+		.noun = "config",
+		.run = command_config,
+		.summary = "print the running config as a config file",
+		.example = "config > saved.yaml",
+	},
+	{
+		.noun = "doctor",
+		.options = TAKES(CONFIG) | TAKES(INTERFACE),
+		.run = command_doctor,
+		.summary = "look for what makes packets vanish, and say how to mend it",
+		.example = "doctor --config new.yaml",
+	},
+	{
+		.noun = "service",
+		.verb = "add",
+		.operands = "NAME ADDRESS:PORT[/udp]",
+		.least = 2,
+		.most = 2,
+		.options = TAKES(DRY_RUN),
+		.settings = &service_settings,
+		.request = REQUEST_SERVICE_ADD,
+		.run = command_change,
+		.summary = "add a service; the host's firewall will not see its traffic",
+		.example = "service add web 192.0.2.10:80 --mode dsr",
+	},
+	{
+		.noun = "service",
+		.verb = "set",
+		.operands = "NAME",
+		.least = 1,
+		.most = 1,
+		.options = TAKES(DRY_RUN),
+		.settings = &service_settings,
+		.request = REQUEST_SERVICE_SET,
+		.run = command_change,
+		.summary = "change a service's settings; an empty value restores the default",
+		.example = "service set web --affinity client --allow 198.51.100.0/24",
+	},
+	{
+		.noun = "service",
+		.verb = "remove",
+		.operands = "NAME",
+		.least = 1,
+		.most = 1,
+		.options = TAKES(WAIT) | TAKES(FORCE) | TAKES(DRY_RUN),
+		.request = REQUEST_SERVICE_REMOVE,
+		.run = command_change,
+		.summary = "remove a service; its open flows go on until they end",
+		.example = "service remove web --wait",
+	},
+	{
+		.noun = "backend",
+		.verb = "add",
+		.operands = "SERVICE ADDRESS[:PORT]",
+		.least = 2,
+		.most = 2,
+		.options = TAKES(DRY_RUN),
+		.settings = &backend_settings,
+		.request = REQUEST_BACKEND_ADD,
+		.run = command_change,
+		.summary = "add a backend; it takes new flows only",
+		.example = "backend add web 203.0.113.11:8080 --name a --weight 2",
+	},
+	{
+		.noun = "backend",
+		.verb = "set",
+		.operands = "SERVICE BACKEND...",
+		.least = 2,
+		.most = SIZE_MAX,
+		.options = TAKES(ALL) | TAKES(DRY_RUN),
+		.settings = &backend_settings,
+		.request = REQUEST_BACKEND_SET,
+		.run = command_change,
+		.summary = "change a backend's settings; its open flows stay",
+		.example = "backend set web a --weight 5",
+	},
+	{
+		.noun = "backend",
+		.verb = "drain",
+		.operands = "SERVICE BACKEND...",
+		.least = 2,
+		.most = SIZE_MAX,
+		.options = TAKES(ALL) | TAKES(WAIT) | TAKES(DEADLINE) | TAKES(DRY_RUN),
+		.request = REQUEST_BACKEND_DRAIN,
+		.run = command_change,
+		.summary = "send a backend no new flows; its open ones go on",
+		.example = "backend drain web a --wait --deadline 5m",
+	},
+	{
+		.noun = "backend",
+		.verb = "resume",
+		.operands = "SERVICE BACKEND...",
+		.least = 2,
+		.most = SIZE_MAX,
+		.options = TAKES(ALL) | TAKES(DRY_RUN),
+		.request = REQUEST_BACKEND_RESUME,
+		.run = command_change,
+		.summary = "end a drain, and its deadline",
+		.example = "backend resume --all 203.0.113.11",
+	},
+	{
+		.noun = "backend",
+		.verb = "remove",
+		.operands = "SERVICE BACKEND...",
+		.least = 2,
+		.most = SIZE_MAX,
+		.options = TAKES(ALL) | TAKES(WAIT) | TAKES(FORCE) | TAKES(DRY_RUN),
+		.request = REQUEST_BACKEND_REMOVE,
+		.run = command_change,
+		.summary = "drain a backend, and forget it when its last flow ends",
+		.example = "backend remove web a --wait",
+	},
+	{ 0 },
+};
+
+struct command_name command_name(const struct command *command)
+{
+	struct command_name name;
+
+	snprintf(name.text, sizeof(name.text), "%s%s%s", command->noun, command->verb ? " " : "",
+		 command->verb ?: "");
+	return name;
+}
+
+bool command_takes_option(const struct command *command, enum option_id option)
+{
+	return option >= OPTION_SOCKET || (command && (command->options & 1U << option));
+}
+
+/* What an `add` takes as operands is no flag of it, and a drain has commands of its own. */
+bool command_takes_setting(const struct command *command, const struct setting *setting)
+{
+	const bool adds =
+		command->request == REQUEST_SERVICE_ADD || command->request == REQUEST_BACKEND_ADD;
+
+	if (!strcmp(setting->key, "deadline") || (!adds && !strcmp(setting->key, "drain")))
+		return false;
+	return !(adds && setting->required);
+}

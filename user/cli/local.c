@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT
+/* `run` and `detach`. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/print.h"
+#include "daemon/daemon.h"
+#include "net/announce.h"
+
+static int need_root(const struct invocation *invocation, struct error *error)
+{
+	return geteuid() ? fail(error, "`%s` needs root; use sudo", invocation->command->noun) : 0;
+}
+
+static const char *pin_dir(const struct invocation *invocation)
+{
+	return invocation->options[OPTION_PIN_DIR] ?: DEFAULT_PIN_DIR;
+}
+
+int command_run(const struct invocation *invocation, struct error *error)
+{
+	const struct gateway_options options = {
+		.source = invocation_source(invocation),
+		.state_dir = invocation->options[OPTION_STATE_DIR] ?: DEFAULT_STATE_DIR,
+		.pin_dir = pin_dir(invocation),
+		.verbose = invocation->options[OPTION_VERBOSE],
+	};
+
+	if (need_root(invocation, error))
+		return -1;
+	return daemon_run(&options, invocation->options[OPTION_SOCKET], error);
+}
+
+static int withdraw_addresses(struct error *error)
+{
+	struct net *net = net_open(error);
+	int result;
+
+	if (!net)
+		return -1;
+	result = announce_addresses(net, NULL, 0, NULL, 0, error);
+	net_close(net);
+	return result;
+}
+
+int command_detach(const struct invocation *invocation, struct error *error)
+{
+	const bool dry_run = invocation->options[OPTION_DRY_RUN];
+	const char *directory = pin_dir(invocation);
+	json_t *changes, *reply;
+	bool pinned;
+
+	if (need_root(invocation, error))
+		return -1;
+	/* A mistyped directory must not cost a running balancer its announced addresses. */
+	pinned = !access(directory, F_OK);
+	if (pinned && !dry_run && (datapath_detach(directory, error) || withdraw_addresses(error)))
+		return -1;
+	changes = json_array();
+	if (pinned)
+		json_array_append_new(
+			changes,
+			json_text("forwarding stopped, and the pins in %s removed", directory));
+	reply = json_pack("{sb so}", "dry_run", dry_run, "changes", changes);
+	(invocation->options[OPTION_JSON] ? print_json : print_changes)(reply);
+	json_decref(reply);
+	return 0;
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+#include "cli/print.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "config/parse.h"
+#include "daemon/cut.h"
+
+const struct palette *print_palette(void)
+{
+	static const struct palette colours = { "\033[32m", "\033[33m", "\033[31m", "\033[1m",
+						"\033[0m" };
+	static const struct palette none = { "", "", "", "", "" };
+	const char *no_colour = getenv("NO_COLOR");
+
+	return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) ? &colours : &none;
+}
+
+void print_json(const json_t *document)
+{
+	json_dumpf(document, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+	putchar('\n');
+}
+
+void print_lines(const char *prefix, const json_t *lines)
+{
+	for (size_t i = 0; i < json_array_size(lines); i++)
+		printf("%s%s\n", prefix, json_string_value(json_array_get(lines, i)));
+}
+
+void print_findings(const json_t *findings)
+{
+	const struct palette *palette = print_palette();
+	const json_t *finding;
+	size_t i;
+
+	json_array_foreach(findings, i, finding) {
+		const char *level = json_get_text(finding, "level");
+		const char *remedy = json_get_text(finding, "remedy");
+		const char *colour = !strcmp(level, "warning") ? palette->notice : palette->bad;
+
+		printf("%s%-8s%s %s: %s\n", !strcmp(level, "ok") ? palette->good : colour, level,
+		       palette->plain, json_get_text(finding, "check"),
+		       json_get_text(finding, "what"));
+		if (*remedy)
+			printf("%-8s to mend it: %s\n", "", remedy);
+	}
+}
+
+void print_changes(const json_t *reply)
+{
+	const json_t *changes = json_object_get(reply, "changes");
+
+	if (!json_array_size(changes))
+		puts("nothing to change");
+	else if (json_get_flag(reply, "dry_run"))
+		puts("dry run; this would change:");
+	print_lines("", changes);
+	print_lines("note: ", json_object_get(reply, "notes"));
+	print_findings(json_object_get(reply, "problems"));
+}
+
+struct drain_text drain_text(const json_t *backend, bool stateless)
+{
+	const json_int_t flows = json_get_number(backend, "flows");
+	const json_int_t wait = json_get_number(backend, "unrecorded_wait");
+	const json_int_t deadline_in = json_get_number(backend, "deadline_ms") - cut_clock();
+	char waiting[160] = "", cutting[48] = "";
+	struct drain_text result;
+
+	if (wait)
+		snprintf(waiting, sizeof(waiting),
+			 "; %s cannot be counted, so waiting %s more for them to fall silent",
+			 stateless ? "stateless flows" : "flows without a record",
+			 duration_text((uint32_t)wait).text);
+	if (deadline_in > 0)
+		snprintf(cutting, sizeof(cutting), "; cut in %s",
+			 duration_text((uint32_t)((deadline_in + 999) / 1000)).text);
+	snprintf(result.text, sizeof(result.text), "%lld %s%s left%s%s", flows,
+		 stateless ? "recorded " : "", flows == 1 ? "flow" : "flows", waiting, cutting);
+	return result;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Output that several commands share. */
+#ifndef RINGLB_CLI_PRINT_H
+#define RINGLB_CLI_PRINT_H
+
+#include "daemon/protocol.h"
+
+/* Escape sequences, or "" when standard output is no terminal or NO_COLOR is set. */
+struct palette {
+	const char *good, *notice, *bad, *strong, *plain;
+};
+
+const struct palette *print_palette(void);
+void print_json(const json_t *document);
+/* Each string of an array on a line of its own. */
+void print_lines(const char *prefix, const json_t *lines);
+void print_findings(const json_t *findings);
+/* The reply to a changing command. */
+void print_changes(const json_t *reply);
+
+struct drain_text {
+	char text[256];
+};
+
+/* What a draining backend is waiting for: "3 flows left; cut in 4m". */
+struct drain_text drain_text(const json_t *backend, bool stateless);
+
+#endif

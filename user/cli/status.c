@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+/* `status` and `config`. The text is drawn from the JSON, so the two always agree. */
+#include <libsmartcols.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/address.h"
+#include "cli/call.h"
+#include "cli/cli.h"
+#include "cli/print.h"
+
+enum { DIFFERENCES_SHOWN = 20 };
+
+enum column { NAME, ADDRESS, STATE, WEIGHT, SHARE, FLOWS, PACKETS, BYTES, NOTE, COLUMN_COUNT };
+
+static const char *const headings[COLUMN_COUNT] = {
+	"  BACKEND", "ADDRESS", "STATE", "WEIGHT", "SHARE", "FLOWS", "PACKETS", "BYTES", "",
+};
+
+struct size_text {
+	char text[32];
+};
+
+static struct size_text size_text(json_int_t bytes)
+{
+	double size = (double)bytes;
+	const char *unit = " kMGTPE";
+	struct size_text result;
+
+	for (; size >= 999.95; unit++)
+		size /= 1000;
+	if (*unit == ' ')
+		snprintf(result.text, sizeof(result.text), "%lld B", bytes);
+	else
+		snprintf(result.text, sizeof(result.text), "%.1f %cB", size, *unit);
+	return result;
+}
+
+/* Takes the text. */
+static void set_cell(struct libscols_line *line, enum column column, json_t *text)
+{
+	scols_line_set_data(line, column, json_string_value(text));
+	json_decref(text);
+}
+
+static struct address_text backend_endpoint(const json_t *backend)
+{
+	const uint16_t port = (uint16_t)json_get_number(backend, "port");
+	struct ip_address address = { 0 };
+
+	address_parse(json_get_text(backend, "address"), &address);
+	return endpoint_text(&address, (struct port_range){ port, port });
+}
+
+static json_t *backend_note(const json_t *backend, bool stateless)
+{
+	const bool draining = !strcmp(json_get_text(backend, "state"), "draining");
+	const char *problem = json_get_text(backend, "problem");
+
+	return json_text("%s%s%s%s%s", json_get_flag(backend, "removed") ? "removed" : "",
+			 json_get_flag(backend, "removed") && (draining || *problem) ? "; " : "",
+			 draining ? drain_text(backend, stateless).text : "",
+			 draining && *problem ? "; " : "", problem);
+}
+
+static void add_backend(struct libscols_table *table, const json_t *backend, bool stateless)
+{
+	struct libscols_line *line = scols_table_new_line(table, NULL);
+	const char *state = json_get_text(backend, "state");
+
+	set_cell(line, NAME, json_text("  %s", json_get_text(backend, "name")));
+	scols_line_set_data(line, ADDRESS, backend_endpoint(backend).text);
+	scols_line_set_data(line, STATE, state);
+	set_cell(line, WEIGHT, json_text("%lld", json_get_number(backend, "weight")));
+	set_cell(line, SHARE,
+		 json_text("%.1f%%", 100 * json_number_value(json_object_get(backend, "share"))));
+	set_cell(line, FLOWS, json_text("%lld", json_get_number(backend, "flows")));
+	set_cell(line, PACKETS, json_text("%lld", json_get_number(backend, "packets")));
+	scols_line_set_data(line, BYTES, size_text(json_get_number(backend, "bytes")).text);
+	set_cell(line, NOTE, backend_note(backend, stateless));
+	scols_cell_set_color(scols_line_get_cell(line, STATE),
+			     !strcmp(state, "active") ? "green" : "brown");
+	if (json_object_get(backend, "problem"))
+		scols_cell_set_color(scols_line_get_cell(line, NOTE), "red");
+}
+
+static void print_backends(const json_t *backends, bool stateless)
+{
+	struct libscols_table *table = scols_new_table();
+	const json_t *backend;
+	size_t i;
+
+	scols_table_enable_colors(table, *print_palette()->plain);
+	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+	scols_table_set_column_separator(table, "  ");
+	for (enum column column = 0; column < COLUMN_COUNT; column++)
+		scols_table_new_column(table, headings[column], 0,
+				       column >= WEIGHT && column <= BYTES ? SCOLS_FL_RIGHT : 0);
+	json_array_foreach(backends, i, backend)
+		add_backend(table, backend, stateless);
+	scols_print_table(table);
+	scols_unref_table(table);
+}
+
+static void print_service(const json_t *service)
+{
+	const struct palette *palette = print_palette();
+	const json_t *backends = json_object_get(service, "backends");
+	const bool stateless = json_get_flag(service, "stateless");
+
+	printf("\n%s%s%s  %s/%s  %s%s%s  flows %lld  packets %lld  %s\n", palette->strong,
+	       json_get_text(service, "name"), palette->plain, json_get_text(service, "endpoint"),
+	       json_get_text(service, "protocol"), json_get_text(service, "mode"),
+	       !strcmp(json_get_text(service, "affinity"), "client") ? ", client affinity" : "",
+	       json_get_flag(service, "removed") ? ", removed" : "",
+	       json_get_number(service, "flows"), json_get_number(service, "packets"),
+	       size_text(json_get_number(service, "bytes")).text);
+	if (stateless)
+		puts("  stateless: only TCP flows in moved slots are counted");
+	if (json_array_size(backends))
+		print_backends(backends, stateless);
+	else
+		printf("  no backends; add one: ringlb backend add %s ADDRESS[:PORT]\n",
+		       json_get_text(service, "name"));
+}
+
+static void print_interfaces(const json_t *interfaces)
+{
+	const struct palette *palette = print_palette();
+	const json_t *interface;
+	size_t i;
+
+	json_array_foreach(interfaces, i, interface) {
+		const char *reason = json_get_text(interface, "reason");
+
+		printf("interface %s: xdp %s%s%s%s%s\n", json_get_text(interface, "name"),
+		       *reason ? palette->notice : palette->good, json_get_text(interface, "xdp"),
+		       palette->plain, *reason ? ": " : "", reason);
+	}
+}
+
+static void print_flow_table(const json_t *table)
+{
+	const struct palette *palette = print_palette();
+	const json_int_t open = json_get_number(table, "open");
+	const json_int_t capacity = json_get_number(table, "capacity");
+	const json_int_t unconfirmed = json_get_number(table, "unconfirmed");
+
+	printf("flow table: %lld open of %lld (%.1f%%)", open, capacity,
+	       100.0 * (double)open / (double)capacity);
+	if (unconfirmed)
+		printf(", %lld of them with one packet seen", unconfirmed);
+	if (json_get_flag(table, "pressure"))
+		printf("; %sunder pressure%s: unless this is a flood, raise `flows` and reload",
+		       palette->bad, palette->plain);
+	putchar('\n');
+}
+
+/* Those that are not zero, if there are any. */
+static void print_counters(const char *title, json_t *counters)
+{
+	const json_t *value;
+	const char *name;
+	size_t shown = 0;
+
+	json_object_foreach(counters, name, value)
+		if (json_integer_value(value))
+			printf("%s %s %lld", shown++ ? "," : title, name,
+			       json_integer_value(value));
+	if (shown)
+		putchar('\n');
+}
+
+static void print_differences(const json_t *differences)
+{
+	const size_t count = json_array_size(differences);
+
+	if (count)
+		puts("\nThe running config differs from the file (`ringlb config` prints it, "
+		     "`ringlb reload --reset` drops the changes):");
+	for (size_t i = 0; i < count && i < DIFFERENCES_SHOWN; i++)
+		printf("  %s\n", json_string_value(json_array_get(differences, i)));
+	if (count > DIFFERENCES_SHOWN)
+		printf("  and %zu more, which --json lists\n", count - DIFFERENCES_SHOWN);
+}
+
+static void print_status(const json_t *status)
+{
+	const json_t *services = json_object_get(status, "services");
+	const json_t *problems = json_object_get(status, "problems");
+
+	print_interfaces(json_object_get(status, "interfaces"));
+	print_flow_table(json_object_get(status, "flow_table"));
+	print_counters("drops:", json_object_get(status, "drops"));
+	print_counters("events:", json_object_get(status, "events"));
+	for (size_t i = 0; i < json_array_size(services); i++)
+		print_service(json_array_get(services, i));
+	if (!json_array_size(services))
+		puts("\nno services; add one: ringlb service add NAME ADDRESS:PORT");
+	print_differences(json_object_get(status, "differences"));
+	if (json_array_size(problems))
+		putchar('\n');
+	print_findings(problems);
+}
+
+static int show(const struct invocation *invocation, enum request_kind kind,
+		void (*print)(const json_t *reply), struct error *error)
+{
+	const struct request request = {
+		.kind = kind,
+		.service = invocation->operand_count ? invocation->operands[0] : NULL,
+	};
+	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
+	json_t *reply = call_daemon(&call, &request, error);
+
+	if (!reply)
+		return -1;
+	(invocation->options[OPTION_JSON] ? print_json : print)(reply);
+	json_decref(reply);
+	return 0;
+}
+
+int command_status(const struct invocation *invocation, struct error *error)
+{
+	return show(invocation, REQUEST_STATUS, print_status, error);
+}
+
+static void print_config(const json_t *reply)
+{
+	fputs(json_get_text(reply, "config"), stdout);
+}
+
+int command_config(const struct invocation *invocation, struct error *error)
+{
+	return show(invocation, REQUEST_CONFIG, print_config, error);
+}

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+/*
+ * `--wait` polls, so the daemon keeps nothing for it: the drain goes on when the command is
+ * interrupted, and the command goes on when the daemon restarts. It follows backends by their id
+ * in the data path, which lasts through a rename, a removal and a restart.
+ */
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "cli/call.h"
+#include "cli/cli.h"
+#include "cli/print.h"
+
+enum { POLL_MS = 250, DAEMON_PATIENCE_MS = 60000 };
+
+struct progress {
+	bool quiet, terminal;
+	json_int_t flows, wait; /* as last shown */
+};
+
+static bool has_state(const json_t *backend, const char *state)
+{
+	return !strcmp(json_get_text(backend, "state"), state);
+}
+
+static json_t *id_text(const json_t *backend)
+{
+	return json_text("%lld", json_get_number(backend, "id"));
+}
+
+/* A removed backend leaves the status with its last flow, and its id may then go to another. */
+static void update(json_t *backends, const json_t *news)
+{
+	json_t *by_id = json_object(), *backend;
+	size_t i;
+
+	json_array_foreach(news, i, backend) {
+		json_t *id = id_text(backend);
+
+		json_object_set(by_id, json_string_value(id), backend);
+		json_decref(id);
+	}
+	json_array_foreach(backends, i, backend) {
+		json_t *id = id_text(backend), *now = json_object_get(by_id, json_string_value(id));
+
+		if (!strcmp(json_get_text(now, "address"), json_get_text(backend, "address")))
+			json_array_set(backends, i, now);
+		else
+			json_object_update_new(backend,
+					       json_pack("{ss si si}", "state", "drained", "flows",
+							 0, "unrecorded_wait", 0));
+		json_decref(id);
+	}
+	json_decref(by_id);
+}
+
+static int poll_once(struct call *call, json_t *backends, struct error *error)
+{
+	const struct request request = { .kind = REQUEST_PROGRESS, .backends = json_array() };
+	json_t *reply;
+
+	for (size_t i = 0; i < json_array_size(backends); i++)
+		json_array_append_new(request.backends, id_text(json_array_get(backends, i)));
+	reply = call_daemon(call, &request, error);
+	json_decref(request.backends);
+	if (!reply)
+		return -1;
+	update(backends, json_object_get(reply, "backends"));
+	json_decref(reply);
+	return 0;
+}
+
+/* Returns after the next poll that a daemon answers. */
+static int poll_patiently(struct call *call, json_t *backends, struct error *error)
+{
+	const struct timespec pause = { .tv_nsec = POLL_MS * 1000000L };
+
+	for (int waited = 0; waited < DAEMON_PATIENCE_MS; waited += POLL_MS) {
+		nanosleep(&pause, NULL);
+		if (!poll_once(call, backends, error))
+			return 0;
+		if (!call->daemon_absent)
+			return -1;
+	}
+	return fail_within(error, "the drain goes on, but cannot be followed");
+}
+
+static void raise_to(json_t *total, const char *key, json_int_t value)
+{
+	if (value > json_get_number(total, key))
+		json_object_set_new(total, key, json_integer(value));
+}
+
+/* The backends that still drain as if they were one, with their `count`. */
+static json_t *sum_up(const json_t *backends)
+{
+	json_t *total = json_object();
+	json_int_t count = 0, flows = 0;
+	const json_t *backend;
+	size_t i;
+
+	json_array_foreach(backends, i, backend) {
+		if (!has_state(backend, "draining"))
+			continue;
+		flows += json_get_number(backend, "flows");
+		raise_to(total, "unrecorded_wait", json_get_number(backend, "unrecorded_wait"));
+		raise_to(total, "deadline_ms", json_get_number(backend, "deadline_ms"));
+		if (json_get_flag(backend, "stateless"))
+			json_object_set_new(total, "stateless", json_true());
+		json_object_set_new(total, "label",
+				    count++ ? json_text("%lld backends", count)
+					    : json_text("%s/%s", json_get_text(backend, "service"),
+							json_get_text(backend, "name")));
+	}
+	raise_to(total, "count", count);
+	raise_to(total, "flows", flows);
+	return total;
+}
+
+/* A terminal gets one line, redrawn. A log gets a line for each change, but not for a countdown. */
+static void show(struct progress *progress, const json_t *total)
+{
+	const json_int_t flows = json_get_number(total, "flows");
+	const json_int_t wait = json_get_number(total, "unrecorded_wait") > 0;
+
+	if (progress->quiet ||
+	    (!progress->terminal && flows == progress->flows && wait == progress->wait))
+		return;
+	progress->flows = flows;
+	progress->wait = wait;
+	printf(progress->terminal ? "\r\033[K\033[?7l%s: draining, %s\033[?7h"
+				  : "%s: draining, %s\n",
+	       json_get_text(total, "label"),
+	       drain_text(total, json_get_flag(total, "stateless")).text);
+	fflush(stdout);
+}
+
+/* Returns 1 while a backend drains. */
+static int judge(struct progress *progress, const json_t *backends, struct error *error)
+{
+	const json_t *backend;
+	json_t *total;
+	bool draining;
+	size_t i;
+
+	json_array_foreach(backends, i, backend)
+		if (has_state(backend, "active"))
+			return fail(error, "backend %s/%s was resumed, and takes new flows again",
+				    json_get_text(backend, "service"),
+				    json_get_text(backend, "name"));
+	total = sum_up(backends);
+	draining = json_get_number(total, "count");
+	if (draining)
+		show(progress, total);
+	json_decref(total);
+	return draining;
+}
+
+int wait_until_drained(const struct invocation *invocation, json_t *backends, struct error *error)
+{
+	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
+	struct progress progress = { .quiet = invocation->options[OPTION_JSON],
+				     .terminal = isatty(STDOUT_FILENO),
+				     .flows = -1 };
+	const json_t *backend;
+	int result;
+	size_t i;
+
+	do
+		result = judge(&progress, backends, error);
+	while (result > 0 && !(result = poll_patiently(&call, backends, error)));
+	if (progress.quiet)
+		return result;
+	if (progress.terminal)
+		fputs("\r\033[K", stdout);
+	if (result)
+		return result;
+	json_array_foreach(backends, i, backend)
+		printf("%s/%s: drained, 0 flows left\n", json_get_text(backend, "service"),
+		       json_get_text(backend, "name"));
+	return 0;
+}

@@ -1,0 +1,398 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Nothing here blocks. Each client has a time limit for its request and another for the reply.
+ * Root and the group have a pool of clients each, bounded in number and in buffered bytes; a full
+ * pool drops its oldest client, so those that linger lose their place to those that do not.
+ */
+#include "daemon/control.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "daemon/files.h"
+
+enum { POOL_CLIENTS = 128, POOL_BYTES = 32 << 20 };
+
+static const struct timeval client_patience = { .tv_sec = 10 };
+static const struct timeval accept_pause = { .tv_usec = 100000 };
+
+struct client {
+	TAILQ_ENTRY(client) link;
+	struct control *control;
+	struct pool *pool;
+	int fd;
+	uid_t user;
+	bool held; /* by the handler, which still owes the reply */
+	struct evbuffer *buffer;
+	struct event *readable, *writable, *timeout;
+};
+
+TAILQ_HEAD(pool, client);
+
+struct control {
+	struct event_base *base;
+	const char *path;
+	int fd;
+	int file; /* the socket's inode, which its path may stop leading to once root is given up */
+	gid_t group;
+	struct event *acceptable, *resume;
+	bool accept_failing;
+	struct pool root_clients, group_clients; /* oldest first */
+	control_handler *handler;
+	void *context;
+};
+
+static void client_free(struct client *client)
+{
+	TAILQ_REMOVE(client->pool, client, link);
+	event_free(client->readable);
+	event_free(client->writable);
+	event_free(client->timeout);
+	evbuffer_free(client->buffer);
+	close(client->fd);
+	free(client);
+}
+
+/* Drops old clients until the pool is within its bounds. Returns whether it is. */
+static bool pool_trim(struct pool *pool, const struct client *spared)
+{
+	size_t count = 0, bytes = 0;
+	struct client *client, *next;
+
+	TAILQ_FOREACH(client, pool, link) {
+		count++;
+		bytes += evbuffer_get_length(client->buffer);
+	}
+	for (client = TAILQ_FIRST(pool); client; client = next) {
+		next = TAILQ_NEXT(client, link);
+		if (client == spared || client->held)
+			continue;
+		if (count > POOL_CLIENTS ||
+		    (bytes > POOL_BYTES && evbuffer_get_length(client->buffer))) {
+			count--;
+			bytes -= evbuffer_get_length(client->buffer);
+			client_free(client);
+		}
+	}
+	return count <= POOL_CLIENTS;
+}
+
+static bool should_retry(void)
+{
+	return errno == EAGAIN || errno == EINTR;
+}
+
+static void on_writable(int fd, short what, void *context)
+{
+	struct client *client = context;
+
+	(void)what;
+	if ((evbuffer_write(client->buffer, fd) < 0 && !should_retry()) ||
+	    !evbuffer_get_length(client->buffer)) {
+		client_free(client);
+		return;
+	}
+	event_add(client->writable, NULL);
+	pool_trim(client->pool, client);
+}
+
+static int append(const char *bytes, size_t size, void *buffer)
+{
+	return evbuffer_add(buffer, bytes, size);
+}
+
+void control_reply(struct client *client, json_t *reply)
+{
+	client->held = false;
+	evbuffer_drain(client->buffer, evbuffer_get_length(client->buffer));
+	json_dump_callback(reply, append, client->buffer, JSON_COMPACT);
+	json_decref(reply);
+	evbuffer_add(client->buffer, "\n", 1);
+	event_del(client->readable);
+	event_add(client->timeout, &client_patience);
+	on_writable(client->fd, EV_WRITE, client);
+}
+
+void control_refuse(struct client *client, const struct error *error)
+{
+	control_reply(client, json_pack("{ss}", "error", error->text));
+}
+
+uid_t control_client_user(const struct client *client)
+{
+	return client->user;
+}
+
+static void hand_over(struct client *client, size_t length)
+{
+	const char *line = (const char *)evbuffer_pullup(client->buffer, -1);
+	struct request request;
+	struct error error;
+	json_t *document = request_parse(line, length, &request, &error);
+
+	if (!document) {
+		control_refuse(client, &error);
+		return;
+	}
+	event_del(client->readable);
+	event_del(client->timeout);
+	client->held = true;
+	client->control->handler(client->control->context, client, &request);
+	json_decref(document);
+}
+
+static void on_readable(int fd, short what, void *context)
+{
+	struct client *client = context;
+	const int received = evbuffer_read(client->buffer, fd, -1);
+	struct error error;
+	ssize_t length;
+
+	(void)what;
+	if (received <= 0) {
+		if (!received || !should_retry())
+			client_free(client);
+		return;
+	}
+	length = evbuffer_search(client->buffer, "\n", 1, NULL).pos;
+	if (evbuffer_get_length(client->buffer) > MAX_REQUEST_BYTES) {
+		fail(&error, "a request is at most %d KiB", MAX_REQUEST_BYTES >> 10);
+		control_refuse(client, &error);
+	} else if (length >= 0) {
+		hand_over(client, (size_t)length);
+	}
+}
+
+static void on_timeout(int fd, short what, void *client)
+{
+	(void)fd, (void)what;
+	client_free(client);
+}
+
+/* By the groups that the peer had when it connected, not by those of its account. */
+static bool is_member(int fd, const struct ucred *peer, gid_t group)
+{
+	gid_t *groups = memory_zeroed(NGROUPS_MAX, sizeof(*groups));
+	socklen_t size = NGROUPS_MAX * sizeof(*groups);
+	bool member = peer->gid == group;
+
+	if (!getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size))
+		for (size_t i = 0; i < size / sizeof(*groups); i++)
+			member |= groups[i] == group;
+	free(groups);
+	return member && group != NO_GROUP;
+}
+
+static struct client *client_new(struct control *control, int fd, uid_t user)
+{
+	struct client *client = memory_zeroed(1, sizeof(*client));
+
+	client->control = control;
+	client->pool = user ? &control->group_clients : &control->root_clients;
+	client->fd = fd;
+	client->user = user;
+	client->buffer = evbuffer_new();
+	client->readable = event_new(control->base, fd, EV_READ | EV_PERSIST, on_readable, client);
+	client->writable = event_new(control->base, fd, EV_WRITE, on_writable, client);
+	client->timeout = evtimer_new(control->base, on_timeout, client);
+	TAILQ_INSERT_TAIL(client->pool, client, link);
+	event_add(client->readable, NULL);
+	event_add(client->timeout, &client_patience);
+	return client;
+}
+
+static void admit(struct control *control, int fd)
+{
+	struct ucred peer = { .uid = (uid_t)-1, .gid = NO_GROUP };
+	socklen_t size = sizeof(peer);
+	const bool known = !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	struct client *client = client_new(control, fd, peer.uid);
+	struct error error;
+
+	if (!known || (peer.uid && !is_member(fd, &peer, control->group))) {
+		fail(&error, "permission denied: " CONTROL_WHO_MAY);
+		control_refuse(client, &error);
+	} else if (!pool_trim(client->pool, client)) {
+		fail(&error, "the daemon has %d commands under way; try again", POOL_CLIENTS);
+		control_refuse(client, &error);
+	}
+}
+
+/* One at a time, so that a client is read before many newer ones can push it out. */
+static void on_acceptable(int listener, short what, void *context)
+{
+	const int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct control *control = context;
+
+	(void)what;
+	if (fd >= 0) {
+		control->accept_failing = false;
+		admit(control, fd);
+	} else if (!should_retry() && errno != ECONNABORTED) {
+		/* Out of descriptors, the listener stays readable and would spin the loop. */
+		if (!control->accept_failing)
+			log_line("cannot accept a command on %s: %m", control->path);
+		control->accept_failing = true;
+		event_del(control->acceptable);
+		event_add(control->resume, &accept_pause);
+	}
+}
+
+static void on_resume(int fd, short what, void *context)
+{
+	const struct control *control = context;
+
+	(void)fd, (void)what;
+	event_add(control->acceptable, NULL);
+}
+
+static int bind_socket(int fd, const struct sockaddr_un *address)
+{
+	const mode_t mask = umask(0117);
+	const int result = bind(fd, (const struct sockaddr *)address, sizeof(*address));
+
+	umask(mask);
+	return result ? result : listen(fd, SOMAXCONN);
+}
+
+static int connect_socket(int fd, const struct sockaddr_un *address)
+{
+	return connect(fd, (const struct sockaddr *)address, sizeof(*address));
+}
+
+static int open_socket(const char *path, int flags,
+		       int (*join)(int fd, const struct sockaddr_un *address))
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int fd;
+
+	if (!*path || strlen(path) >= sizeof(address.sun_path)) {
+		errno = *path ? ENAMETOOLONG : EINVAL;
+		return -1;
+	}
+	memcpy(address.sun_path, path, strlen(path));
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+	if (fd >= 0 && join(fd, &address)) {
+		const int cause = errno;
+
+		close(fd);
+		errno = cause;
+		return -1;
+	}
+	return fd;
+}
+
+int control_connect(const char *path)
+{
+	return open_socket(path, 0, connect_socket);
+}
+
+int control_prepare(const char *path, struct error *error)
+{
+	struct stat file;
+	char *directory;
+	int fd, result;
+
+	if (!lstat(path, &file) && !S_ISSOCK(file.st_mode))
+		return fail(error, "%s is not a socket; give another --socket", path);
+	fd = open_socket(path, SOCK_NONBLOCK, connect_socket);
+	if (fd >= 0 || errno == EAGAIN) {
+		if (fd >= 0)
+			close(fd);
+		return fail(error, "a daemon is already running on %s; stop it first", path);
+	}
+	if (errno != ENOENT && errno != ECONNREFUSED)
+		return fail(error, "cannot use the socket %s: %m", path);
+	directory = memory_copy(path, strlen(path) + 1, 1);
+	result = files_make_directory(dirname(directory), 0755, error);
+	free(directory);
+	return result;
+}
+
+struct control *control_open(struct event_base *base, const char *path, control_handler *handler,
+			     void *context, struct error *error)
+{
+	struct control *control;
+	int fd;
+
+	if (control_prepare(path, error))
+		return NULL;
+	unlink(path);
+	fd = open_socket(path, SOCK_NONBLOCK, bind_socket);
+	if (fd < 0) {
+		fail(error, "cannot listen on %s: %m", path);
+		return NULL;
+	}
+	control = memory_zeroed(1, sizeof(*control));
+	*control = (struct control){
+		.base = base,
+		.path = path,
+		.fd = fd,
+		.file = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC),
+		.group = NO_GROUP,
+		.acceptable = event_new(base, fd, EV_READ | EV_PERSIST, on_acceptable, control),
+		.resume = evtimer_new(base, on_resume, control),
+		.handler = handler,
+		.context = context,
+	};
+	TAILQ_INIT(&control->root_clients);
+	TAILQ_INIT(&control->group_clients);
+	event_add(control->acceptable, NULL);
+	return control;
+}
+
+static void pool_free(struct pool *pool)
+{
+	for (struct client *client = TAILQ_FIRST(pool), *next; client; client = next) {
+		next = TAILQ_NEXT(client, link);
+		client_free(client);
+	}
+}
+
+void control_close(struct control *control)
+{
+	if (!control)
+		return;
+	unlink(control->path);
+	pool_free(&control->root_clients);
+	pool_free(&control->group_clients);
+	event_free(control->acceptable);
+	event_free(control->resume);
+	close(control->file);
+	close(control->fd);
+	free(control);
+}
+
+int control_find_group(const char *name, gid_t *group, struct error *error)
+{
+	const struct group *entry = *name ? getgrnam(name) : NULL;
+
+	if (*name && !entry)
+		return fail(error, "this host has no group '%s'; create it: groupadd --system %s",
+			    name, name);
+	*group = entry ? entry->gr_gid : NO_GROUP;
+	return 0;
+}
+
+int control_set_group(struct control *control, gid_t group, struct error *error)
+{
+	if (group == control->group)
+		return 0;
+	control->group = group;
+	if (fchownat(control->file, "", (uid_t)-1, group == NO_GROUP ? 0 : group, AT_EMPTY_PATH))
+		return fail(error, "cannot give %s to its group: %m", control->path);
+	return 0;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* The control socket: who may use it, and how no client can stall or starve another. */
+#ifndef RINGLB_DAEMON_CONTROL_H
+#define RINGLB_DAEMON_CONTROL_H
+
+#include <event2/event.h>
+#include <sys/types.h>
+
+#include "daemon/protocol.h"
+
+#define NO_GROUP ((gid_t)-1)
+#define CONTROL_WHO_MAY "the control socket is for root and the `group` of the config; use sudo"
+
+struct control;
+struct client;
+
+/* Must lead to one control_reply() or control_refuse(), now or later; the request is gone later. */
+typedef void control_handler(void *context, struct client *client, const struct request *request);
+
+/* Returns a socket connected to the daemon, or -1 with errno set. */
+int control_connect(const char *path);
+/* Whether control_open() would find the path free. Makes its directory. */
+int control_prepare(const char *path, struct error *error);
+/* Lets in root alone, until control_set_group(). */
+struct control *control_open(struct event_base *base, const char *path, control_handler *handler,
+			     void *context, struct error *error);
+void control_close(struct control *control);
+
+/* An empty name gives NO_GROUP. */
+int control_find_group(const char *name, gid_t *group, struct error *error);
+/* Needs CAP_CHOWN. */
+int control_set_group(struct control *control, gid_t group, struct error *error);
+
+uid_t control_client_user(const struct client *client);
+/* Takes the reply, and the client with it. */
+void control_reply(struct client *client, json_t *reply);
+void control_refuse(struct client *client, const struct error *error);
+
+#endif

@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A new backend owns no slots until its next hop answers. So that a script can send traffic as
+ * soon as a command returns, its reply waits briefly for those answers, while the loop goes on.
+ *
+ * The daemon never changes its working directory, so relative paths keep their meaning.
+ */
+#include "daemon/daemon.h"
+
+#include <cap-ng.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/queue.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "daemon/change.h"
+#include "daemon/control.h"
+#include "daemon/cut.h"
+#include "daemon/status.h"
+
+static const struct timeval settle_limit = { .tv_sec = 1, .tv_usec = 200000 };
+static const struct timeval tick_interval = { .tv_usec = NET_TICK_MS * 1000L };
+static const struct timeval tidy_interval = { .tv_sec = 1 };
+
+/* A change that waits for next hops, and the client that asked for it, if any. */
+struct waiter {
+	TAILQ_ENTRY(waiter) link;
+	struct daemon *daemon;
+	struct change *change;
+	struct client *client;
+	struct event *limit;
+};
+
+struct daemon {
+	struct gateway gateway;
+	const char *socket_path;
+	struct event_base *base;
+	struct event **events;
+	size_t event_count;
+	struct control *control;
+	TAILQ_HEAD(, waiter) waiters;
+	bool stopping;
+};
+
+static void on_request(void *context, struct client *client, const struct request *request);
+
+/* CAP_CHOWN hands the socket to another group on reload. */
+static int drop_capabilities(struct error *error)
+{
+	const bool may_bound =
+		!capng_get_caps_process() && capng_have_capability(CAPNG_EFFECTIVE, CAP_SETPCAP);
+	static const unsigned int needed[] = { CAP_BPF, CAP_NET_ADMIN, CAP_PERFMON, CAP_CHOWN };
+	bool held[ARRAY_SIZE(needed)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
+		held[i] = capng_have_capability(CAPNG_PERMITTED, needed[i]);
+	capng_clear(CAPNG_SELECT_ALL);
+	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
+		if (held[i])
+			capng_update(CAPNG_ADD, CAPNG_EFFECTIVE | CAPNG_PERMITTED, needed[i]);
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    capng_apply(may_bound ? CAPNG_SELECT_BOTH : CAPNG_SELECT_CAPS))
+		return fail(error, "cannot give up capabilities: %m");
+	return 0;
+}
+
+static int start_serving(struct daemon *daemon, struct error *error)
+{
+	struct gateway *gateway = &daemon->gateway;
+	struct report report;
+
+	if (datapath_report(gateway->datapath, &report, error))
+		return -1;
+	for (size_t i = 0; i < report.interface_count; i++) {
+		const struct interface_report *interface = &report.interfaces[i];
+
+		log_line("interface %s: xdp %s%s%s", interface->name.text,
+			 status_xdp_names[interface->xdp], *interface->reason.text ? ": " : "",
+			 interface->reason.text);
+	}
+	json_decref(status_examine(gateway, &report));
+	report_free(&report);
+	daemon->control =
+		control_open(daemon->base, daemon->socket_path, on_request, daemon, error);
+	if (!daemon->control || control_set_group(daemon->control, gateway->group, error) ||
+	    drop_capabilities(error))
+		return -1;
+	log_line("ready, taking commands on %s", daemon->socket_path);
+	return 0;
+}
+
+static void release(struct waiter *waiter)
+{
+	struct daemon *daemon = waiter->daemon;
+	json_t *reply = change_reply(&daemon->gateway, waiter->change);
+
+	TAILQ_REMOVE(&daemon->waiters, waiter, link);
+	if (waiter->client)
+		control_reply(waiter->client, reply);
+	else
+		json_decref(reply);
+	event_free(waiter->limit);
+	free(waiter);
+}
+
+static void release_if_settled(struct daemon *daemon)
+{
+	struct waiter *waiter = TAILQ_FIRST(&daemon->waiters), *next;
+
+	if (!waiter || (!daemon->stopping && datapath_is_resolving(daemon->gateway.datapath)))
+		return;
+	for (; waiter; waiter = next) {
+		next = TAILQ_NEXT(waiter, link);
+		release(waiter);
+	}
+}
+
+static void on_settle_limit(int fd, short what, void *waiter)
+{
+	(void)fd, (void)what;
+	release(waiter);
+}
+
+static void await_next_hops(struct daemon *daemon, struct change *change, struct client *client)
+{
+	struct waiter *waiter = memory_zeroed(1, sizeof(*waiter));
+
+	*waiter = (struct waiter){ .daemon = daemon, .change = change, .client = client };
+	waiter->limit = evtimer_new(daemon->base, on_settle_limit, waiter);
+	event_add(waiter->limit, &settle_limit);
+	TAILQ_INSERT_TAIL(&daemon->waiters, waiter, link);
+	release_if_settled(daemon);
+}
+
+static void receive_news(struct daemon *daemon)
+{
+	if (net_receive(daemon->gateway.net))
+		gateway_follow_network(&daemon->gateway);
+}
+
+static int make_change(struct daemon *daemon, struct client *client, const struct request *request,
+		       const char *author, struct error *error)
+{
+	struct change *change = change_make(&daemon->gateway, request, author, error);
+
+	if (!change)
+		return -1;
+	if (control_set_group(daemon->control, daemon->gateway.group, error))
+		log_line("%s", error->text);
+	await_next_hops(daemon, change, client);
+	return 0;
+}
+
+static void on_request(void *context, struct client *client, const struct request *request)
+{
+	struct daemon *daemon = context;
+	struct error error;
+	char author[32];
+	json_t *reply;
+
+	/* A script that has just changed the network expects its command to see that. */
+	receive_news(daemon);
+	if (request_changes_config(request)) {
+		snprintf(author, sizeof(author), "uid %u", control_client_user(client));
+		if (make_change(daemon, client, request, author, &error))
+			control_refuse(client, &error);
+		return;
+	}
+	reply = status_reply(&daemon->gateway, request, &error);
+	if (reply)
+		control_reply(client, reply);
+	else
+		control_refuse(client, &error);
+}
+
+static void on_hangup(int number, short what, void *context)
+{
+	const struct request request = { .kind = REQUEST_RELOAD, .deadline = NO_DEADLINE };
+	struct error error;
+
+	(void)number, (void)what;
+	receive_news(context);
+	if (make_change(context, NULL, &request, "SIGHUP", &error))
+		log_line("reload refused, and nothing changed: %s", error.text);
+}
+
+static void on_stop(int number, short what, void *context)
+{
+	const struct daemon *daemon = context;
+
+	(void)number, (void)what;
+	log_line("stopping; forwarding goes on until `ringlb detach`");
+	event_base_loopbreak(daemon->base);
+}
+
+static void on_network(int fd, short what, void *daemon)
+{
+	(void)fd, (void)what;
+	receive_news(daemon);
+	release_if_settled(daemon);
+}
+
+static void on_tick(int fd, short what, void *context)
+{
+	struct daemon *daemon = context;
+
+	(void)fd, (void)what;
+	if (net_tick(daemon->gateway.net))
+		gateway_follow_network(&daemon->gateway);
+	cut_overdue(&daemon->gateway);
+	release_if_settled(daemon);
+}
+
+static void on_tidy(int fd, short what, void *gateway)
+{
+	(void)fd, (void)what;
+	gateway_tidy(gateway);
+}
+
+static void watch(struct daemon *daemon, struct event *event, const struct timeval *interval)
+{
+	*ARRAY_APPEND(daemon->events, daemon->event_count) = event;
+	event_add(event, interval);
+}
+
+static int serve(struct daemon *daemon, const struct gateway_options *options, struct error *error)
+{
+	struct event_base *base = daemon->base;
+	struct gateway *gateway = &daemon->gateway;
+	int result;
+
+	/* First, so that a signal during the start is held over instead of ending it halfway. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	watch(daemon, evsignal_new(base, SIGHUP, on_hangup, daemon), NULL);
+	watch(daemon, evsignal_new(base, SIGINT, on_stop, daemon), NULL);
+	watch(daemon, evsignal_new(base, SIGTERM, on_stop, daemon), NULL);
+	if (control_prepare(daemon->socket_path, error) || gateway_open(gateway, options, error))
+		return -1;
+	watch(daemon,
+	      event_new(base, net_fd(gateway->net), EV_READ | EV_PERSIST, on_network, daemon),
+	      NULL);
+	watch(daemon, event_new(base, -1, EV_PERSIST, on_tick, daemon), &tick_interval);
+	watch(daemon, event_new(base, -1, EV_PERSIST, on_tidy, gateway), &tidy_interval);
+	cut_overdue(gateway);
+	if (start_serving(daemon, error))
+		return -1;
+	result = event_base_dispatch(base) ? fail(error, "the event loop failed: %m") : 0;
+	daemon->stopping = true;
+	release_if_settled(daemon);
+	return result;
+}
+
+/* A publish can take long, and a time limit set after it must not count from before it. */
+static struct event_base *new_event_base(void)
+{
+	struct event_config *config = event_config_new();
+	struct event_base *base;
+
+	event_config_set_flag(config, EVENT_BASE_FLAG_NO_CACHE_TIME);
+	base = event_base_new_with_config(config);
+	event_config_free(config);
+	return base;
+}
+
+int daemon_run(const struct gateway_options *options, const char *socket_path, struct error *error)
+{
+	struct daemon daemon = { .socket_path = socket_path };
+	int result;
+
+	TAILQ_INIT(&daemon.waiters);
+	daemon.base = new_event_base();
+	if (!daemon.base)
+		return fail(error, "cannot make an event loop: %m");
+	result = serve(&daemon, options, error);
+	control_close(daemon.control);
+	gateway_close(&daemon.gateway);
+	for (size_t i = 0; i < daemon.event_count; i++)
+		event_free(daemon.events[i]);
+	free(daemon.events);
+	event_base_free(daemon.base);
+	return result;
+}

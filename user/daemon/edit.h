@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* What the `service` and `backend` commands do to a config. Pure: no I/O and no clock. */
+#ifndef RINGLB_DAEMON_EDIT_H
+#define RINGLB_DAEMON_EDIT_H
+
+#include "daemon/protocol.h"
+#include "daemon/selection.h"
+
+struct edit {
+	const struct request *request;
+	const struct report
+		*report; /* for a removal, which also takes what is already on its way out */
+	int64_t now;	 /* Unix time in milliseconds */
+	struct selection *named; /* gets the backends that the request drains or removes */
+};
+
+/* Returns an edited copy, settled and valid, or NULL. */
+struct config *edit_config(const struct config *config, const struct edit *edit,
+			   struct error *error);
+
+#endif

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The store is written before the data path, so a crash between the two is mended by the next
+ * start, and nothing is acknowledged that a restart would lose.
+ */
+#include "daemon/gateway.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "daemon/control.h"
+#include "daemon/traps.h"
+#include "net/announce.h"
+
+void gateway_note_chore(struct gateway *gateway, enum chore chore, int result,
+			const struct error *error)
+{
+	struct error *fault = &gateway->faults[chore];
+
+	if (result && strcmp(fault->text, error->text) != 0)
+		log_line("%s", error->text);
+	if (!result && *fault->text)
+		log_line("mended: %s", fault->text);
+	*fault = result ? *error : (struct error){ "" };
+}
+
+static void announce(struct gateway *gateway)
+{
+	const struct config *config = gateway->config;
+	struct ip_address *addresses = memory_zeroed(config->service_count, sizeof(*addresses));
+	size_t address_count = 0, link_count = 0;
+	int links[MAX_INTERFACES], result;
+	struct error error;
+
+	for (size_t i = 0; i < config->service_count; i++)
+		if (config->services[i].announce == ANNOUNCE_ADDRESS)
+			addresses[address_count++] = config->services[i].address;
+	for (size_t i = 0; i < config->interfaces.count; i++) {
+		const struct link *link =
+			net_link_by_name(gateway->net, config->interfaces.items[i].text);
+
+		if (link)
+			links[link_count++] = link->ifindex;
+	}
+	result = announce_addresses(gateway->net, addresses, address_count, links, link_count,
+				    &error);
+	gateway_note_chore(gateway, CHORE_ANNOUNCE, result, &error);
+	free(addresses);
+}
+
+void gateway_follow_network(struct gateway *gateway)
+{
+	struct error error;
+
+	gateway_note_chore(gateway, CHORE_PUBLISH,
+			   datapath_publish(gateway->datapath, gateway->config, &error), &error);
+	announce(gateway);
+}
+
+void gateway_tidy(struct gateway *gateway)
+{
+	struct error error;
+
+	if (*gateway->faults[CHORE_PUBLISH].text || *gateway->faults[CHORE_ANNOUNCE].text)
+		gateway_follow_network(gateway);
+	gateway_note_chore(gateway, CHORE_TIDY, datapath_tidy(gateway->datapath, &error), &error);
+}
+
+static int validate(struct gateway *gateway, const struct config *config, gid_t *group,
+		    struct error *error)
+{
+	/* Looking a group up may ask a directory server, so only a new name is looked up. */
+	*group = gateway->group;
+	if ((!gateway->config || strcmp(config->group, gateway->config->group) != 0) &&
+	    control_find_group(config->group, group, error))
+		return -1;
+	if (datapath_check(gateway->datapath, config, error))
+		return -1;
+	return traps_check(config, gateway->config, gateway->datapath, gateway->net, error);
+}
+
+int gateway_validate(struct gateway *gateway, const struct config *config, struct error *error)
+{
+	gid_t group;
+
+	return validate(gateway, config, &group, error);
+}
+
+static void roll_back(struct gateway *gateway)
+{
+	struct error error;
+
+	if (store_undo(gateway->store, &error))
+		log_line("a refused change is still stored, until the next one: %s", error.text);
+	if (gateway->config)
+		gateway_follow_network(gateway);
+}
+
+int gateway_commit(struct gateway *gateway, struct config *file, struct config *config,
+		   struct error *error)
+{
+	gid_t group;
+
+	if (validate(gateway, config, &group, error) ||
+	    store_save(gateway->store, file, config, error))
+		return -1;
+	if (datapath_publish(gateway->datapath, config, error)) {
+		roll_back(gateway);
+		return -1;
+	}
+	if (file != gateway->file)
+		config_free(gateway->file);
+	config_free(gateway->config);
+	gateway->file = file;
+	gateway->config = config;
+	gateway->group = group;
+	gateway_note_chore(gateway, CHORE_PUBLISH, 0, error);
+	announce(gateway);
+	return 0;
+}
+
+/* A ring built before the next hops have answered would lack backends that it has now. */
+static void resolve_backends(struct net *net, const struct config *config)
+{
+	for (size_t i = 0; i < config->service_count; i++)
+		for (size_t j = 0; j < config->services[i].backend_count; j++)
+			net_next_hop(net, &config->services[i].backends[j].address);
+	net_await_answers(net);
+}
+
+static int take_over(struct gateway *gateway, const struct gateway_options *options,
+		     struct config *config, struct error *error)
+{
+	gateway->net = net_open(error);
+	if (!gateway->net)
+		return -1;
+	gateway->datapath =
+		datapath_open(options->pin_dir, config, gateway->net, options->verbose, error);
+	if (!gateway->datapath)
+		return -1;
+	resolve_backends(gateway->net, config);
+	return gateway_commit(gateway, gateway->file, config, error);
+}
+
+int gateway_open(struct gateway *gateway, const struct gateway_options *options,
+		 struct error *error)
+{
+	struct remarks dropped = { 0 };
+	struct config *config;
+	int result;
+
+	gateway->source = &options->source;
+	gateway->file = source_load(gateway->source, error);
+	if (!gateway->file)
+		return -1;
+	gateway->store = store_open(options->state_dir, error);
+	if (!gateway->store)
+		return -1;
+	config = store_restore(gateway->store, gateway->file, &dropped, error);
+	result = config ? take_over(gateway, options, config, error) : -1;
+	for (size_t i = 0; !result && i < dropped.count; i++)
+		log_line("dropped: %s", dropped.lines[i]);
+	remarks_free(&dropped);
+	if (result)
+		gateway->config = config; /* freed after the data path, which may point into it */
+	return result;
+}
+
+void gateway_close(struct gateway *gateway)
+{
+	if (gateway->datapath)
+		datapath_close(gateway->datapath);
+	if (gateway->net)
+		net_close(gateway->net);
+	store_close(gateway->store);
+	findings_free(&gateway->findings);
+	config_free(gateway->config);
+	config_free(gateway->file);
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* The running balancer, and the one road that every change takes: validate, store, publish. */
+#ifndef RINGLB_DAEMON_GATEWAY_H
+#define RINGLB_DAEMON_GATEWAY_H
+
+#include "daemon/selection.h"
+#include "daemon/source.h"
+#include "daemon/store.h"
+#include "doctor/doctor.h"
+
+struct gateway_options {
+	struct source source;
+	const char *state_dir, *pin_dir;
+	bool verbose;
+};
+
+/* Work that the daemon does by itself, and so has nobody to tell of a failure. */
+enum chore { CHORE_PUBLISH, CHORE_ANNOUNCE, CHORE_TIDY, CHORE_DEADLINES, CHORE_COUNT };
+
+struct gateway {
+	const struct source *source;
+	struct net *net;
+	struct store *store;
+	struct datapath *datapath;
+	struct config *file;	  /* as last read */
+	struct config *config;	  /* as published: the file, with the changes made by command */
+	gid_t group;		  /* that the config names */
+	int64_t enforced;	  /* the time up to which deadlines have been dealt with */
+	struct findings findings; /* of the last examination */
+	struct error faults[CHORE_COUNT]; /* "" while a chore succeeds */
+};
+
+/* Takes over forwarding. Until the config has passed every check, it changes nothing. */
+int gateway_open(struct gateway *gateway, const struct gateway_options *options,
+		 struct error *error);
+/* Leaves forwarding as it is. Also for a gateway that failed to open. */
+void gateway_close(struct gateway *gateway);
+
+int gateway_validate(struct gateway *gateway, const struct config *config, struct error *error);
+/* Validates, stores and publishes, or changes nothing. On success it owns both configs. */
+int gateway_commit(struct gateway *gateway, struct config *file, struct config *config,
+		   struct error *error);
+/* Call when the network has changed. */
+void gateway_follow_network(struct gateway *gateway);
+/* Call once a second. Also tries again what failed. */
+void gateway_tidy(struct gateway *gateway);
+/* Logs a chore's failure once, and keeps it for `status` until the chore succeeds. */
+void gateway_note_chore(struct gateway *gateway, enum chore chore, int result,
+			const struct error *error);
+
+#endif

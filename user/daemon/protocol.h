@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the command line asks of the daemon. A connection carries one line of JSON each way: a
+ * request, and then either {"error": "..."} or the object that `--json` prints.
+ */
+#ifndef RINGLB_DAEMON_PROTOCOL_H
+#define RINGLB_DAEMON_PROTOCOL_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+enum { MAX_REQUEST_BYTES = 512 << 10, NO_DEADLINE = -1 };
+
+enum request_kind {
+	REQUEST_STATUS,
+	REQUEST_PROGRESS, /* the status of the backends with these ids, which is cheap to poll */
+	REQUEST_DOCTOR,
+	REQUEST_CONFIG,
+	REQUEST_RELOAD, /* this one and the rest change the config */
+	REQUEST_SERVICE_ADD,
+	REQUEST_SERVICE_SET,
+	REQUEST_SERVICE_REMOVE,
+	REQUEST_BACKEND_ADD,
+	REQUEST_BACKEND_SET,
+	REQUEST_BACKEND_DRAIN,
+	REQUEST_BACKEND_RESUME,
+	REQUEST_BACKEND_REMOVE,
+	REQUEST_KIND_COUNT,
+};
+
+struct request {
+	enum request_kind kind;
+	const char *service;  /* NULL: every service */
+	const char *endpoint; /* of the service or backend to add */
+	json_t *backends;     /* an array of names or addresses, or NULL */
+	json_t *settings;     /* an object of texts, by their keys in the file, or NULL */
+	json_int_t deadline;  /* in seconds from now, or NO_DEADLINE */
+	bool force, reset, dry_run;
+};
+
+bool request_changes_config(const struct request *request);
+json_t *request_to_json(const struct request *request);
+/* Returns the document that the request points into, or NULL. */
+json_t *request_parse(const char *line, size_t length, struct request *request,
+		      struct error *error);
+
+/* A JSON string from any bytes. */
+json_t *json_text(const char *format, ...) PRINTF(1);
+/* A member's value; "", 0 or false when it is absent. */
+const char *json_get_text(const json_t *object, const char *key);
+json_int_t json_get_number(const json_t *object, const char *key);
+bool json_get_flag(const json_t *object, const char *key);
+
+#endif

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* A set of backends that outlives the config or the report in which they were found. */
+#ifndef RINGLB_DAEMON_SELECTION_H
+#define RINGLB_DAEMON_SELECTION_H
+
+#include <jansson.h>
+
+#include "datapath/datapath.h"
+
+/* Start with `{ 0 }`. */
+struct selection {
+	json_t *keys;
+};
+
+void selection_add(struct selection *selection, const char *service, const char *backend,
+		   const struct ip_address *address);
+bool selection_has(const struct selection *selection, const struct service_report *service,
+		   const struct backend_report *backend);
+void selection_free(struct selection *selection);
+
+/* Visits every backend of a report. `break` leaves only the service. */
+#define REPORT_FOREACH(service, backend, report)                                                   \
+	for (const struct service_report *service = (report)->services;                            \
+	     (service) && (service) < (report)->services + (report)->service_count; (service)++)   \
+		for (const struct backend_report *backend = (service)->backends;                   \
+		     (backend) && (backend) < (service)->backends + (service)->backend_count;      \
+		     (backend)++)
+
+#endif

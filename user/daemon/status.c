@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "config/file.h"
+#include "config/parse.h"
+#include "config/settings.h"
+
+enum { PRESSURE_PERCENT = 90 };
+
+static const char *state_name(const struct backend_report *backend)
+{
+	if (backend->backend && !backend->backend->drain)
+		return "active";
+	return backend->flows || backend->unrecorded_wait ? "draining" : "drained";
+}
+
+static void set_number(json_t *object, const char *key, uint64_t number)
+{
+	json_object_set_new(object, key, json_integer((json_int_t)number));
+}
+
+static void set_text(json_t *object, const char *key, const char *text)
+{
+	json_object_set_new(object, key, json_text("%s", text));
+}
+
+static void set_traffic(json_t *object, uint64_t flows, const struct backend_counters *counters)
+{
+	set_number(object, "flows", flows);
+	set_number(object, "packets", counters->packets);
+	set_number(object, "bytes", counters->bytes);
+	set_number(object, "reply_packets", counters->reply_packets);
+	set_number(object, "reply_bytes", counters->reply_bytes);
+}
+
+static json_t *backend_json(const struct service_report *service,
+			    const struct backend_report *backend)
+{
+	const struct backend *wanted = backend->backend;
+	const bool one_port = service->ports.first == service->ports.last;
+	json_t *object = json_object();
+
+	set_text(object, "name", backend->name);
+	set_number(object, "id", backend->id);
+	set_text(object, "address", address_text(&backend->address).text);
+	if (backend->port || one_port)
+		set_number(object, "port", backend->port ?: service->ports.first);
+	if (wanted && *wanted->zone)
+		set_text(object, "zone", wanted->zone);
+	set_text(object, "state", state_name(backend));
+	set_text(object, "health", "unchecked");
+	json_object_set_new(object, "removed", json_boolean(!wanted));
+	set_number(object, "weight", wanted ? wanted->weight : 0);
+	json_object_set_new(object, "share", json_real((double)backend->slots / RING_SLOTS));
+	set_traffic(object, backend->flows, &backend->counters);
+	set_number(object, "unrecorded_wait", backend->unrecorded_wait);
+	if (wanted && wanted->deadline)
+		set_number(object, "deadline_ms", (uint64_t)wanted->deadline);
+	if (*backend->problem)
+		set_text(object, "problem", backend->problem);
+	return object;
+}
+
+static json_t *stateless_json(const struct service_report *service)
+{
+	return json_boolean(service->service && service->service->stateless);
+}
+
+json_t *status_of_backend(const struct service_report *service,
+			  const struct backend_report *backend)
+{
+	json_t *object = backend_json(service, backend);
+
+	set_text(object, "service", service->name);
+	json_object_set_new(object, "stateless", stateless_json(service));
+	return object;
+}
+
+static json_t *service_json(const struct service_report *service)
+{
+	json_t *object = json_object(), *backends = json_array();
+	struct backend_counters total = { 0 };
+	uint64_t flows = 0;
+
+	for (size_t i = 0; i < service->backend_count; i++) {
+		const struct backend_report *backend = &service->backends[i];
+
+		json_array_append_new(backends, backend_json(service, backend));
+		flows += backend->flows;
+		total.packets += backend->counters.packets;
+		total.bytes += backend->counters.bytes;
+		total.reply_packets += backend->counters.reply_packets;
+		total.reply_bytes += backend->counters.reply_bytes;
+	}
+	set_text(object, "name", service->name);
+	set_text(object, "endpoint", endpoint_text(&service->address, service->ports).text);
+	set_text(object, "address", address_text(&service->address).text);
+	set_number(object, "port", service->ports.first);
+	set_number(object, "last_port", service->ports.last);
+	set_text(object, "protocol", protocol_name(service->protocol));
+	set_text(object, "mode", mode_name(service->mode));
+	if (service->service)
+		set_text(object, "affinity", affinity_name(service->service->affinity));
+	json_object_set_new(object, "stateless", stateless_json(service));
+	json_object_set_new(object, "removed", json_boolean(!service->service));
+	set_traffic(object, flows, &total);
+	json_object_set_new(object, "backends", backends);
+	return object;
+}
+
+static json_t *services_json(const struct report *report, const char *name)
+{
+	json_t *services = json_array();
+
+	for (size_t i = 0; i < report->service_count; i++)
+		if (!name || !strcmp(report->services[i].name, name))
+			json_array_append_new(services, service_json(&report->services[i]));
+	return services;
+}
+
+const char *const status_xdp_names[] = {
+	[LINK_XDP_NONE] = "none",
+	[LINK_XDP_NATIVE] = "native",
+	[LINK_XDP_GENERIC] = "generic",
+	[LINK_XDP_OFFLOADED] = "offloaded",
+};
+
+static json_t *interfaces_json(const struct report *report)
+{
+	json_t *interfaces = json_array();
+
+	for (size_t i = 0; i < report->interface_count; i++) {
+		const struct interface_report *interface = &report->interfaces[i];
+		json_t *object = json_object();
+
+		set_text(object, "name", interface->name.text);
+		set_text(object, "xdp", status_xdp_names[interface->xdp]);
+		if (*interface->reason.text)
+			set_text(object, "reason", interface->reason.text);
+		json_array_append_new(interfaces, object);
+	}
+	return interfaces;
+}
+
+static json_t *flow_table_json(const struct report *report)
+{
+	json_t *object = json_object();
+
+	set_number(object, "capacity", report->flow_capacity);
+	set_number(object, "open", report->open_flows);
+	set_number(object, "unconfirmed", report->unconfirmed_flows);
+	json_object_set_new(object, "pressure",
+			    json_boolean((uint64_t)report->open_flows * 100 >=
+					 (uint64_t)report->flow_capacity * PRESSURE_PERCENT));
+	return object;
+}
+
+static json_t *drops_json(const struct report *report)
+{
+	json_t *object = json_object();
+
+#define SET_DROPS(name) set_number(object, #name, report->drops[DROP_##name]);
+	DROP_REASONS(SET_DROPS)
+	return object;
+}
+
+static json_t *events_json(const struct report *report)
+{
+	json_t *object = json_object();
+
+#define SET_EVENTS(name) set_number(object, #name, report->events.name);
+	EVENTS(SET_EVENTS)
+	return object;
+}
+
+static json_t *finding_json(const char *check, enum finding_level level, const char *what,
+			    const char *remedy)
+{
+	return json_pack("{ss ss so so}", "check", check, "level", finding_level_name(level),
+			 "what", json_text("%s", what), "remedy", json_text("%s", remedy));
+}
+
+static void append_finding(json_t *array, const struct finding *finding)
+{
+	json_array_append_new(array, finding_json(finding->check, finding->level, finding->what,
+						  finding->remedy));
+}
+
+json_t *status_of_findings(const struct findings *findings)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < findings->count; i++)
+		append_finding(array, &findings->items[i]);
+	return array;
+}
+
+static bool was_failing(const struct findings *findings, const struct finding *finding)
+{
+	for (size_t i = 0; i < findings->count; i++)
+		if (findings->items[i].level == FINDING_FAILURE &&
+		    !strcmp(findings->items[i].what, finding->what))
+			return true;
+	return false;
+}
+
+json_t *status_examine(struct gateway *gateway, const struct report *report)
+{
+	const struct findings findings =
+		doctor_examine(gateway->config, gateway->net, report->interfaces,
+			       report->interface_count, DOCTOR_QUICK);
+	json_t *news = json_array();
+
+	for (size_t i = 0; i < findings.count; i++) {
+		const struct finding *finding = &findings.items[i];
+
+		if (finding->level != FINDING_FAILURE || was_failing(&gateway->findings, finding))
+			continue;
+		log_line("problem: %s%s%s", finding->what, *finding->remedy ? "; to mend it: " : "",
+			 finding->remedy);
+		append_finding(news, finding);
+	}
+	findings_free(&gateway->findings);
+	gateway->findings = findings;
+	return news;
+}
+
+/* What the doctor finds now, from this level up, and the chores that are failing. */
+static json_t *findings_json(struct gateway *gateway, const struct report *report,
+			     enum finding_level least)
+{
+	json_t *array = json_array();
+
+	json_decref(status_examine(gateway, report));
+	for (size_t i = 0; i < gateway->findings.count; i++)
+		if (gateway->findings.items[i].level >= least)
+			append_finding(array, &gateway->findings.items[i]);
+	for (size_t i = 0; i < CHORE_COUNT; i++)
+		if (*gateway->faults[i].text)
+			json_array_append_new(array, finding_json(CHORE_CHECK, FINDING_FAILURE,
+								  gateway->faults[i].text, ""));
+	return array;
+}
+
+json_t *status_take_remarks(json_t *array, struct remarks *remarks)
+{
+	for (size_t i = 0; i < remarks->count; i++)
+		json_array_append_new(array, json_text("%s", remarks->lines[i]));
+	remarks_free(remarks);
+	return array;
+}
+
+static json_t *whole_status(struct gateway *gateway, const struct report *report, const char *name,
+			    struct error *error)
+{
+	json_t *services = services_json(report, name);
+	struct remarks differences = { 0 };
+
+	if (name && !json_array_size(services) &&
+	    !config_find_service(gateway->config, name, error)) {
+		json_decref(services);
+		return NULL;
+	}
+	config_diff(gateway->file, gateway->config, &differences);
+	return json_pack("{so so so so so so so}", "interfaces", interfaces_json(report),
+			 "services", services, "flow_table", flow_table_json(report), "drops",
+			 drops_json(report), "events", events_json(report), "problems",
+			 findings_json(gateway, report, FINDING_FAILURE), "differences",
+			 status_take_remarks(json_array(), &differences));
+}
+
+static json_t *progress(const struct report *report, const json_t *ids, struct error *error)
+{
+	bool *wanted = memory_zeroed(UINT16_MAX + 1, sizeof(*wanted));
+	json_t *backends;
+	const json_t *text;
+	size_t i;
+
+	json_array_foreach(ids, i, text) {
+		uint32_t id;
+
+		if (parse_number(json_string_value(text), 0, UINT16_MAX, &id, error)) {
+			free(wanted);
+			return NULL;
+		}
+		wanted[id] = true;
+	}
+	backends = json_array();
+	REPORT_FOREACH(service, backend, report)
+	if (wanted[backend->id])
+		json_array_append_new(backends, status_of_backend(service, backend));
+	free(wanted);
+	return json_pack("{so}", "backends", backends);
+}
+
+static json_t *config_reply(const struct config *config, struct error *error)
+{
+	char *text = config_format(config);
+	json_t *reply = json_pack("{ss}", "config", text);
+
+	free(text);
+	if (!reply)
+		fail(error, "the config holds a path that is not UTF-8");
+	return reply;
+}
+
+json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error)
+{
+	struct report report;
+	json_t *reply;
+
+	if (request->kind == REQUEST_CONFIG)
+		return config_reply(gateway->config, error);
+	if (datapath_report(gateway->datapath, &report, error))
+		return NULL;
+	if (request->kind == REQUEST_PROGRESS)
+		reply = progress(&report, request->backends, error);
+	else if (request->kind == REQUEST_DOCTOR)
+		reply = json_pack("{so so}", "findings",
+				  findings_json(gateway, &report, FINDING_OK), "interfaces",
+				  interfaces_json(&report));
+	else
+		reply = whole_status(gateway, &report, request->service, error);
+	report_free(&report);
+	return reply;
+}

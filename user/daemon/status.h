@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The gateway as JSON: the replies to the commands that change nothing. NULL on failure. */
+#ifndef RINGLB_DAEMON_STATUS_H
+#define RINGLB_DAEMON_STATUS_H
+
+#include "daemon/gateway.h"
+#include "daemon/protocol.h"
+
+/* Stands as the `check` of a finding that is a failing chore. */
+#define CHORE_CHECK "daemon"
+
+extern const char *const status_xdp_names[LINK_XDP_OFFLOADED + 1];
+
+json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error);
+
+/* A backend with the name of its service, for lists that span services. */
+json_t *status_of_backend(const struct service_report *service,
+			  const struct backend_report *backend);
+json_t *status_of_findings(const struct findings *findings);
+/* Has the doctor look again. Logs the failures that are new, and returns them as an array. */
+json_t *status_examine(struct gateway *gateway, const struct report *report);
+/* Appends the lines to a JSON array, which it returns, and frees them. */
+json_t *status_take_remarks(json_t *array, struct remarks *remarks);
+
+#endif
