@@ -49,7 +49,7 @@ teardown() {
 
 # assert_json JSON [JQ_OPTION...] FILTER
 assert_json() {
-	jq -e "${@:2}" <<<"$1" >/dev/null || fail "not true: ${*:2}"$'\n'"of: $1"
+	jq -e "${@:2}" <<<"${1:?there is no JSON}" >/dev/null || fail "not true: ${*:2}"$'\n'"of: $1"
 }
 
 # assert_reaches 'backend1 backend2' ADDRESS [OPTION...]: new flows reach all these and no others.
