@@ -1,0 +1,215 @@
+# SPDX-License-Identifier: MIT
+# Each test breaks something, sees `doctor` name it, runs the command it prints, and sees it pass.
+
+load helpers
+
+doctor() {
+	lab_in gateway "$RINGLB" doctor "$@"
+}
+
+# The findings of one check.
+findings() {
+	{ doctor --json || true; } | jq -c --arg check "$1" '[.findings[] | select(.check == $check)]'
+}
+
+has_level() {
+	findings "$1" | jq -e --arg level "$2" 'map(.level) | unique == [$level]' >/dev/null
+}
+
+# assert_named CHECK LEVEL PATTERN: sets `remedies` to its commands.
+assert_named() {
+	local found
+
+	wait_until has_level "$1" "$2" || fail "$(doctor)"
+	found=$(findings "$1")
+	assert_json "$found" --arg pattern "$3" 'any(.what | test($pattern))'
+	remedies=$(jq -r '.[].remedy' <<<"$found")
+}
+
+mend() {
+	assert [ -n "$remedies" ]
+	lab_in gateway bash -ec "$remedies"
+}
+
+assert_mended() {
+	assert_named "$@"
+	mend
+	wait_until has_level "$1" ok || fail "$(doctor)"
+}
+
+start() {
+	lab_up --backends 1
+	lab_start_daemon
+	add_service web "$@" 1
+}
+
+@test "a correctly built gateway has no failure" {
+	start 4 nat
+	add_service web6 6 dsr 1
+	assert_reaches backend1 "${SERVICE[4]}"
+	assert_reaches backend1 "${SERVICE[6]}"
+	run -0 doctor --json
+	assert_json "$output" 'all(.findings[]; .level == "ok")'
+	assert_json "$output" '["kernel", "driver-mode", "veth-peers", "firewall"] - [.findings[].check] == []'
+	assert_json "$(ringlb status --json)" '.problems == []'
+}
+
+@test "forwarding that is off is a failure, which status and the log show unasked" {
+	start 4 nat
+	add_service web6 6 nat 1
+	lab_in gateway sysctl -qw net.ipv4.ip_forward=0 net.ipv6.conf.all.forwarding=0
+	run -1 doctor
+	assert_output --partial 'sysctl -w'
+	run ringlb status
+	assert_output --partial 'IPv4 forwarding is off on back'
+	lab_stop_daemon
+	lab_start_daemon
+	wait_until grep -q 'IPv6 forwarding is off on back' "$LAB_DIR/daemon.log"
+	assert_mended forwarding failure 'forwarding is off'
+	assert_reaches backend1 "${SERVICE[4]}"
+	assert_reaches backend1 "${SERVICE[6]}"
+}
+
+@test "an interface that is down" {
+	start 4 nat
+	lab_in gateway ip link set front down
+	assert_mended interfaces failure 'front is down'
+}
+
+@test "veth peers that lose frames or leave checksums unfinished" {
+	start 4 nat
+	lab_in client ethtool -K eth0 tx on
+	assert_mended veth-peers failure 'eth0, the peer of front, .*checksums'
+	lab_in switch ethtool -K to-gateway gro off
+	assert_mended veth-peers failure 'to-gateway, the peer of back, .*GRO is off'
+	assert_reaches backend1 "${SERVICE[4]}"
+}
+
+@test "a veth peer that cannot be visited is only a warning" {
+	start 4 nat
+	run -0 lab_in gateway setpriv --bounding-set -sys_admin "$RINGLB" doctor
+	assert_output --partial 'the peer of front cannot be checked'
+}
+
+@test "generic mode is named with the driver's reason, and GRO below it" {
+	lab_up --backends 0
+	lab_ip gateway <<-EOF
+		link add br0 up type bridge
+		link set back master br0
+	EOF
+	lab_in gateway ethtool -K back gro on
+	lab_start_daemon --interface br0
+	assert_named driver-mode warning 'br0 runs generic XDP.*native'
+	assert_mended offloads warning 'back merges packets'
+}
+
+@test "a tunnel without headroom" {
+	start 6 gue
+	assert_mended mtu warning 'back has MTU 1500 and web needs 1552'
+}
+
+@test "a backend with no route" {
+	start 4 dsr
+	lab_in gateway ip route add unreachable "${BACKEND_NET[4]}11"
+	assert_named next-hops failure 'backend1 of web has no route'
+}
+
+@test "a dsr backend that a route puts behind a router" {
+	start 4 dsr
+	lab_router
+	lab_in gateway ip route add "${BACKEND_NET[4]}11" via "${BACKEND_NET[4]}2"
+	assert_named dsr-segment failure "backend1 of web .* router ${BACKEND_NET[4]}2"
+	mend
+	assert_equal "$(findings dsr-segment)" '[]'
+	assert_reaches backend1 "${SERVICE[4]}"
+}
+
+@test "a nat backend that a route puts behind an interface that is not attached" {
+	start 4 nat
+	lab_plug gateway spare
+	lab_in gateway ip route add "${BACKEND_NET[4]}11" dev spare
+	assert_named nat-replies failure '--interface spare'
+}
+
+@test "a service address that nobody answers for" {
+	local family
+
+	lab_up --backends 1
+	lab_start_daemon
+	for family in 4 6; do
+		ringlb service add web$family "$(endpoint "${CLIENT_NET[family]}100" "$ECHO_PORT")"
+		add_backend web$family $family 1
+		assert_mended service-address warning 'does not answer for it'
+		assert_reaches backend1 "${CLIENT_NET[family]}100"
+	done
+}
+
+@test "a service address that needs a route is a warning until a packet comes" {
+	start 4 nat
+	assert_named service-address warning "ip route add ${SERVICE[4]} via"
+	assert_reaches backend1 "${SERVICE[4]}"
+	has_level service-address ok
+}
+
+@test "nat clients on the backends' own subnet" {
+	lab_up --backends 1
+	lab_start_daemon
+	ringlb service add web "${BACKEND_NET[4]}100:$ECHO_PORT"
+	add_backend web 4 1
+	assert_named nat-clients warning 'the subnet of its address'
+	mend
+	assert_equal "$(findings nat-clients)" '[]'
+}
+
+@test "a tc filter that runs before ringlb's" {
+	start 4 nat
+	lab_in gateway tc filter add dev front ingress priority 1 protocol all handle 7 \
+		bpf bytecode '1,6 0 0 4294967295'
+	assert_mended tc-filters warning "before ringlb's on front"
+}
+
+@test "ringlb's tc filter, when something has removed it" {
+	start 4 nat
+	lab_in gateway tc qdisc delete dev front clsact
+	assert_mended tc-filters failure 'gone from front'
+}
+
+@test "an egress chain that drops by default" {
+	start 4 nat
+	lab_in gateway nft -f - <<-EOF
+		table netdev edge {
+			chain out { type filter hook egress device front priority 0; policy drop; }
+		}
+	EOF
+	assert_named firewall failure 'chain out of table netdev edge drops everything on front'
+	lab_in gateway nft add rule netdev edge out meta protocol arp accept
+	assert_mended firewall warning 'drops by default on front'
+}
+
+@test "a forward chain that drops by default matters only on an interface that is not attached" {
+	start 4 dsr
+	lab_in gateway nft -f - <<-EOF
+		table inet filter {
+			chain forward {
+				type filter hook forward priority 0; policy accept;
+				ct state established accept
+				counter reject
+			}
+		}
+	EOF
+	has_level firewall ok
+	assert_reaches backend1 "${SERVICE[4]}"
+	lab_stop_daemon
+	lab_start_daemon --interface front
+	run ! ask "${SERVICE[4]}" --timeout 500
+	assert_mended firewall warning 'reply through back, which is not attached'
+	assert_reaches backend1 "${SERVICE[4]}"
+}
+
+@test "a name that means something to the shell is quoted in the command" {
+	lab_up --backends 0
+	lab_in gateway ip link add "it's;\$x" type veth peer other
+	lab_in gateway ip link set other up
+	lab_start_daemon --interface "it's;\$x"
+	assert_mended interfaces failure 'is down'
+}
