@@ -79,6 +79,10 @@ start() {
 @test "veth peers that lose frames or leave checksums unfinished" {
 	start 4 nat
 	lab_in client ethtool -K eth0 tx on
+	assert_json "$(ringlb status --json)" '[.problems[].check] == ["veth-peers"]'
+	lab_stop_daemon
+	lab_start_daemon
+	grep -q 'the peer of front' "$LAB_DIR/daemon.log"
 	assert_mended veth-peers failure 'eth0, the peer of front, .*checksums'
 	lab_in switch ethtool -K to-gateway gro off
 	assert_mended veth-peers failure 'to-gateway, the peer of back, .*GRO is off'
@@ -88,6 +92,9 @@ start() {
 @test "a veth peer that cannot be visited is only a warning" {
 	start 4 nat
 	run -0 lab_in gateway setpriv --bounding-set -sys_admin "$RINGLB" doctor
+	assert_output --partial 'checked only for root'
+	# With an empty /run/netns, and no process in it, the client's namespace cannot be found.
+	run -0 lab_in gateway unshare --mount sh -c "mount -t tmpfs none /run/netns && '$RINGLB' doctor"
 	assert_output --partial 'the peer of front cannot be checked'
 }
 

@@ -6,6 +6,7 @@
 #include "config/settings.h"
 #include "daemon/protocol.h"
 #include "daemon/source.h"
+#include "doctor/doctor.h"
 
 #define RINGLB_VERSION "0.1.0"
 #define DEFAULT_SOCKET "/run/ringlb/control.sock"
@@ -91,6 +92,8 @@ int command_run(const struct invocation *invocation, struct error *error);
 int command_detach(const struct invocation *invocation, struct error *error);
 int command_check(const struct invocation *invocation, struct error *error);
 int command_doctor(const struct invocation *invocation, struct error *error);
+/* Checks the veth peers of the interfaces in a daemon's reply. False if that is not allowed. */
+bool add_peer_findings(pid_t daemon, const json_t *reply, json_t *array, enum finding_level least);
 int command_status(const struct invocation *invocation, struct error *error);
 int command_config(const struct invocation *invocation, struct error *error);
 int command_change(const struct invocation *invocation, struct error *error);

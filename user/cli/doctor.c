@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The thorough checks need capabilities that the daemon has given up, so they run here: on the
- * daemon's config and in its network namespace, or on the file when there is no daemon. A user
- * who is not root gets the daemon's own quick findings.
+ * The daemon makes the checks, but for veth peers: entering their namespaces needs a capability
+ * that it has given up, so that is done here. With no daemon, every check is, on the config file.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -16,34 +15,39 @@
 #include "config/file.h"
 #include "daemon/status.h"
 
-/* Takes the config. */
-static json_t *examine(struct config *config, const struct interface_report *interfaces,
-		       size_t interface_count, struct error *error)
+/* Takes the findings, and adds to the array those from this level up. */
+static void append_findings(json_t *array, struct findings findings, enum finding_level least)
 {
-	struct net *net = config ? net_open(error) : NULL;
-	json_t *result = NULL;
+	json_t *all = status_of_findings(&findings);
 
-	if (net) {
-		struct findings findings =
-			doctor_examine(config, net, interfaces, interface_count, DOCTOR_THOROUGH);
-
-		result = status_of_findings(&findings);
-		findings_free(&findings);
-		net_close(net);
-	}
-	config_free(config);
-	return result;
+	for (size_t i = 0; i < findings.count; i++)
+		if (findings.items[i].level >= least)
+			json_array_append(array, json_array_get(all, i));
+	json_decref(all);
+	findings_free(&findings);
 }
 
 static json_t *examine_file(const struct invocation *invocation, struct error *error)
 {
 	const struct source source = invocation_source(invocation);
+	json_t *findings = NULL;
+	struct config *config;
+	struct net *net;
 
 	if (geteuid()) {
 		fail(error, "without a daemon, `doctor` needs root; use sudo");
 		return NULL;
 	}
-	return examine(source_load(&source, error), NULL, 0, error);
+	config = source_load(&source, error);
+	net = config ? net_open(error) : NULL;
+	if (net) {
+		findings = json_array();
+		append_findings(findings, doctor_examine(config, net, NULL), FINDING_OK);
+		append_findings(findings, doctor_examine_peers(&config->interfaces), FINDING_OK);
+	}
+	net_close(net);
+	config_free(config);
+	return findings;
 }
 
 static bool join_network_of(pid_t pid)
@@ -61,52 +65,30 @@ static bool join_network_of(pid_t pid)
 	return joined;
 }
 
-static size_t read_interfaces(const json_t *array, struct interface_report reports[MAX_INTERFACES])
+bool add_peer_findings(pid_t daemon, const json_t *reply, json_t *array, enum finding_level least)
 {
-	size_t count = 0;
+	const json_t *reported = json_object_get(reply, "interfaces");
+	struct interface_name names[MAX_INTERFACES];
+	struct interface_list interfaces = { .items = names };
 
-	for (; count < json_array_size(array) && count < MAX_INTERFACES; count++) {
-		const json_t *interface = json_array_get(array, count);
-		struct interface_report *report = &reports[count];
-
-		*report = (struct interface_report){ 0 };
-		snprintf(report->name.text, sizeof(report->name.text), "%s",
-			 json_get_text(interface, "name"));
-		fail(&report->reason, "%s", json_get_text(interface, "reason"));
-		for (enum link_xdp xdp = 0; xdp < ARRAY_SIZE(status_xdp_names); xdp++)
-			if (!strcmp(status_xdp_names[xdp], json_get_text(interface, "xdp")))
-				report->xdp = xdp;
-	}
-	return count;
+	if (!join_network_of(daemon))
+		return false;
+	for (size_t i = 0; i < json_array_size(reported) && i < MAX_INTERFACES; i++)
+		snprintf(names[interfaces.count++].text, IF_NAMESIZE, "%s",
+			 json_get_text(json_array_get(reported, i), "name"));
+	append_findings(array, doctor_examine_peers(&interfaces), least);
+	return true;
 }
 
-static json_t *examine_daemon(struct call *call, const json_t *quick, struct error *error)
+static json_t *examine_daemon(const struct call *call, const json_t *reply)
 {
-	const struct request request = { .kind = REQUEST_CONFIG };
-	json_t *own = json_object_get(quick, "findings"), *reply, *findings, *finding;
-	struct interface_report interfaces[MAX_INTERFACES];
-	const char *text;
-	size_t i;
+	json_t *findings = json_incref(json_object_get(reply, "findings"));
 
-	if (!join_network_of(call->daemon_pid)) {
-		json_array_append_new(
-			own,
-			json_pack("{ss ss ss ss}", "check", "doctor", "level", "warning", "what",
-				  "the firewall and veth peers are checked only for root", "remedy",
-				  "sudo ringlb doctor"));
-		return json_incref(own);
-	}
-	reply = call_daemon(call, &request, error);
-	if (!reply)
-		return NULL;
-	text = json_get_text(reply, "config");
-	findings =
-		examine(config_parse(text, strlen(text), "the daemon's config", error), interfaces,
-			read_interfaces(json_object_get(quick, "interfaces"), interfaces), error);
-	json_decref(reply);
-	json_array_foreach(own, i, finding)
-		if (findings && !strcmp(json_get_text(finding, "check"), CHORE_CHECK))
-			json_array_append(findings, finding);
+	if (!add_peer_findings(call->daemon_pid, reply, findings, FINDING_OK))
+		json_array_append_new(findings, json_pack("{ss ss ss ss}", "check", "veth-peers",
+							  "level", "warning", "what",
+							  "veth peers are checked only for root",
+							  "remedy", "sudo ringlb doctor"));
 	return findings;
 }
 
@@ -114,15 +96,15 @@ static json_t *gather(const struct invocation *invocation, struct error *error)
 {
 	const struct request request = { .kind = REQUEST_DOCTOR };
 	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
-	json_t *quick, *findings;
+	json_t *reply, *findings;
 
 	if (invocation->options[OPTION_CONFIG] || invocation->options[OPTION_INTERFACE])
 		return examine_file(invocation, error);
-	quick = call_daemon(&call, &request, error);
-	if (!quick)
+	reply = call_daemon(&call, &request, error);
+	if (!reply)
 		return call.daemon_absent ? examine_file(invocation, error) : NULL;
-	findings = examine_daemon(&call, quick, error);
-	json_decref(quick);
+	findings = examine_daemon(&call, reply);
+	json_decref(reply);
 	return findings;
 }
 

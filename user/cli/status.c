@@ -215,6 +215,9 @@ static int show(const struct invocation *invocation, enum request_kind kind,
 
 	if (!reply)
 		return -1;
+	if (kind == REQUEST_STATUS)
+		add_peer_findings(call.daemon_pid, reply, json_object_get(reply, "problems"),
+				  FINDING_FAILURE);
 	(invocation->options[OPTION_JSON] ? print_json : print)(reply);
 	json_decref(reply);
 	return 0;

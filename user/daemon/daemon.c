@@ -82,6 +82,7 @@ static int start_serving(struct daemon *daemon, struct error *error)
 			 interface->reason.text);
 	}
 	json_decref(status_examine(gateway, &report));
+	status_examine_peers(gateway);
 	report_free(&report);
 	daemon->control =
 		control_open(daemon->base, daemon->socket_path, on_request, daemon, error);

@@ -209,11 +209,25 @@ static bool was_failing(const struct findings *findings, const struct finding *f
 	return false;
 }
 
+static void log_problem(const struct finding *finding)
+{
+	log_line("problem: %s%s%s", finding->what, *finding->remedy ? "; to mend it: " : "",
+		 finding->remedy);
+}
+
+void status_examine_peers(const struct gateway *gateway)
+{
+	struct findings findings = doctor_examine_peers(&gateway->config->interfaces);
+
+	for (size_t i = 0; i < findings.count; i++)
+		if (findings.items[i].level == FINDING_FAILURE)
+			log_problem(&findings.items[i]);
+	findings_free(&findings);
+}
+
 json_t *status_examine(struct gateway *gateway, const struct report *report)
 {
-	const struct findings findings =
-		doctor_examine(gateway->config, gateway->net, report->interfaces,
-			       report->interface_count, DOCTOR_QUICK);
+	const struct findings findings = doctor_examine(gateway->config, gateway->net, report);
 	json_t *news = json_array();
 
 	for (size_t i = 0; i < findings.count; i++) {
@@ -221,8 +235,7 @@ json_t *status_examine(struct gateway *gateway, const struct report *report)
 
 		if (finding->level != FINDING_FAILURE || was_failing(&gateway->findings, finding))
 			continue;
-		log_line("problem: %s%s%s", finding->what, *finding->remedy ? "; to mend it: " : "",
-			 finding->remedy);
+		log_problem(finding);
 		append_finding(news, finding);
 	}
 	findings_free(&gateway->findings);

@@ -19,6 +19,8 @@ json_t *status_of_backend(const struct service_report *service,
 json_t *status_of_findings(const struct findings *findings);
 /* Has the doctor look again. Logs the failures that are new, and returns them as an array. */
 json_t *status_examine(struct gateway *gateway, const struct report *report);
+/* Logs the failures of veth peers. Needs root, so only at start-up. */
+void status_examine_peers(const struct gateway *gateway);
 /* Appends the lines to a JSON array, which it returns, and frees them. */
 json_t *status_take_remarks(json_t *array, struct remarks *remarks);
 

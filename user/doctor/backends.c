@@ -48,9 +48,6 @@ bool check_next_hops(struct exam *exam)
 {
 	struct path path = {};
 
-	/* A daemon's report says as much beside each backend. */
-	if (exam->depth == DOCTOR_QUICK)
-		return false;
 	while (exam_next_path(exam, &path))
 		check_next_hop(exam, &path);
 	return path.backend;

@@ -22,7 +22,6 @@ static const struct check_entry {
 	{ "interfaces", check_interfaces, "every interface is up" },
 	{ "driver-mode", check_driver_mode, "XDP runs in the driver on every interface" },
 	{ "offloads", check_offloads, "no offload hides a tag or merges packets" },
-	{ "veth-peers", check_veth_peers, "every peer takes XDP's frames and finishes checksums" },
 	{ "next-hops", check_next_hops, "every backend can be reached" },
 	{ "neighbour-table", check_neighbour_table, "the kernel has room for every next hop" },
 	{ "forwarding", check_forwarding, "IP forwarding is on where nat replies arrive" },
@@ -33,6 +32,10 @@ static const struct check_entry {
 	{ "service-address", check_service_addresses, "every service address leads to this host" },
 	{ "tc-filters", check_tc_filters, "ringlb's ingress filter is the first to run" },
 	{ "firewall", check_firewall, "no nftables chain drops ringlb's packets by default" },
+};
+
+static const struct check_entry peer_check = {
+	"veth-peers", check_veth_peers, "every peer takes XDP's frames and finishes checksums"
 };
 
 struct finding *exam_report(struct exam *exam, enum finding_level level, const char *format, ...)
@@ -116,8 +119,7 @@ bool exam_next_path(struct exam *exam, struct path *path)
 	return false;
 }
 
-static void find_attachments(struct exam *exam, const struct interface_report *reports,
-			     size_t report_count)
+static void find_attachments(struct exam *exam)
 {
 	const struct interface_list *names = &exam->config->interfaces;
 
@@ -130,9 +132,9 @@ static void find_attachments(struct exam *exam, const struct interface_report *r
 		exam->attachment_count++;
 		attachment->named = link;
 		attachment->carrier = net_link_carrier(exam->net, link);
-		for (size_t j = 0; j < report_count; j++)
-			if (!strcmp(reports[j].name.text, link->name))
-				attachment->report = &reports[j];
+		for (size_t j = 0; exam->report && j < exam->report->interface_count; j++)
+			if (!strcmp(exam->report->interfaces[j].name.text, link->name))
+				attachment->report = &exam->report->interfaces[j];
 	}
 }
 
@@ -152,19 +154,35 @@ static void run_check(struct exam *exam, const struct check_entry *check)
 }
 
 struct findings doctor_examine(const struct config *config, struct net *net,
-			       const struct interface_report *interfaces, size_t interface_count,
-			       enum doctor_depth depth)
+			       const struct report *report)
 {
-	struct exam exam = { .config = config, .net = net, .depth = depth };
+	struct exam exam = { .config = config, .net = net, .report = report };
 
-	if (depth == DOCTOR_THOROUGH) {
+	if (!report) {
 		for (struct path path = {}; exam_next_path(&exam, &path);)
 			continue;
 		net_await_answers(net);
 	}
-	find_attachments(&exam, interfaces, interface_count);
+	find_attachments(&exam);
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
 		run_check(&exam, &checks[i]);
+	return exam.findings;
+}
+
+struct findings doctor_examine_peers(const struct interface_list *interfaces)
+{
+	const struct config config = { .interfaces = *interfaces };
+	struct exam exam = { .config = &config, .check = peer_check.name };
+	struct error error;
+
+	exam.net = host_snapshot(&error);
+	if (exam.net) {
+		find_attachments(&exam);
+		run_check(&exam, &peer_check);
+	} else {
+		exam_report(&exam, FINDING_WARNING, "%s", error.text);
+	}
+	net_close(exam.net);
 	return exam.findings;
 }
 

@@ -25,21 +25,14 @@ struct findings {
 	size_t count;
 };
 
-enum doctor_depth {
-	/* For a running daemon: never waits, and needs CAP_NET_ADMIN alone. */
-	DOCTOR_QUICK,
-	/* Also visits veth peers in other namespaces, which needs root, and waits for next hops. */
-	DOCTOR_THOROUGH,
-};
-
 /*
- * Each check that applies gives one FINDING_OK, or its warnings and failures. `interfaces` is how
- * a daemon attached them; with no daemon, pass none. It asks `net` for the backends' next hops,
- * and when thorough also calls net_receive(): a daemon may do that before its first publish only.
+ * Each check that applies gives one FINDING_OK, or its warnings and failures. With a daemon's
+ * report it never waits, and needs CAP_NET_ADMIN alone. With NULL, it waits for the next hops.
  */
 struct findings doctor_examine(const struct config *config, struct net *net,
-			       const struct interface_report *interfaces, size_t interface_count,
-			       enum doctor_depth depth);
+			       const struct report *report);
+/* The one check that a running daemon cannot make, since entering a namespace needs root. */
+struct findings doctor_examine_peers(const struct interface_list *interfaces);
 void findings_free(struct findings *findings);
 /* "ok", "warning" or "failure". */
 const char *finding_level_name(enum finding_level level);

@@ -15,7 +15,7 @@ struct attachment {
 struct exam {
 	const struct config *config;
 	struct net *net;
-	enum doctor_depth depth;
+	const struct report *report; /* NULL without a daemon */
 	struct attachment attachments[MAX_INTERFACES];
 	size_t attachment_count;
 

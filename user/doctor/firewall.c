@@ -117,7 +117,7 @@ bool check_firewall(struct exam *exam)
 			continue;
 		used[path.link - links] = true;
 		if (path.service->mode == MODE_NAT || path.service == checked ||
-		    exam->depth == DOCTOR_QUICK || exam_sees(exam, path.link->ifindex))
+		    exam_sees(exam, path.link->ifindex))
 			continue;
 		checked = path.service;
 		check_forward(exam, &path);

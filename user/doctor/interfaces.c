@@ -11,13 +11,12 @@ typedef bool link_check(struct exam *exam, const struct attachment *attachment,
 
 bool check_kernel(struct exam *exam)
 {
-	/* Some vendors bring the features back to an older version. */
-	const bool runs = exam->attachment_count && exam->attachments[0].report;
 	struct utsname system;
 
 	uname(&system);
+	/* Some vendors bring the features back to an older version. */
 	if (strverscmp(system.release, "6.1") < 0)
-		exam_report(exam, runs ? FINDING_WARNING : FINDING_FAILURE,
+		exam_report(exam, exam->report ? FINDING_WARNING : FINDING_FAILURE,
 			    "this is Linux %s; ringlb needs 6.1 or later", system.release);
 	return true;
 }
@@ -61,9 +60,9 @@ bool check_driver_mode(struct exam *exam)
 	return exam->attachment_count;
 }
 
-static bool is_generic(const struct attachment *attachment)
+static bool is_generic(struct exam *exam, const struct attachment *attachment)
 {
-	return attachment->report && attachment->report->xdp == LINK_XDP_GENERIC;
+	return net_link_now(exam->net, attachment->carrier).xdp == LINK_XDP_GENERIC;
 }
 
 /* Runs a check on each link whose frames reach an attachment: its own, and those below it. */
@@ -122,9 +121,10 @@ static bool check_link_offloads(struct exam *exam, const struct attachment *atta
 	want_off(exam, link, OFFLOAD_LRO, FINDING_FAILURE,
 		 "merges packets (LRO) into ones that cannot be forwarded");
 	/* The kernel itself skips GRO on the link that has the generic program. */
-	if (is_generic(attachment) && link != attachment->carrier)
+	if (is_generic(exam, attachment) && link != attachment->carrier)
 		want_off(exam, link, OFFLOAD_GRO, FINDING_WARNING,
-			 "merges packets (GRO) before generic XDP sees them");
+			 "merges packets (GRO) before generic XDP sees them, and a merged one that "
+			 "does not fit the way out is dropped");
 	return true;
 }
 
@@ -174,14 +174,12 @@ static bool check_link_peer(struct exam *exam, const struct attachment *attachme
 	struct error error;
 	struct net *there;
 
-	if (link->kind != LINK_VETH || is_generic(attachment))
+	if (link->kind != LINK_VETH || is_generic(exam, attachment))
 		return false;
 	if (!link->peer_elsewhere) {
 		check_peer(exam, attachment, link, exam->net, "");
 		return true;
 	}
-	if (exam->depth == DOCTOR_QUICK)
-		return false;
 	there = host_open_peer(exam->net, link, path, &error);
 	if (!there) {
 		exam_report(exam, FINDING_WARNING,

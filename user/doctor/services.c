@@ -82,6 +82,20 @@ static bool answers_for(const struct exam *exam, const struct ip_address *addres
 	return false;
 }
 
+/* A report lists the services in the config's order. */
+static bool has_had_packets(const struct exam *exam, size_t index)
+{
+	const struct service_report *service;
+
+	if (!exam->report || index >= exam->report->service_count)
+		return false;
+	service = &exam->report->services[index];
+	for (size_t i = 0; i < service->backend_count; i++)
+		if (service->backends[i].counters.packets)
+			return true;
+	return false;
+}
+
 static void check_service_address(struct exam *exam, const struct service *service)
 {
 	const struct host_address *subnet = find_subnet(exam, &service->address);
@@ -110,6 +124,7 @@ static void check_service_address(struct exam *exam, const struct service *servi
 bool check_service_addresses(struct exam *exam)
 {
 	for (size_t i = 0; i < exam->config->service_count; i++)
-		check_service_address(exam, &exam->config->services[i]);
+		if (!has_had_packets(exam, i))
+			check_service_address(exam, &exam->config->services[i]);
 	return exam->config->service_count;
 }

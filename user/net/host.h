@@ -7,6 +7,9 @@
 
 #include "net/net.h"
 
+/* The links and addresses as they are now. Nothing is followed, so it has no news and no hops. */
+struct net *host_snapshot(struct error *error);
+
 struct host_address {
 	struct ip_address address;
 	uint32_t prefix_length; /* in its own family */
@@ -28,7 +31,7 @@ bool host_offload_is_on(const struct net *net, const struct link *link, enum off
 /* Reads the numbers of a setting such as "net/ipv4/ip_forward". Returns -1 if there is none. */
 int host_sysctl(long *values, size_t count, const char *name);
 
-/* The network where a veth's peer is, and that namespace's file. Needs CAP_SYS_ADMIN. */
+/* A snapshot of where a veth's peer is, and that namespace's file. Needs CAP_SYS_ADMIN. */
 struct net *host_open_peer(struct net *net, const struct link *veth, char path[PATH_MAX],
 			   struct error *error);
 

@@ -40,7 +40,7 @@ static int watch(const struct net *net, int fd)
 	return epoll_ctl(net->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN });
 }
 
-static int open_sockets(struct net *net, struct error *error)
+static int start_following(struct net *net, struct error *error)
 {
 	static const int groups[] = { RTNLGRP_LINK, RTNLGRP_IPV4_IFADDR, RTNLGRP_IPV6_IFADDR,
 				      RTNLGRP_NEIGH, RTNLGRP_NONE };
@@ -48,9 +48,7 @@ static int open_sockets(struct net *net, struct error *error)
 					    RTNLGRP_IPV4_RULE,	RTNLGRP_IPV6_RULE,
 					    RTNLGRP_NEXTHOP,	RTNLGRP_NONE };
 
-	if (prober_open(&net->prober, error) ||
-	    netlink_open(&net->requests, NETLINK_ROUTE, error) ||
-	    subscribe(&net->events, groups, error) ||
+	if (prober_open(&net->prober, error) || subscribe(&net->events, groups, error) ||
 	    subscribe(&net->route_events, route_groups, error))
 		return -1;
 	net->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -60,18 +58,30 @@ static int open_sockets(struct net *net, struct error *error)
 	return 0;
 }
 
-struct net *net_open(struct error *error)
+static struct net *open_net(bool follow, struct error *error)
 {
 	struct net *net = memory_zeroed(1, sizeof(*net));
 
-	net->epoll = -1;
+	net->epoll = net->prober.arp = net->prober.discovery = -1;
 	net->route_budget = ROUTES_PER_TICK;
-	if (open_sockets(net, error) || links_read(net, error) || addresses_read(net, error)) {
+	if ((follow && start_following(net, error)) ||
+	    netlink_open(&net->requests, NETLINK_ROUTE, error) || links_read(net, error) ||
+	    addresses_read(net, error)) {
 		net_close(net);
 		return NULL;
 	}
 	net->changed = net->routes_stale = false;
 	return net;
+}
+
+struct net *net_open(struct error *error)
+{
+	return open_net(true, error);
+}
+
+struct net *host_snapshot(struct error *error)
+{
+	return open_net(false, error);
 }
 
 void net_close(struct net *net)

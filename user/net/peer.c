@@ -55,7 +55,7 @@ static struct net *open_within(int namespace, struct error *error)
 	if (home < 0 || setns(home, CLONE_NEWNET) || setns(namespace, CLONE_NEWNET)) {
 		fail(error, "its namespace cannot be entered: %m");
 	} else {
-		there = net_open(error);
+		there = host_snapshot(error);
 		setns(home, CLONE_NEWNET);
 	}
 	if (home >= 0)

@@ -75,7 +75,6 @@ int prober_open(struct prober *prober, struct error *error)
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
 
-	*prober = (struct prober){ -1, -1 };
 	if (open_socket(&prober->arp, ETH_P_ARP, replies_and_announcements,
 			ARRAY_SIZE(replies_and_announcements)) ||
 	    open_socket(&prober->discovery, ETH_P_IPV6, advertisements, ARRAY_SIZE(advertisements)))

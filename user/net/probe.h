@@ -19,7 +19,7 @@ struct claim {
 
 typedef void claim_reader(const struct claim *claim, void *context);
 
-/* Needs CAP_NET_RAW; the calls after it need nothing. Close it after a failure too. */
+/* Needs CAP_NET_RAW; the calls after it need nothing. A failure may leave one socket open. */
 int prober_open(struct prober *prober, struct error *error);
 void prober_close(struct prober *prober);
 /* Asks who has `target`: at this MAC, or the whole link when it is NULL. */
