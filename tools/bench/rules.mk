@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: MIT
+# make bench [CASES="tcp-1k nat ring"] [PEERS="name=PROG_ID"] [BENCH_FLAGS="--rounds 5"], as root.
+BENCH = $(BUILD)/tools/bench
+XDPBENCH_PARTS = xdpbench options flows program verify frame measure
+
+bench: $(BUILD)/ringlb bench-tools
+	@BUILD='$(BUILD)' PEERS='$(PEERS)' BENCH_FLAGS='$(BENCH_FLAGS)' tools/bench/run $(CASES)
+
+bench-tools: $(BENCH)/xdpbench $(BENCH)/ringbench $(BUILD)/tests/system/faulty_balancer.bpf.o
+
+test-system: bench-tools
+
+$(BENCH)/xdpbench: $(XDPBENCH_PARTS:%=$(BENCH)/%.o) $(BUILD)/libringlb.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LDLIBS) -lm
+
+$(BENCH)/ringbench: $(BENCH)/ringbench.o $(BENCH)/measure.o $(BUILD)/libringlb.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LDLIBS)
+
+$(BENCH)/program.o tidy/tools/bench/program.c: $(BENCH)/feed.skel.h
+$(BENCH)/program.o tidy/tools/bench/program.c: private USER_FLAGS += -isystem $(BENCH)
+
+.PHONY: bench bench-tools

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/* One case of the benchmark: the traffic to send, and the network that it is sent in. */
+#ifndef RINGLB_BENCH_WORKLOAD_H
+#define RINGLB_BENCH_WORKLOAD_H
+
+#include <linux/if_ether.h>
+#include <stdint.h>
+
+#include "types.h"
+
+enum {
+	POOL_SIZE = 100,
+	GROWN_POOL_SIZE = 125,
+	NAT_BACKEND_PORT = 8080,
+	GUE_PORT = 6080,
+};
+
+struct workload {
+	struct ip_address address;
+	/* The others follow it, so the last byte of its address tells a backend. */
+	struct ip_address first_backend;
+	uint16_t port;
+	uint16_t vlan; /* 0: no tag */
+	enum mode mode;
+	bool udp;
+	bool client_affinity;
+	bool no_service; /* the packets must pass untouched */
+	bool flood;	 /* time SYNs of new flows */
+	bool replies;	 /* time the backends' side of the flows */
+	uint32_t flows;	 /* opened before the timing; a power of two */
+	uint32_t ifindex;
+};
+
+struct mac {
+	uint8_t bytes[ETH_ALEN];
+};
+
+#define BALANCER_MAC ((struct mac){ { 2, 0, 0, 0, 0, 1 } })
+#define ROUTER_MAC ((struct mac){ { 2, 0, 0, 0, 0, 0xfe } })
+#define DSR_BACKEND_MAC(last_byte) ((struct mac){ { 2, 0, 0, 0, 1, last_byte } })
+
+#endif
