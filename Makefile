@@ -9,7 +9,7 @@ WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfor
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iuser -Ibpf -isystem $(BUILD)/bpf $(WARNINGS) \
 	     $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 BPF_FLAGS = -std=gnu11 -O2 -g -target bpf -mcpu=v3 -fno-strict-aliasing -Ibpf \
-	    -idirafter /usr/include/$(shell $(CC) -dumpmachine) -Wall -Wextra -Wshadow \
+	    -idirafter /usr/include/$(shell uname -m)-linux-gnu -Wall -Wextra -Wshadow \
 	    $(if $(WERROR),-Werror)
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lunistring
 
