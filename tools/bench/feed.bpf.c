@@ -5,6 +5,7 @@
  * then tail-calls the program under test.
  */
 #include <linux/bpf.h>
+#include <linux/if_ether.h>
 
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
@@ -20,62 +21,65 @@ struct {
 	__type(value, __u32);
 } target SEC(".maps");
 
-INLINE __be16 *field(__u8 *frame, __u64 offset)
+INLINE void *bytes_at(const struct xdp_md *context, __u8 offset, __u32 size)
 {
-	barrier_var(offset);
-	return (__be16 *)(frame + (offset < FRAME_BYTES - 1 ? offset : 0));
+	void *at = (void *)(long)context->data + offset;
+
+	return at + size <= (void *)(long)context->data_end ? at : NULL;
 }
 
-INLINE void add_to_checksum(__be16 *checksum, __u32 added, __u16 zero)
+INLINE void fill_field(const struct xdp_md *context, __u8 offset, __be16 value)
 {
-	__u32 sum = (__u16) ~*checksum + added;
+	__be16 *field = bytes_at(context, offset, sizeof(*field));
 
+	if (offset && field)
+		*field |= value;
+}
+
+INLINE void add_to_checksum(const struct xdp_md *context, __u8 offset, __u32 sum, __u16 zero)
+{
+	__sum16 *checksum = bytes_at(context, offset, sizeof(*checksum));
+
+	if (!offset || !checksum)
+		return;
+	sum += *checksum ^ 0xffff;
 	sum = (sum & 0xffff) + (sum >> 16);
 	*checksum = (__u16) ~(sum + (sum >> 16)) ?: zero;
 }
 
-INLINE void write_flow(__u8 *frame, __u32 flow)
+INLINE void write_flow(const struct xdp_md *context, __u32 flow)
 {
 	struct feed_fields at = feed.fields;
 	struct client client = flow_client(flow);
 	__be16 host = bpf_htons(client.host), port = bpf_htons(client.port), backend = 0;
 
-	*field(frame, at.client_host) = host;
-	*field(frame, at.client_port) = port;
-	if (at.backend_host) {
+	if (at.backend_host)
 		backend = bpf_htons(feed.backends[flow % MAX_REPLY_FLOWS]);
-		*field(frame, at.backend_host) |= backend;
-	}
-	if (at.ip_checksum)
-		add_to_checksum(field(frame, at.ip_checksum), host + backend, 0);
-	add_to_checksum(field(frame, at.transport_checksum), host + backend + port,
-			feed.zero_checksum);
-}
-
-INLINE __u64 *frame_of(const struct xdp_md *context, __u32 size)
-{
-	void *frame = (void *)(long)context->data;
-
-	return frame + size <= (void *)(long)context->data_end ? frame : NULL;
+	fill_field(context, at.client_host, host);
+	fill_field(context, at.client_port, port);
+	fill_field(context, at.backend_host, backend);
+	add_to_checksum(context, at.ip_checksum, host + backend, 0);
+	add_to_checksum(context, at.transport_checksum, host + backend + port, feed.zero_checksum);
 }
 
 SEC("xdp")
 int feed_packet(struct xdp_md *context)
 {
-	__u64 *frame = frame_of(context, sizeof(*frame));
+	const __u16 *mac = bytes_at(context, 0, ETH_ALEN);
+	__u64 *frame;
 
 	/* Only the last run's verdict is reported, so this is the one witness of the others. */
-	if (frame)
-		feed.untouched += ((__u16 *)frame)[2] == ((__u16 *)feed.template)[2];
+	if (mac)
+		feed.untouched += mac[2] == ((__u16 *)feed.template)[2];
 
 	/* Undoes the last run's encapsulation. Called every time, so that the floor pays too. */
 	if (bpf_xdp_adjust_head(context, (int)(context->data_end - context->data) - FRAME_BYTES))
 		return XDP_ABORTED;
-	frame = frame_of(context, FRAME_BYTES);
+	frame = bytes_at(context, 0, FRAME_BYTES);
 	if (!frame)
 		return XDP_ABORTED;
 	__builtin_memcpy(frame, feed.template, FRAME_BYTES);
-	write_flow((__u8 *)frame, feed_flow(feed.sequence++, feed.flow_mask));
+	write_flow(context, feed_flow(feed.sequence++, feed.flow_mask));
 	bpf_tail_call(context, &target, 0);
 	return XDP_ABORTED;
 }

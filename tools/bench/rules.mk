@@ -3,7 +3,7 @@
 BENCH = $(BUILD)/tools/bench
 XDPBENCH_PARTS = xdpbench options flows program verify frame measure
 
-bench: $(BUILD)/ringlb bench-tools
+bench: $(BUILD)/ringlb bench-tools | root
 	@BUILD='$(BUILD)' PEERS='$(PEERS)' BENCH_FLAGS='$(BENCH_FLAGS)' tools/bench/run $(CASES)
 
 bench-tools: $(BENCH)/xdpbench $(BENCH)/ringbench $(BUILD)/tests/system/faulty_balancer.bpf.o
