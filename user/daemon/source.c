@@ -8,6 +8,7 @@
 #include "config/file.h"
 #include "config/settings.h"
 #include "config/validate.h"
+#include "daemon/files.h"
 
 static int add_interface(struct config *config, const char *name, struct error *error)
 {
@@ -29,11 +30,22 @@ static int add_interfaces(const struct source *source, struct config *config, st
 	return config_settle(config, error);
 }
 
+static struct config *load_file(const struct source *source, struct error *error)
+{
+	const char *path = source->path ?: DEFAULT_CONFIG;
+	const int cause = access(path, R_OK) ? errno : 0;
+
+	if (cause == ENOENT && !source->path)
+		return config_new();
+	if (cause != EACCES)
+		return config_load(path, error);
+	fail(error, "cannot read %s: " FILES_DENIED, path);
+	return NULL;
+}
+
 struct config *source_load(const struct source *source, struct error *error)
 {
-	const bool absent = !source->path && access(DEFAULT_CONFIG, F_OK) && errno == ENOENT;
-	struct config *config =
-		absent ? config_new() : config_load(source->path ?: DEFAULT_CONFIG, error);
+	struct config *config = load_file(source, error);
 
 	if (config && add_interfaces(source, config, error)) {
 		config_free(config);

@@ -93,7 +93,7 @@ struct config *store_restore(struct store *store, const struct config *file,
 	if (!config)
 		fail(error,
 		     "%s/" STATE_FILE ": %s; forwarding is left as it is; restore the file, or "
-				      "move it away to drop the changes made by command",
+		     "move it away to drop the changes made by command",
 		     store->path, cause.text);
 	return config;
 }
@@ -120,7 +120,8 @@ static int replace_file(const struct store *store, const char *text, struct erro
 
 	if (fd < 0 || write_synced(fd, text) ||
 	    renameat(directory, NEXT_FILE, directory, STATE_FILE)) {
-		result = fail(error, "cannot store the change in %s: %m", store->path);
+		result = fail(error, "cannot store the change in %s: %s", store->path,
+			      errno == EACCES ? FILES_DENIED : strerror(errno));
 		unlinkat(directory, NEXT_FILE, 0);
 	}
 	if (fd >= 0)
