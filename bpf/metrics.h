@@ -5,6 +5,24 @@
 
 #include "types.h"
 
+/* `identity`: made once with the other pins, and read before any of them is trusted. */
+struct identity {
+	__u32 format_version;
+	__u32 handover_mark;
+	__u64 secret_seed;
+};
+
+enum backend_state { BACKEND_active, BACKEND_draining, BACKEND_no_next_hop, BACKEND_removed };
+
+/* `backends`, by backend id: who it is. No program reads this; a restarted daemon does. */
+struct backend_label {
+	char service[NAME_SIZE];
+	char backend[NAME_SIZE];
+	char address[NAME_SIZE];
+	enum backend_state state;
+	struct port_range service_ports;
+};
+
 /* `backend_stats`, per CPU, by backend id. Bytes are those of the IP packet as it arrived. */
 struct backend_counters {
 	__u64 packets, bytes;
@@ -27,6 +45,7 @@ struct backend_counters {
 	X(fragment_before_first) /* only the first fragment names the flow */                      \
 	X(ping_rate_limited)	 /* more echo requests than are answered */                        \
 	X(rewrite_failed)	 /* the driver's buffer has no room for the new headers */         \
+	X(coalesced)		 /* merged by GRO, and cannot be sent in that form */              \
 	X(forged_handover)	 /* a frame from the wire bore the internal hand-over mark */
 
 #define DROP_ENUMERATOR(name) DROP_##name,

@@ -6,6 +6,7 @@
 #include <asm/byteorder.h>
 #include <linux/types.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 /* Shared logic is inlined so that constant arguments, the address family above all, fold away. */
 #define INLINE static inline __attribute__((always_inline, unused))

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Says in a few loads whether a frame is ours: MAC, then address, then port. It is plain memory,
+ * because one call into a kernel hash map would cost as much as the rest of the packet. The daemon
+ * fills the spare of two copies and switches with one store.
+ */
+#ifndef RINGLB_DIRECTORY_H
+#define RINGLB_DIRECTORY_H
+
+#include "abi.h"
+
+enum {
+	DIRECTORY_MAC_BITS = 12,
+	DIRECTORY_HEAD_BITS = 16,
+	DIRECTORY_CHAIN = 8,
+	DIRECTORY_HOSTS = SERVICE_IDS + BACKEND_IDS,
+	DIRECTORY_PAGES = 3 * SERVICE_IDS, /* a service needs a root and a page for either end */
+	DIRECTORY_PAGE_LINK = 0x8000,
+};
+
+enum { VLAN_NONE = 0, VLAN_ANY = 0xfff };
+#define MAC_IS_GENERIC (1ULL << 63)
+
+enum {
+	HOST_NAT_BACKEND = 1, /* shifted left by one for UDP */
+	HOST_TUNNEL_BACKEND = 4,
+	HOST_ANSWERS_PING = 8,
+};
+
+/* The address of a service or a backend. */
+struct host {
+	struct ip_address address;
+	__u16 next;
+	__u16 port_pages[2]; /* TCP, UDP; 0 without a service */
+	__u8 roles;
+	bool ipv6;
+};
+
+struct directory {
+	__u64 mac_key;
+	__u64 address_key[4];
+	__u64 macs[1 << DIRECTORY_MAC_BITS]; /* mac_key is chosen so that none collide */
+	__u16 heads[1 << DIRECTORY_HEAD_BITS];
+	struct listed_service services[SERVICE_IDS];
+	struct host hosts[DIRECTORY_HOSTS];
+	/* By a port's high byte: a service, or a link to the page that its low byte indexes. */
+	__u16 pages[DIRECTORY_PAGES][256];
+};
+
+/* `mac` is the first six bytes of a frame, read as a little-endian number. */
+INLINE __u64 directory_mac_entry(__u64 mac, __u16 vlan)
+{
+	return mac | (__u64)vlan << 48 | 1ULL << 62;
+}
+
+INLINE __u32 directory_mac_index(const struct directory *directory, __u64 entry)
+{
+	return entry * directory->mac_key >> (64 - DIRECTORY_MAC_BITS);
+}
+
+INLINE __u32 directory_head(const struct directory *directory, const struct ip_address *address,
+			    bool ipv6)
+{
+	return hash_address(directory->address_key, address, ipv6) >> (64 - DIRECTORY_HEAD_BITS);
+}
+
+#endif

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT */
+/* Every map and global of the programs, and the small steps that all stages take with them. */
+#ifndef RINGLB_MAPS_H
+#define RINGLB_MAPS_H
+
+#include <linux/bpf.h>
+#include <linux/in.h>
+
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#include "directory.h"
+
+/*
+ * A global function is verified once, by itself, instead of at every call. It may be passed null
+ * pointers as far as the verifier knows. A call costs 15 ns on CPUs with return mitigations, so
+ * steady packets meet none.
+ */
+#define VERIFIED_ONCE __attribute__((noinline))
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
+/* Makes the compiler check and use one register, so that the verifier can follow a bound. */
+#define OPAQUE(value) asm volatile("" : "+r"(value))
+
+#define MAP(name, map_type, key_type, value_type, entries, flags)                                  \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_##map_type);                                             \
+		__uint(max_entries, entries);                                                      \
+		__uint(map_flags, flags);                                                          \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+/* Pinned. The daemon sets the size of the flow tables. */
+MAP(identity, ARRAY, __u32, struct identity, 1, 0);
+MAP(backends, HASH, __u32, struct backend_label, BACKEND_IDS, BPF_F_NO_PREALLOC);
+MAP(targets, ARRAY, __u32, struct target, BACKEND_IDS, BPF_F_MMAPABLE);
+MAP(flows, ARRAY, __u32, union flow_line, 1, BPF_F_MMAPABLE);
+MAP(old_flows, ARRAY, __u32, union flow_line, 1, BPF_F_MMAPABLE);
+MAP(backend_stats, PERCPU_ARRAY, __u32, struct backend_counters, BACKEND_IDS, 0);
+MAP(drop_stats, PERCPU_HASH, enum drop_reason, struct drop_counters, 64, 0);
+MAP(event_stats, PERCPU_ARRAY, __u32, struct event_counters, 1, 0);
+
+struct ring_table_map {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct ring_table));
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, SERVICE_IDS + 1); /* the last is updated only to wait for RCU */
+	__type(key, __u32);
+	__array(values, struct ring_table_map);
+} tables SEC(".maps");
+
+/* Private to one load of the programs; the daemon fills them before it takes over. */
+MAP(rules, LPM_TRIE, struct rule, __u32, 1 << 18, BPF_F_NO_PREALLOC);
+MAP(exits, HASH, __u32, struct exit, 8192, BPF_F_NO_PREALLOC);
+
+const volatile struct constants constants;
+struct settings settings;
+struct directory directories[2];
+__u32 live_directory;
+
+enum rate { RATE_SYNS, RATE_REFUSALS, RATE_PATH_ERRORS, RATE_PINGS, RATE_COUNT };
+
+struct rate_window {
+	__u32 second, count;
+};
+
+MAP(rates, PERCPU_ARRAY, __u32, struct rate_window, RATE_COUNT, 0);
+
+/* `length`, or `most` if that is less, in a form that older verifiers know to be above zero. */
+INLINE __u64 verified_length(__u64 length, __u64 most)
+{
+	__u64 last = length - 1;
+
+	OPAQUE(last);
+	if (last > most - 1)
+		last = most - 1;
+	OPAQUE(last);
+	return last + 1;
+}
+
+INLINE void *array_at(void *map, __u32 index)
+{
+	return bpf_map_lookup_elem(map, &index);
+}
+
+/* The verifier turns this helper into one load, and it ticks with no daemon. */
+INLINE __u32 clock_now(void)
+{
+	return (__u32)(bpf_jiffies64() * constants.seconds_per_jiffy >> 32) + settings.clock_offset;
+}
+
+INLINE __u64 secret_hash(const struct flow *flow)
+{
+	return flow_hash((const struct hash_key *)&constants.secret, flow);
+}
+
+/* Counts one more on this CPU, and returns how many that makes in this second. */
+INLINE __u32 rate_count(enum rate rate, __u32 now)
+{
+	struct rate_window *window = array_at(&rates, rate);
+
+	if (!window)
+		return 0;
+	if (window->second != now)
+		*window = (struct rate_window){ .second = now };
+	return ++window->count;
+}
+
+#define COUNT_EVENT(name)                                                                          \
+	do {                                                                                       \
+		struct event_counters *events = array_at(&event_stats, 0);                         \
+		if (events)                                                                        \
+			events->name++;                                                            \
+	} while (0)
+
+INLINE void count_drop(enum drop_reason reason)
+{
+	struct drop_counters *counters = bpf_map_lookup_elem(&drop_stats, &reason);
+
+	if (counters)
+		counters->packets++;
+}
+
+/* All CPUs share the line, so it is written only when the second changes. */
+INLINE void stamp(__u32 *time, __u32 now)
+{
+	if (*time != now)
+		*time = now;
+}
+
+#endif

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+/* Looks a frame up in the directory, and a flow in its service's ring. */
+#ifndef RINGLB_MATCH_H
+#define RINGLB_MATCH_H
+
+#include "parse.h"
+
+enum arrival { ARRIVAL_FOREIGN, ARRIVAL_NATIVE, ARRIVAL_GENERIC };
+
+INLINE struct directory *match_directory(void)
+{
+	__u64 offset = (READ_ONCE(live_directory) & 1) * sizeof(struct directory);
+
+	OPAQUE(offset);
+	return (void *)directories + offset;
+}
+
+INLINE enum arrival match_mac(const struct directory *directory, __u64 mac, __u16 vlan)
+{
+	const __u64 wanted = directory_mac_entry(mac, vlan);
+	const __u64 difference = directory->macs[directory_mac_index(directory, wanted)] ^ wanted;
+
+	if (LIKELY(!difference))
+		return ARRIVAL_NATIVE;
+	return difference == MAC_IS_GENERIC ? ARRIVAL_GENERIC : ARRIVAL_FOREIGN;
+}
+
+INLINE enum arrival match_ethernet(const struct directory *directory,
+				   const struct ethernet *ethernet)
+{
+	if (ethernet->tagged) {
+		const enum arrival arrival = match_mac(directory, ethernet->destination, VLAN_ANY);
+
+		if (arrival != ARRIVAL_FOREIGN)
+			return arrival;
+	}
+	return match_mac(directory, ethernet->destination, ethernet->vlan);
+}
+
+INLINE const struct host *match_host(const struct directory *directory,
+				     const struct ip_address *address, bool ipv6)
+{
+	__u64 index = directory->heads[directory_head(directory, address, ipv6)];
+
+#pragma nounroll
+	for (int i = 0; i < DIRECTORY_CHAIN; i++) {
+		OPAQUE(index);
+		if (!index || index >= DIRECTORY_HOSTS)
+			return NULL;
+
+		const struct host *host = &directory->hosts[index];
+
+		if (LIKELY(host->ipv6 == ipv6 &&
+			   (ipv6 ? address_equal(&host->address, address)
+				 : host->address.words[3] == address->words[3])))
+			return host;
+		index = host->next;
+	}
+	return NULL;
+}
+
+INLINE __u16 host_port_page(const struct host *host, __u8 protocol)
+{
+	return protocol == IPPROTO_TCP ? host->port_pages[0] : host->port_pages[1];
+}
+
+INLINE bool host_is_nat_backend(const struct host *host, __u8 protocol)
+{
+	return host->roles & (protocol == IPPROTO_TCP ? HOST_NAT_BACKEND : HOST_NAT_BACKEND << 1);
+}
+
+INLINE __u64 page_entry(const struct directory *directory, __u64 page, __u8 byte)
+{
+	OPAQUE(page);
+	return LIKELY(page < DIRECTORY_PAGES) ? directory->pages[page][byte] : 0;
+}
+
+/* Page 0 is empty, and there is no service 0. */
+INLINE struct listed_service *match_service(struct directory *directory, const struct host *host,
+					    const struct flow *flow)
+{
+	const __u8 *port = (const __u8 *)&flow->server_port;
+	__u64 entry = page_entry(directory, host_port_page(host, flow->protocol), port[0]);
+
+	if (entry & DIRECTORY_PAGE_LINK)
+		entry = page_entry(directory, entry - DIRECTORY_PAGE_LINK, port[1]);
+	OPAQUE(entry);
+	if (!entry || entry >= SERVICE_IDS)
+		return NULL;
+	return &directory->services[entry];
+}
+
+INLINE const struct ring_table *match_table(__u32 service_id)
+{
+	void *map = array_at(&tables, service_id);
+
+	return map ? array_at(map, 0) : NULL;
+}
+
+INLINE struct slot match_slot(const struct listed_service *service, const struct flow *flow)
+{
+	const struct ring_table *table = match_table(service->id);
+	__u64 index = flow_slot(&settings.ring_key, flow, service->flags & SERVICE_BY_CLIENT);
+
+	OPAQUE(index);
+	return table ? table->slots[index & (RING_SLOTS - 1)] : (struct slot){};
+}
+
+/* Where a packet goes when no record speaks for it. */
+INLINE __u32 slot_fallback(struct slot slot)
+{
+	return slot.previous ? slot.previous : slot.owner;
+}
+
+INLINE bool service_admits(const struct listed_service *service, const struct flow *flow)
+{
+	if (!(service->flags & SERVICE_FILTERED))
+		return true;
+
+	const struct rule key = {
+		.prefix_length = 8 * (sizeof(key.rule_set) + sizeof(key.address)),
+		.rule_set = { (__u32)service->rule_set, service->rule_set >> 32 },
+		.address = flow->client,
+	};
+	const __u32 *allowed = bpf_map_lookup_elem(&rules, &key);
+
+	return allowed && *allowed;
+}
+
+#endif

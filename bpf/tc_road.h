@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Sends what XDP has decided on but cannot send: through any kind of link, to a neighbour that is
+ * still to be resolved, merged by GRO, or in fragments. Netfilter sees none of it.
+ */
+#ifndef RINGLB_TC_ROAD_H
+#define RINGLB_TC_ROAD_H
+
+#include <linux/pkt_cls.h>
+
+#include "answer.h"
+#include "client_route.h"
+#include "decision.h"
+#include "forward.h"
+#include "split.h"
+
+/* The frame was used up to make fragments. Not a drop, so not TC_ACT_SHOT. */
+enum { TC_SPENT = TC_ACT_STOLEN };
+
+INLINE int tc_drop(enum drop_reason reason)
+{
+	count_drop(reason);
+	return TC_ACT_SHOT;
+}
+
+/* A merged packet's checksum is still to be finished, which would spoil the quote. */
+VERIFIED_ONCE int tc_too_big(struct __sk_buff *skb, const struct packet *packet, __u32 mtu)
+{
+	const struct frame frame = frame_of_skb(skb);
+	const struct exit *exit = array_at(&exits, skb->ifindex);
+	__u64 own_mac = 0;
+
+	count_drop(DROP_too_big);
+	if (!packet || !exit || skb->gso_size || !answer_drop(frame, packet, DROP_too_big, mtu))
+		return TC_ACT_SHOT;
+	__builtin_memcpy(&own_mac, exit->mac, ETH_ALEN);
+	return answer_address(frame, own_mac) ? (int)bpf_redirect(skb->ifindex, 0) : TC_ACT_SHOT;
+}
+
+INLINE int tc_send(const struct route *route)
+{
+	struct bpf_redir_neigh neighbour = { .nh_family = FAMILY_IPV6 };
+
+	if (address_is_ipv4(&route->via)) {
+		neighbour.nh_family = FAMILY_IPV4;
+		neighbour.ipv4_nh = route->via.words[3];
+	} else {
+		*(struct ip_address *)neighbour.ipv6_nh = route->via;
+	}
+	return (int)bpf_redirect_neigh(route->ifindex, &neighbour, sizeof(neighbour), 0);
+}
+
+/* Of the longest packet that will be on the wire. */
+INLINE __u32 tc_segment_length(const struct __sk_buff *skb, const struct packet *packet)
+{
+	return skb->gso_size ? packet->ip.length - packet->data_length + skb->gso_size
+			     : packet->ip.length;
+}
+
+VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *packet, __u32 backend)
+{
+	const struct frame frame = frame_of_skb(skb);
+	const struct target *target = array_at(&targets, backend);
+
+	if (!packet || !target)
+		return false;
+
+	const struct datagram *ip = &packet->ip;
+	const bool ipv6 = target->ipv6;
+	const enum mode mode = target->mode == MODE_GUE ? MODE_GUE : MODE_IPIP;
+	const __u64 flags = BPF_F_ADJ_ROOM_FIXED_GSO |
+			    (ipv6 ? BPF_F_ADJ_ROOM_ENCAP_L3_IPV6 : BPF_F_ADJ_ROOM_ENCAP_L3_IPV4) |
+			    (mode == MODE_GUE ? BPF_F_ADJ_ROOM_ENCAP_L4_UDP : 0);
+	int sum = 0;
+
+	if (tunnel_needs_inner_sum(target))
+		sum = packet->checksum_covers_all ? tunnel_implied_sum(frame, ip)
+						  : payload_sum(skb, ip->offset, ip->length);
+	if (sum < 0 ||
+	    bpf_skb_adjust_room(skb, (__s32)mode_overhead(mode, ipv6), BPF_ADJ_ROOM_MAC, flags))
+		return false;
+
+	const struct tunnel_extras extras = { tunnel_entropy(packet), (__u16)bpf_get_prandom_u32(),
+					      (__u16)sum };
+
+	TUNNEL_SPECIALISED(target, tunnel_write, frame, ETH_HLEN, ip, target, extras);
+
+	__be16 *type = frame_at(frame, 2 * ETH_ALEN, sizeof(*type));
+
+	if (type)
+		*type = ipv6 ? bpf_htons(ETH_P_IPV6) : bpf_htons(ETH_P_IP);
+	return type != NULL;
+}
+
+VERIFIED_ONCE int tc_translate(struct __sk_buff *skb, const struct packet *packet, int decision)
+{
+	const struct target *target = array_at(&targets, decision_backend(decision));
+
+	if (!packet || !target)
+		return 0;
+	if (decision & REPLY_FROM)
+		forward_rewrite_reply(frame_of_skb(skb), packet, target);
+	else if (target->mode == MODE_NAT)
+		nat_translate(frame_of_skb(skb), packet, target, false);
+	return 0;
+}
+
+INLINE bool tc_split_outer(struct __sk_buff *skb, const struct target *target)
+{
+	struct datagram outer = {};
+
+	if (!skb_parse_datagram(skb, ETH_HLEN, target->ipv6, &outer))
+		return false;
+	outer.fragment_id = bpf_get_prandom_u32();
+	return split(skb, &outer, (int)path_mtu(target, target->route.mtu, clock_now()),
+		     STAGE_OUTER_FRAGMENT);
+}
+
+/* Rewrites and sends a packet that may go on, by a route with `room` for so many bytes. */
+INLINE int tc_deliver(struct __sk_buff *skb, const struct packet *packet, int decision,
+		      const struct target *target, const struct route *route, __s32 room)
+{
+	const bool fits = (__s32)tc_segment_length(skb, packet) <= room;
+	const bool in_tunnel = !(decision & REPLY_FROM) && mode_is_tunnel(target->mode);
+
+	if (!fits && !packet->ip.ipv6)
+		return split(skb, &packet->ip, room, STAGE_INNER_FRAGMENT) ? TC_SPENT : TC_ACT_SHOT;
+	if (!in_tunnel)
+		tc_translate(skb, packet, decision);
+	else if (!tc_encapsulate(skb, packet, decision))
+		return TC_ACT_SHOT;
+	if (fits)
+		return tc_send(route);
+	return in_tunnel && tc_split_outer(skb, target) ? TC_SPENT : TC_ACT_SHOT;
+}
+
+VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, const struct packet *packet, int decision,
+			     __u32 stage)
+{
+	const struct target *target = array_at(&targets, decision_backend(decision));
+	const bool is_reply = decision & REPLY_FROM;
+
+	if (!packet || !target)
+		return tc_drop(DROP_no_next_hop);
+
+	const struct datagram *ip = &packet->ip;
+	const __u32 length = tc_segment_length(skb, packet);
+	struct route route = target->route;
+	const enum drop_reason reason =
+		is_reply ? client_route(frame_of_skb(skb), ip, length, target, &route) : DROP_none;
+
+	if (reason)
+		return tc_drop(reason);
+
+	const __s32 room =
+		is_reply ? (__s32)route.mtu : forward_room(target, route.mtu, clock_now());
+	const __u32 mtu = forward_mtu_to_report(ip, length, room);
+
+	if (mtu)
+		return tc_too_big(skb, packet, mtu);
+	/* The kernel can neither fragment the segments nor give each a UDP checksum of its own. */
+	if (skb->gso_size &&
+	    ((__s32)length > room || (!is_reply && tunnel_needs_inner_sum(target))))
+		return tc_drop(DROP_coalesced);
+	/* Ethernet padding must not end up inside a tunnel or a fragment. */
+	if (bpf_skb_vlan_pop(skb) || (skb->len > ip->offset + ip->length &&
+				      bpf_skb_change_tail(skb, ip->offset + ip->length, 0)))
+		return tc_drop(DROP_rewrite_failed);
+
+	const int verdict = tc_deliver(skb, packet, decision, target, &route, room);
+
+	if (verdict == TC_ACT_SHOT)
+		return tc_drop(DROP_rewrite_failed);
+	if (stage == STAGE_WHOLE)
+		forward_count(decision_backend(decision), ip->length, is_reply);
+	return verdict;
+}
+
+INLINE int tc_road(struct __sk_buff *skb)
+{
+	const struct handover *header = frame_at(frame_of_skb(skb), 0, sizeof(*header));
+
+	if (!header)
+		return TC_ACT_UNSPEC;
+
+	const enum stage stage = handover_stage(skb, header);
+	const int decision = header->decision;
+
+	if (stage == STAGE_FOREIGN)
+		return TC_ACT_UNSPEC;
+	if (stage == STAGE_OUTER_FRAGMENT) {
+		const struct target *target = array_at(&targets, decision_backend(decision));
+
+		return target ? tc_send(&target->route) : TC_ACT_SHOT;
+	}
+
+	struct packet packet = {};
+
+	if (bpf_skb_pull_data(skb, skb->len < MAX_HEADER_OFFSET ? skb->len : MAX_HEADER_OFFSET) ||
+	    !skb_parse(skb, skb->protocol, ETH_HLEN, &packet))
+		return tc_drop(DROP_rewrite_failed);
+	return tc_forward(skb, &packet, decision, stage);
+}
+
+#endif

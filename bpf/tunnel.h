@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes the outer headers of `ipip` and `gue`. The outer family is the backend's. */
+#ifndef RINGLB_TUNNEL_H
+#define RINGLB_TUNNEL_H
+
+#include "parse.h"
+
+enum { GUE_FIRST_SOURCE_PORT = 49152 };
+
+/* Variant 0 with no options. */
+struct gue_header {
+	struct udp_header udp;
+	__u8 version_and_words, protocol;
+	__be16 flags;
+};
+
+struct tunnel_extras {
+	__u16 entropy;	 /* the same for all of a flow, so that routers keep it on one path */
+	__u16 serial;	 /* differs from packet to packet */
+	__u16 inner_sum; /* for tunnel_needs_inner_sum() */
+};
+
+INLINE __u16 tunnel_entropy(const struct packet *packet)
+{
+	struct flow flow;
+
+	packet_flow(packet, false, &flow);
+	return (__u16)secret_hash(&flow);
+}
+
+/* UDP over IPv6 must have a checksum. */
+INLINE bool tunnel_needs_inner_sum(const struct target *target)
+{
+	return target->mode == MODE_GUE && target->ipv6;
+}
+
+/*
+ * The sum of a packet with checksum_covers_all, without reading its data: a right TCP or UDP
+ * checksum makes the segment cancel its pseudo-header, and an IPv4 header sums to zero.
+ */
+INLINE __u16 tunnel_implied_sum(struct frame frame, const struct datagram *ip)
+{
+	const __u64 pseudo_header = sum_of_pseudo_header(&ip->source, &ip->destination, ip->ipv6,
+							 ip->protocol, payload_length(ip));
+	const __be32 *words = ip->ipv6 ? frame_at(frame, ip->offset, 2 * sizeof(*words)) : NULL;
+	const __u64 header = words ? sum_of_address(&ip->source, true) +
+					     sum_of_address(&ip->destination, true) + words[0] +
+					     words[1]
+				   : 0;
+
+	return sum_fold(sum_of_change(pseudo_header, header));
+}
+
+/* A client cannot be told to send less than IPv6's minimum, so then the outer packet gives way. */
+INLINE bool tunnel_may_fragment(const struct datagram *inner)
+{
+	return inner->ipv6 ? inner->length <= IPV6_MINIMUM_MTU : !inner->dont_fragment;
+}
+
+/* Calls `function(..., ipv6, mode)` with constants, so that each header's sizes are built in. */
+#define TUNNEL_SPECIALISED(target, function, ...)                                                  \
+	((target)->mode == MODE_IPIP ? ((target)->ipv6 ? function(__VA_ARGS__, true, MODE_IPIP)    \
+						       : function(__VA_ARGS__, false, MODE_IPIP))  \
+				     : ((target)->ipv6 ? function(__VA_ARGS__, true, MODE_GUE)     \
+						       : function(__VA_ARGS__, false, MODE_GUE)))
+
+/* Into room that was made at `offset`. `ipv6` and `mode` are the target's. */
+INLINE void tunnel_write(struct frame frame, __u32 offset, const struct datagram *inner,
+			 const struct target *target, struct tunnel_extras extras, bool ipv6,
+			 enum mode mode)
+{
+	const __u8 inner_protocol = inner->ipv6 ? IPPROTO_IPV6 : IPPROTO_IPIP;
+	const __u16 length = inner->length + mode_overhead(mode, ipv6) - ip_header_bytes(ipv6);
+	void *header = frame_at(frame, offset, mode_overhead(mode, ipv6));
+
+	if (!header)
+		return;
+	write_ip_header(header, ipv6,
+			(struct ip_fields){
+				.source = &target->source,
+				.destination = &target->address,
+				.payload_length = length,
+				.id = ipv6 ? extras.entropy : extras.entropy + extras.serial,
+				.protocol = mode == MODE_GUE ? IPPROTO_UDP : inner_protocol,
+				.traffic_class = inner->traffic_class,
+				.dont_fragment = !tunnel_may_fragment(inner),
+			});
+	if (mode != MODE_GUE)
+		return;
+
+	struct gue_header *gue = header + ip_header_bytes(ipv6);
+
+	*gue = (struct gue_header){
+		.udp = { bpf_htons(GUE_FIRST_SOURCE_PORT | extras.entropy), target->port,
+			 bpf_htons(length), 0 },
+		.protocol = inner_protocol,
+	};
+	if (ipv6) {
+		const __u32 *words = (const __u32 *)gue;
+
+		gue->udp.checksum = checksum_nonzero(
+			checksum_of(sum_of_pseudo_header(&target->source, &target->address, true,
+							 IPPROTO_UDP, length) +
+				    words[0] + words[1] + words[2] + extras.inner_sum));
+	}
+}
+
+#endif

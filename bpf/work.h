@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All that is known about the packet on the full road. It lives in a per-CPU map, because Linux 6.1
+ * gives a whole chain of BPF calls 512 bytes of stack.
+ */
+#ifndef RINGLB_WORK_H
+#define RINGLB_WORK_H
+
+#include "flow_table.h"
+#include "parse.h"
+
+struct work {
+	struct packet packet;
+	__u64 source_mac;
+	struct listed_service service;
+	struct flow flow; /* from the client to the service */
+	struct entry entry;
+	struct flow side_flow; /* the key of a record in one of the other tables */
+	struct entry side_entry;
+	__u32 now;
+	bool unrecordable; /* another flow's record has this one's tag */
+};
+
+MAP(works, PERCPU_ARRAY, __u32, struct work, 1, 0);
+
+INLINE bool work_find(struct work *work)
+{
+	return table_find(&work->entry, TABLE_REQUESTS, &work->flow, work->now);
+}
+
+INLINE bool work_find_side(struct work *work, enum flow_table table)
+{
+	return table_find(&work->side_entry, table, &work->side_flow, work->now);
+}
+
+/* The side flow becomes the flow as its nat backend sees it. */
+INLINE void work_key_by_backend(struct work *work, const struct target *target)
+{
+	work->side_flow = work->flow;
+	work->side_flow.server = target->address;
+	if (target->port)
+		work->side_flow.server_port = target->port;
+}
+
+/* The reverse. */
+INLINE void work_key_by_service(struct work *work, const struct target *target)
+{
+	work->flow = work->side_flow;
+	work->flow.server = target->service_address;
+	if (target->port)
+		work->flow.server_port = target->service_port;
+}
+
+INLINE void work_key_by_client(struct work *work, __u16 service_id)
+{
+	work->side_flow = (struct flow){ .server_port = service_id, .ipv6 = work->flow.ipv6 };
+	work->side_flow.client = work->flow.client;
+}
+
+#endif

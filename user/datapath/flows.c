@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+/* Walks the flow table in place, while packets go on changing it. */
+#include <sys/mman.h>
+
+#include "datapath/internal.h"
+
+struct view {
+	union flow_line *lines;
+	size_t size;
+	uint32_t buckets, now;
+	struct lifetimes lifetimes;
+};
+
+/* Mapped for one walk, so that the table does not count as the daemon's memory as well. */
+static int view_open(struct datapath *datapath, struct view *view, unsigned int lines_per_bucket,
+		     struct error *error)
+{
+	view->buckets = datapath->programs->rodata->constants.buckets;
+	view->size = (size_t)view->buckets * lines_per_bucket * sizeof(union flow_line);
+	view->lifetimes = datapath->programs->bss->settings.lifetimes;
+	if (programs_clock(datapath, &view->now, error))
+		return -1;
+	view->lines = mmap(NULL, view->size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			   bpf_map__fd(datapath->programs->maps.flows), 0);
+	return view->lines == MAP_FAILED ? fail(error, "cannot map the flow table: %m") : 0;
+}
+
+static int view_close(const struct view *view)
+{
+	return munmap(view->lines, view->size);
+}
+
+/* The first position past a table. */
+static size_t view_end(const struct view *view, enum flow_table table)
+{
+	return (size_t)(table + 1) * view->buckets * BUCKET_RECORDS;
+}
+
+static __u64 *view_place(const struct view *view, size_t position)
+{
+	return (__u64 *)view->lines + position;
+}
+
+static __u64 view_record(const struct view *view, size_t position)
+{
+	return __atomic_load_n(view_place(view, position), __ATOMIC_RELAXED);
+}
+
+static bool view_replace(const struct view *view, size_t position, __u64 seen, __u64 record)
+{
+	return __sync_bool_compare_and_swap(view_place(view, position), seen, record);
+}
+
+int flows_count(struct datapath *datapath, struct flow_census *census, struct error *error)
+{
+	struct view view;
+
+	if (view_open(datapath, &view, TABLE_REQUESTS + 1, error))
+		return -1;
+	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
+		const __u64 record = view_record(&view, i);
+
+		if (!record || !record_is_open(record, view.now, &view.lifetimes))
+			continue;
+		census->open[record_backend(record)]++;
+		census->total++;
+		census->unconfirmed += !record_is_live(record, view.now, &view.lifetimes);
+	}
+	return view_close(&view);
+}
+
+/*
+ * Clears the records that are no longer honoured, before their time wraps round and they look new,
+ * and notes the backends that the others name.
+ */
+int flows_sweep(struct datapath *datapath, bool named[BACKEND_IDS], struct error *error)
+{
+	struct view view;
+
+	if (view_open(datapath, &view, TABLE_COUNT, error))
+		return -1;
+	for (size_t i = 0, end = view_end(&view, TABLE_CLIENTS); i < end; i++) {
+		const __u64 record = view_record(&view, i);
+
+		if (!record)
+			continue;
+
+		const bool binds_to_removed = i >= view_end(&view, TABLE_REPLIES) &&
+					      !datapath->members[record_backend(record)].backend;
+		const bool honoured = !binds_to_removed &&
+				      record_is_remembered(record, view.now, &view.lifetimes);
+
+		if (honoured || !view_replace(&view, i, record, 0))
+			named[record_backend(record)] = true;
+	}
+	return view_close(&view);
+}
+
+/* The records stay, so that a client is sent a reset and a nat reply does not leak out. */
+int flows_cut(struct datapath *datapath, const bool doomed[BACKEND_IDS], struct error *error)
+{
+	struct view view;
+
+	if (view_open(datapath, &view, TABLE_REPLIES + 1, error))
+		return -1;
+	for (size_t i = 0, end = view_end(&view, TABLE_REPLIES); i < end; i++) {
+		__u64 record;
+
+		do
+			record = view_record(&view, i);
+		while (record && doomed[record_backend(record)] &&
+		       record_state(record) != STATE_CUT &&
+		       record_is_remembered(record, view.now, &view.lifetimes) &&
+		       !view_replace(
+			       &view, i, record,
+			       record_make(record, STATE_CUT, record_backend(record), view.now)));
+	}
+	return view_close(&view);
+}
+
+/* Marks each slot of the pool's table in which a record names another backend than the owner. */
+int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
+			 struct ring_table *table, struct error *error)
+{
+	const struct hash_key *key = &datapath->programs->bss->settings.ring_key;
+	struct view view;
+
+	if (view_open(datapath, &view, LINES_PER_BUCKET, error))
+		return -1;
+	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
+		const __u64 record = view_record(&view, i);
+		const struct target *target = &datapath->targets[record_backend(record)];
+
+		/* By address and not by id: the records of a service that this one replaced count
+		 * too. */
+		if (!record || !address_equal(&target->service_address, &pool->key.address) ||
+		    target->protocol != pool->key.protocol ||
+		    !record_is_remembered(record, view.now, &view.lifetimes))
+			continue;
+
+		const struct flow flow = flow_from_details(
+			&view.lines[details_line(i, view.buckets)].details[i % 2], target);
+		const uint16_t port = ntohs(flow.server_port);
+		struct slot *slot = &table->slots[flow_slot(key, &flow, table->by_client)];
+
+		if (port >= pool->key.ports.first && port <= pool->key.ports.last &&
+		    slot->owner != record_backend(record))
+			slot->contested = true;
+	}
+	return view_close(&view);
+}

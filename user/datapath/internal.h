@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The data path's own state. All of it can be rebuilt from the pinned maps, which is how a new
+ * daemon carries on where a killed one stopped.
+ */
+#ifndef RINGLB_DATAPATH_INTERNAL_H
+#define RINGLB_DATAPATH_INTERNAL_H
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "datapath/datapath.h"
+#include "directory.h"
+
+#include "balancer.skel.h"
+
+/* A backend id in use. */
+struct member {
+	const struct backend *backend; /* NULL once it is removed */
+	struct backend_label label;    /* as last written to `backends` */
+	char problem[sizeof(((struct backend_report *)NULL)->problem)];
+	uint32_t slots; /* that it owns */
+	bool used;
+	bool lost_hop;		/* as last logged */
+	bool is_previous;	/* some slot remembers it */
+	bool to_forget;		/* as a previous owner, in the next table */
+	uint8_t unnamed_sweeps; /* in a row that found no record of it */
+};
+
+/* What a service is known by. Its name and settings may change under its flows. */
+struct pool_key {
+	struct ip_address address;
+	struct port_range ports;
+	uint32_t protocol;
+};
+
+/* A service, with every backend that still has flows of it. */
+struct pool {
+	struct pool_key key;
+	const struct service *service; /* NULL once it is removed */
+	char name[NAME_SIZE];
+	uint16_t id;	   /* 0 while it has no members */
+	uint16_t *members; /* sorted by what they are known by */
+	size_t member_count;
+	/* Of its published table. */
+	bool has_table, by_client, contested;
+	uint64_t ring_digest, key_digest;
+	uint32_t next_settling; /* when to look again for slots that no record contests */
+};
+
+struct attachment {
+	int ifindex;
+	int link_fd;
+	enum link_xdp xdp;
+	struct error reason; /* why not native */
+	bool wanted;
+};
+
+struct rule_set {
+	uint64_t digest;
+	struct rule *keys;
+	size_t key_count;
+	bool wanted;
+};
+
+struct datapath {
+	struct net *net;
+	const struct config *config; /* the last one published */
+	char pin_dir[PATH_MAX];
+	int lock_fd;
+	struct identity identity;
+	uint32_t clock_offset;
+
+	struct balancer_bpf *programs;
+	struct target *targets; /* mapped; by backend id */
+	struct rule_set *rule_sets;
+	size_t rule_set_count;
+
+	struct member *members; /* by backend id */
+	size_t member_count;
+	struct pool *pools; /* sorted by key */
+	size_t pool_count;
+	bool service_ids_used[SERVICE_IDS];
+
+	struct attachment *attachments;
+	size_t attachment_count;
+
+	bool resolving;
+	bool grace_owed; /* a packet may still be reading the spare directory */
+	uint32_t last_sweep;
+};
+
+/* pins.c */
+struct pin_path {
+	char text[PATH_MAX + NAME_MAX];
+};
+struct pin_path pin_path(const char *pin_dir, const char *name);
+int pins_lock(const char *pin_dir, bool create, struct error *error);
+int pins_read_identity(const char *pin_dir, struct identity *identity, struct error *error);
+uint32_t pins_flow_buckets(const char *pin_dir, const char *name);
+void pins_assign(const char *pin_dir, struct balancer_bpf *programs, bool resizing);
+int pins_remove(const char *pin_dir, struct error *error);
+
+/* programs.c */
+void programs_set_verbose(bool verbose);
+int programs_load(struct datapath *datapath, uint32_t flows, struct error *error);
+int programs_ask(struct datapath *datapath, enum question question, uint32_t argument);
+int programs_clock(struct datapath *datapath, uint32_t *now, struct error *error);
+int programs_wait_for_packets(struct datapath *datapath, struct error *error);
+uint32_t buckets_for(uint32_t flows);
+
+/* attach.c */
+int attach_adopt(struct datapath *datapath, struct error *error);
+int attach_check(struct datapath *datapath, const struct config *config, struct error *error);
+int attach_new(struct datapath *datapath, const struct config *config, struct error *error);
+int attach_take_over(struct datapath *datapath, struct error *error);
+int attach_remove_all(const char *pin_dir, struct error *error);
+const struct attachment *attach_find(const struct datapath *datapath, const struct link *link);
+
+/* registry.c */
+int registry_adopt(struct datapath *datapath, struct error *error);
+int registry_check(const struct datapath *datapath, const struct config *config,
+		   struct error *error);
+int registry_follow(struct datapath *datapath, const struct config *config, struct error *error);
+int registry_write_labels(struct datapath *datapath, struct error *error);
+void registry_release(struct datapath *datapath, struct pool *pool, size_t index);
+void registry_release_empty_pools(struct datapath *datapath);
+struct pool *registry_pool(const struct datapath *datapath, const struct service *service);
+uint16_t registry_member(const struct datapath *datapath, const struct pool *pool,
+			 const struct service *service, const struct backend *backend);
+
+/* hops.c */
+int hops_follow(struct datapath *datapath, struct error *error);
+
+/* tables.c */
+int tables_adopt(struct datapath *datapath, struct error *error);
+int tables_publish(struct datapath *datapath, const struct config *config, bool first_only,
+		   struct error *error);
+int tables_settle(struct datapath *datapath, struct pool *pool, struct error *error);
+
+/* previous.c */
+uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct pool *pool,
+				   uint16_t id);
+uint32_t previous_until(const struct datapath *datapath, const struct pool *pool, uint16_t id);
+
+/* listing.c */
+int listing_publish(struct datapath *datapath, const struct config *config, struct error *error);
+
+/* rules.c */
+int rules_add(struct datapath *datapath, const struct service *service, __u64 *digest,
+	      struct error *error);
+void rules_prune(struct datapath *datapath);
+void rules_forget(struct datapath *datapath);
+
+/* globals.c */
+void globals_publish(struct datapath *datapath, const struct config *config);
+uint64_t globals_steady_mask(const struct config *config, enum protocol protocol,
+			     const struct service *service, uint32_t steady_bit);
+struct hash_key hash_key_from_seed(uint64_t seed);
+
+/* flows.c */
+struct flow_census {
+	uint32_t open[BACKEND_IDS];
+	uint32_t total, unconfirmed;
+};
+int flows_count(struct datapath *datapath, struct flow_census *census, struct error *error);
+int flows_sweep(struct datapath *datapath, bool named[BACKEND_IDS], struct error *error);
+int flows_cut(struct datapath *datapath, const bool doomed[BACKEND_IDS], struct error *error);
+int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
+			 struct ring_table *table, struct error *error);
+
+#endif

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+/* The pin directory: what outlives the daemon, the lock on it, and its format. */
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "datapath/internal.h"
+
+#define USUAL_MOUNT "/sys/fs/bpf"
+
+/* `identity` is made first and removed last, so it is there whenever any other is. */
+static const char *const pinned_maps[] = {
+	"backends", "backend_stats", "drop_stats", "event_stats", "targets",
+	"tables",   "flows",	     "old_flows",  "fragments",	  "identity",
+};
+
+struct pin_path pin_path(const char *pin_dir, const char *name)
+{
+	struct pin_path path;
+
+	snprintf(path.text, sizeof(path.text), "%s/%s", pin_dir, name);
+	return path;
+}
+
+static bool is_on_bpffs(const char *path)
+{
+	struct statfs status;
+
+	return !statfs(path, &status) && (uint32_t)status.f_type == BPF_FS_MAGIC;
+}
+
+static int make_directory(const char *pin_dir, struct error *error)
+{
+	char copy[PATH_MAX];
+
+	snprintf(copy, sizeof(copy), "%s", pin_dir);
+
+	const char *parent = dirname(copy);
+
+	if (is_on_bpffs(pin_dir))
+		return 0;
+	if (!strcmp(parent, USUAL_MOUNT) && !is_on_bpffs(parent) &&
+	    !mount("bpf", parent, "bpf", 0, "mode=0700"))
+		log_line("mounted a BPF filesystem on %s; forwarding lasts as long as that mount "
+			 "does",
+			 parent);
+	if (!is_on_bpffs(parent))
+		return fail(error, "%s is not on a BPF filesystem; try: mount -t bpf bpf %s",
+			    pin_dir, parent);
+	if (mkdir(pin_dir, 0700) && errno != EEXIST)
+		return fail(error, "cannot create %s: %m", pin_dir);
+	return 0;
+}
+
+/* Returns a descriptor that holds the lock. */
+int pins_lock(const char *pin_dir, bool create, struct error *error)
+{
+	if (create && make_directory(pin_dir, error))
+		return -1;
+
+	const int fd = open(pin_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return fail(error, "cannot open %s: %m", pin_dir);
+	if (!is_on_bpffs(pin_dir))
+		fail(error, "%s is not on a BPF filesystem, so it holds no pins", pin_dir);
+	else if (flock(fd, LOCK_EX | LOCK_NB))
+		fail(error, "a ringlb daemon is running on %s; stop it first", pin_dir);
+	else
+		return fd;
+	close(fd);
+	return -1;
+}
+
+/* Returns a descriptor of the map, or a negative errno. */
+static int open_map(const char *pin_dir, const char *name, struct bpf_map_info *info)
+{
+	const int fd = bpf_obj_get(pin_path(pin_dir, name).text);
+	__u32 size = sizeof(*info);
+
+	*info = (struct bpf_map_info){ 0 };
+	if (fd >= 0)
+		bpf_obj_get_info_by_fd(fd, info, &size);
+	return fd;
+}
+
+static int invent_identity(struct identity *identity, struct error *error)
+{
+	if (getrandom(identity, sizeof(*identity), 0) != sizeof(*identity))
+		return fail(error, "cannot get random bytes: %m");
+	identity->format_version = PIN_FORMAT_VERSION;
+	/* It stands in for the start of a MAC: unicast, and locally administered. */
+	identity->handover_mark = (identity->handover_mark & ~3U) | 2;
+	return 0;
+}
+
+/* The identity of the pins that are there, or a new one if there are none. */
+int pins_read_identity(const char *pin_dir, struct identity *identity, struct error *error)
+{
+	union {
+		struct identity identity;
+		char of_any_format[4096];
+	} value = { 0 };
+	struct bpf_map_info info;
+	const __u32 only = 0;
+	const int fd = open_map(pin_dir, "identity", &info);
+
+	if (fd == -ENOENT)
+		return invent_identity(identity, error);
+	if (fd < 0)
+		return fail(error, "cannot open the pins in %s: %m", pin_dir);
+
+	const bool readable = info.type == BPF_MAP_TYPE_ARRAY && info.value_size <= sizeof(value) &&
+			      !bpf_map_lookup_elem(fd, &only, &value);
+
+	close(fd);
+	*identity = value.identity;
+	/* All zero: the daemon that made the pins died before it could attach anything. */
+	if (readable && !identity->format_version && !identity->secret_seed)
+		return invent_identity(identity, error);
+	if (!readable || identity->format_version != PIN_FORMAT_VERSION)
+		return fail(
+			error,
+			"the pins in %s have format version %u and this ringlb reads version %u; "
+			"forwarding goes on as it is: run the release that made them, or `ringlb "
+			"detach` first",
+			pin_dir, identity->format_version, PIN_FORMAT_VERSION);
+	return 0;
+}
+
+/* The size of a pinned flow table; 0 if there is none. */
+uint32_t pins_flow_buckets(const char *pin_dir, const char *name)
+{
+	struct bpf_map_info info;
+	const int fd = open_map(pin_dir, name, &info);
+
+	if (fd >= 0)
+		close(fd);
+	return info.max_entries / LINES_PER_BUCKET;
+}
+
+/* On loading, libbpf takes each map from its pin, or creates and pins it. */
+void pins_assign(const char *pin_dir, struct balancer_bpf *programs, bool resizing)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(pinned_maps); i++) {
+		struct bpf_map *map = bpf_object__find_map_by_name(programs->obj, pinned_maps[i]);
+
+		if (map != programs->maps.old_flows || resizing)
+			bpf_map__set_pin_path(map, pin_path(pin_dir, pinned_maps[i]).text);
+	}
+}
+
+/* What else the directory holds is somebody else's, and keeps it in place. */
+int pins_remove(const char *pin_dir, struct error *error)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(pinned_maps); i++) {
+		const struct pin_path path = pin_path(pin_dir, pinned_maps[i]);
+
+		if (unlink(path.text) && errno != ENOENT)
+			return fail(error, "cannot remove %s: %m", path.text);
+	}
+	rmdir(pin_dir);
+	return 0;
+}

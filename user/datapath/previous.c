@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+/* How long slots remember a previous owner: while a flow without a record may be alive on it. */
+#include <sys/param.h>
+
+#include "datapath/internal.h"
+
+/* 0 if no such flow can have been alive when the target last lost slots. */
+static uint32_t alive_until(const struct target *target, enum unrecorded kind, uint32_t timeout)
+{
+	const uint32_t last_seen = target->unrecorded_at[kind];
+
+	if (!last_seen || last_seen + timeout < target->lost_slots_at)
+		return 0;
+	/* What it has had since then in the slots that it kept does not count. */
+	return MAX(MIN(last_seen, target->lost_slots_at), target->fallen_back_at) + timeout;
+}
+
+/* What a drain waits for. 0 if every flow was recorded. */
+uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct pool *pool,
+				   uint16_t id)
+{
+	const struct timeouts *timeouts = &datapath->config->timeouts;
+	const struct target *target = &datapath->targets[id];
+
+	/* Without a record, a UDP packet cannot be told from a new flow, and goes to the owner. */
+	if (pool->key.protocol == PROTOCOL_UDP)
+		return pool->service && pool->service->stateless
+			       ? 0
+			       : alive_until(target, UNRECORDED_FLOW, timeouts->udp);
+	return MAX(alive_until(target, UNRECORDED_FLOW, timeouts->tcp),
+		   alive_until(target, UNRECORDED_SYN, timeouts->handshake));
+}
+
+/* A handshake's time at least, since a flood may yet evict the half-open records of before. */
+uint32_t previous_until(const struct datapath *datapath, const struct pool *pool, uint16_t id)
+{
+	return MAX(datapath->targets[id].lost_slots_at + datapath->config->timeouts.handshake,
+		   previous_unrecorded_until(datapath, pool, id));
+}

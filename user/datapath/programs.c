@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+/* Loads the BPF programs onto the pinned maps, and puts questions to them. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "datapath/internal.h"
+
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+	__attribute__((format(printf, 2, 0)));
+
+static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	char *text, *rest;
+
+	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
+		return 0;
+	for (const char *line = strtok_r(text, "\n", &rest); line;
+	     line = strtok_r(NULL, "\n", &rest))
+		log_line("%s", line);
+	free(text);
+	return 0;
+}
+
+void programs_set_verbose(bool verbose)
+{
+	libbpf_set_print(verbose ? log_libbpf : NULL);
+}
+
+uint32_t buckets_for(uint32_t flows)
+{
+	return (flows + BUCKET_FLOWS - 1) / BUCKET_FLOWS;
+}
+
+/* The coarse clocks advance once a jiffy. */
+static uint64_t seconds_per_jiffy(void)
+{
+	struct timespec jiffy = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
+	return ((uint64_t)jiffy.tv_nsec << 32) / 1000000000;
+}
+
+static int store_first_values(const struct datapath *datapath, const struct balancer_bpf *programs,
+			      struct error *error)
+{
+	struct drop_counters *zeroes = memory_zeroed(libbpf_num_possible_cpus(), sizeof(*zeroes));
+	const __u32 only = 0;
+	int failed = bpf_map_update_elem(bpf_map__fd(programs->maps.identity), &only,
+					 &datapath->identity, BPF_ANY);
+
+	for (enum drop_reason reason = DROP_none + 1; reason < DROP_REASON_COUNT && !failed;
+	     reason++)
+		failed = bpf_map_update_elem(bpf_map__fd(programs->maps.drop_stats), &reason,
+					     zeroes, BPF_NOEXIST) &&
+			 errno != EEXIST;
+	if (failed)
+		fail(error, "cannot write to the maps in %s: %m", datapath->pin_dir);
+	free(zeroes);
+	return failed ? -1 : 0;
+}
+
+static int explain_load_failure(uint32_t buckets, struct error *error)
+{
+	if (errno == EPERM)
+		return fail(error, "not permitted to load BPF programs; run as root");
+	if (errno == ENOMEM)
+		return fail(error, "no memory for a flow table of %zu MiB; lower `flows`",
+			    (size_t)buckets * LINES_PER_BUCKET * sizeof(union flow_line) >> 20);
+	return fail(error, "cannot load the BPF programs: %m; Linux 6.1 or later is needed, and "
+			   "`ringlb run --verbose` shows the verifier's log");
+}
+
+/*
+ * A flow table that is pinned keeps its size, and a new one holds `flows`. The programs start with
+ * an empty directory and are attached nowhere; those loaded before live on in their links.
+ */
+int programs_load(struct datapath *datapath, uint32_t flows, struct error *error)
+{
+	struct balancer_bpf *programs = balancer_bpf__open();
+	const uint32_t pinned = pins_flow_buckets(datapath->pin_dir, "flows");
+	const struct constants constants = {
+		.secret = hash_key_from_seed(datapath->identity.secret_seed),
+		.seconds_per_jiffy = seconds_per_jiffy(),
+		.buckets = pinned ? pinned : buckets_for(flows),
+		.old_buckets = pins_flow_buckets(datapath->pin_dir, "old_flows"),
+		.handover_mark = datapath->identity.handover_mark,
+	};
+
+	if (!programs)
+		return fail(error, "cannot open the BPF programs: %m");
+	programs->rodata->constants = constants;
+	bpf_map__set_max_entries(programs->maps.flows, constants.buckets * LINES_PER_BUCKET);
+	if (constants.old_buckets)
+		bpf_map__set_max_entries(programs->maps.old_flows,
+					 constants.old_buckets * LINES_PER_BUCKET);
+	pins_assign(datapath->pin_dir, programs, constants.old_buckets);
+	if (balancer_bpf__load(programs) ? explain_load_failure(constants.buckets, error)
+					 : store_first_values(datapath, programs, error)) {
+		balancer_bpf__destroy(programs);
+		return -1;
+	}
+	programs->bss->settings.clock_offset = datapath->clock_offset;
+	/* The rules were in a map of the old programs. */
+	rules_forget(datapath);
+	balancer_bpf__destroy(datapath->programs);
+	datapath->programs = programs;
+	return 0;
+}
+
+/* The answer, or a negative errno. */
+int programs_ask(struct datapath *datapath, enum question question, uint32_t argument)
+{
+	const char frame[ETH_ZLEN] = { 0 };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = frame, .data_size_in = sizeof(frame));
+
+	datapath->programs->bss->query = (struct query){ question, argument };
+
+	const int failure = bpf_prog_test_run_opts(
+		bpf_program__fd(datapath->programs->progs.ringlb_query), &run);
+
+	return failure ? failure : (int)run.retval;
+}
+
+/* The programs count seconds by jiffies, which user space cannot read. */
+int programs_clock(struct datapath *datapath, uint32_t *now, struct error *error)
+{
+	const int answer = programs_ask(datapath, QUERY_CLOCK, 0);
+
+	*now = (uint32_t)answer;
+	return answer < 0 ? fail(error, "cannot read the data path's clock: %m") : 0;
+}
+
+/* Returns when every packet that was under way is done, as any update of a map of maps does. */
+int programs_wait_for_packets(struct datapath *datapath, struct error *error)
+{
+	const int any_table = bpf_map__fd(datapath->programs->maps.table_copy);
+	const __u32 unused_id = SERVICE_IDS;
+
+	if (bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.tables), &unused_id,
+				&any_table, BPF_ANY))
+		return fail(error, "cannot wait for the packets under way: %m");
+	datapath->grace_owed = false;
+	return 0;
+}

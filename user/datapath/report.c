@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+/* What the data path is doing, for `status`: shares, open flows and counters. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "datapath/internal.h"
+
+struct readings {
+	struct flow_census census;
+	struct backend_counters counters[BACKEND_IDS];
+	uint32_t now;
+};
+
+/* Adds up `count` per-CPU values, which consist of 64-bit counters. */
+static void sum_cpus(void *totals, const __u64 *values, size_t count, size_t size)
+{
+	const size_t words = size / sizeof(__u64), cpus = libbpf_num_possible_cpus();
+
+	for (size_t i = 0; i < count * cpus * words; i++)
+		((__u64 *)totals)[i / (cpus * words) * words + i % words] += values[i];
+}
+
+static int read_counter(const struct bpf_map *map, __u32 key, void *total, size_t size)
+{
+	__u64 *values = memory_zeroed(libbpf_num_possible_cpus(), size);
+	const int result = bpf_map_lookup_elem(bpf_map__fd(map), &key, values);
+
+	sum_cpus(total, values, 1, size);
+	free(values);
+	return result;
+}
+
+static int read_backend_counters(const struct datapath *datapath, struct backend_counters *totals)
+{
+	__u32 count = BACKEND_IDS, position;
+
+	while (count > 1 && !datapath->members[count - 1].used)
+		count--;
+
+	__u32 *ids = memory_zeroed(count, sizeof(*ids));
+	__u64 *values = memory_zeroed((size_t)count * libbpf_num_possible_cpus(), sizeof(*totals));
+	const int result = bpf_map_lookup_batch(bpf_map__fd(datapath->programs->maps.backend_stats),
+						NULL, &position, ids, values, &count, NULL);
+
+	sum_cpus(totals, values, count, sizeof(*totals));
+	free(values);
+	free(ids);
+	return result == -ENOENT ? 0 : result;
+}
+
+static int read_counters(const struct datapath *datapath, struct readings *readings,
+			 struct report *report, struct error *error)
+{
+	const struct balancer_bpf *programs = datapath->programs;
+	int failure = read_backend_counters(datapath, readings->counters);
+
+	for (enum drop_reason reason = DROP_none + 1; reason < DROP_REASON_COUNT && !failure;
+	     reason++)
+		failure = read_counter(programs->maps.drop_stats, reason, &report->drops[reason],
+				       sizeof(struct drop_counters));
+	if (!failure)
+		failure = read_counter(programs->maps.event_stats, 0, &report->events,
+				       sizeof(report->events));
+	return failure ? fail(error, "cannot read the counters: %s", strerror(-failure)) : 0;
+}
+
+static void report_member(const struct datapath *datapath, const struct readings *readings,
+			  const struct pool *pool, uint16_t id, struct service_report *service)
+{
+	const struct member *member = &datapath->members[id];
+	const struct target *target = &datapath->targets[id];
+	const uint32_t until = member->is_previous && !member->slots
+				       ? previous_unrecorded_until(datapath, pool, id)
+				       : 0;
+	struct backend_report backend = {
+		.backend = member->backend,
+		.id = id,
+		.address = target->address,
+		.port = target->mode == MODE_NAT ? ntohs(target->port) : 0,
+		.slots = member->slots,
+		.flows = readings->census.open[id],
+		.unrecorded_wait = until >= readings->now ? until - readings->now + 1 : 0,
+		.counters = readings->counters[id],
+	};
+
+	if (!backend.backend && !backend.flows && !backend.unrecorded_wait)
+		return;
+	memcpy(backend.name, member->label.backend, sizeof(backend.name));
+	memcpy(backend.problem, member->problem, sizeof(backend.problem));
+	*ARRAY_APPEND(service->backends, service->backend_count) = backend;
+}
+
+static void report_pool(const struct datapath *datapath, const struct readings *readings,
+			const struct pool *pool, struct report *report)
+{
+	const struct service *wanted = pool->service;
+	struct service_report service = {
+		.service = wanted,
+		.address = pool->key.address,
+		.ports = pool->key.ports,
+		.protocol = pool->key.protocol,
+		.mode = wanted ? wanted->mode : datapath->targets[pool->members[0]].mode,
+	};
+
+	memcpy(service.name, wanted ? wanted->name : pool->name, sizeof(service.name));
+	for (size_t i = 0; wanted && i < wanted->backend_count; i++)
+		report_member(datapath, readings, pool,
+			      registry_member(datapath, pool, wanted, &wanted->backends[i]),
+			      &service);
+	for (size_t i = 0; i < pool->member_count; i++)
+		if (!datapath->members[pool->members[i]].backend)
+			report_member(datapath, readings, pool, pool->members[i], &service);
+	if (wanted || service.backend_count)
+		*ARRAY_APPEND(report->services, report->service_count) = service;
+}
+
+static void report_interface(const struct datapath *datapath, const struct interface_name *name,
+			     struct report *report)
+{
+	const struct link *link = net_link_by_name(datapath->net, name->text);
+	const struct attachment *attachment = link ? attach_find(datapath, link) : NULL;
+	struct interface_report *interface =
+		ARRAY_APPEND(report->interfaces, report->interface_count);
+
+	interface->name = *name;
+	if (attachment) {
+		interface->xdp = attachment->xdp;
+		interface->reason = attachment->reason;
+	} else {
+		fail(&interface->reason, "%s",
+		     link ? "ringlb could not attach to it; its log says why"
+			  : "the interface is gone; ringlb attaches again when it is back");
+	}
+}
+
+int datapath_report(struct datapath *datapath, struct report *report, struct error *error)
+{
+	const struct config *config = datapath->config;
+	struct readings *readings = memory_zeroed(1, sizeof(*readings));
+
+	*report = (struct report){ .flow_capacity = config->flows };
+	if (programs_clock(datapath, &readings->now, error) ||
+	    flows_count(datapath, &readings->census, error) ||
+	    read_counters(datapath, readings, report, error)) {
+		free(readings);
+		return -1;
+	}
+	report->open_flows = readings->census.total;
+	report->unconfirmed_flows = readings->census.unconfirmed;
+	for (size_t i = 0; i < config->interfaces.count; i++)
+		report_interface(datapath, &config->interfaces.items[i], report);
+	for (size_t i = 0; i < config->service_count; i++)
+		report_pool(datapath, readings, registry_pool(datapath, &config->services[i]),
+			    report);
+	for (size_t i = 0; i < datapath->pool_count; i++)
+		if (!datapath->pools[i].service && datapath->pools[i].member_count)
+			report_pool(datapath, readings, &datapath->pools[i], report);
+	free(readings);
+	return 0;
+}
+
+void report_free(struct report *report)
+{
+	for (size_t i = 0; i < report->service_count; i++)
+		free(report->services[i].backends);
+	free(report->services);
+	free(report->interfaces);
+	*report = (struct report){ 0 };
+}

@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: MIT
+/* Builds each service's next table from its ring and its last table, and swaps it in. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <xxhash.h>
+
+#include "base/memory.h"
+#include "datapath/internal.h"
+#include "ring/ring.h"
+
+/* Each update of `tables` waits for packets under way, so they are made many at a time. */
+enum { BATCH_TABLES = 128 };
+
+struct batch {
+	struct pool *pools[BATCH_TABLES];
+	__u32 ids[BATCH_TABLES];
+	int fds[BATCH_TABLES];
+	__u32 count;
+	struct ring_table table;
+	uint16_t owners[RING_SLOTS];
+	struct ring_member ring[MAX_SERVICE_BACKENDS];
+	uint16_t ring_ids[MAX_SERVICE_BACKENDS];
+};
+
+/* Returns 1, or 0 if the service has none. */
+static int read_table(struct datapath *datapath, const struct pool *pool, struct ring_table *table,
+		      struct error *error)
+{
+	const int found = programs_ask(datapath, QUERY_COPY_TABLE, pool->id);
+	const __u32 only = 0;
+
+	if (found < 0 ||
+	    (found &&
+	     bpf_map_lookup_elem(bpf_map__fd(datapath->programs->maps.table_copy), &only, table)))
+		return fail(error, "cannot read the table of %s: %m", pool->name);
+	return found;
+}
+
+static void take_stock(struct datapath *datapath, struct pool *pool, const struct ring_table *table)
+{
+	for (size_t i = 0; i < pool->member_count; i++) {
+		struct member *member = &datapath->members[pool->members[i]];
+
+		member->slots = 0;
+		member->is_previous = member->to_forget = false;
+	}
+	pool->contested = false;
+	for (size_t i = 0; i < RING_SLOTS; i++) {
+		const struct slot slot = table->slots[i];
+
+		datapath->members[slot.owner % BACKEND_IDS].slots++;
+		if (slot.contested) {
+			datapath->members[slot.previous].is_previous = true;
+			pool->contested = true;
+		}
+	}
+	pool->has_table = true;
+	pool->ring_digest = table->ring_digest;
+	pool->key_digest = table->key_digest;
+	pool->by_client = table->by_client;
+}
+
+int tables_adopt(struct datapath *datapath, struct error *error)
+{
+	struct ring_table *table = memory_zeroed(1, sizeof(*table));
+	int found = 0;
+
+	for (size_t i = 0; i < datapath->pool_count && found >= 0; i++) {
+		found = read_table(datapath, &datapath->pools[i], table, error);
+		if (found > 0)
+			take_stock(datapath, &datapath->pools[i], table);
+	}
+	free(table);
+	return found < 0 ? -1 : 0;
+}
+
+static int batch_add(struct datapath *datapath, struct batch *batch, struct pool *pool,
+		     struct error *error)
+{
+	const __u32 only = 0;
+	const int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "ring_table", sizeof(only),
+				      sizeof(batch->table), 1, NULL);
+
+	if (fd < 0 || bpf_map_update_elem(fd, &only, &batch->table, BPF_ANY)) {
+		fail(error, "cannot make a table for %s: %m", pool->name);
+		if (fd >= 0)
+			close(fd);
+		return -1;
+	}
+	take_stock(datapath, pool, &batch->table);
+	batch->pools[batch->count] = pool;
+	batch->ids[batch->count] = pool->id;
+	batch->fds[batch->count++] = fd;
+	return 0;
+}
+
+static int batch_swap(struct datapath *datapath, struct batch *batch, struct error *error)
+{
+	__u32 swapped = batch->count;
+	int result = 0;
+
+	if (!batch->count)
+		return 0;
+	if (bpf_map_update_batch(bpf_map__fd(datapath->programs->maps.tables), batch->ids,
+				 batch->fds, &swapped, NULL)) {
+		struct error ignored;
+
+		result = fail(error, "cannot swap in the table of %s: %m", batch->pools[0]->name);
+		/* Stock was taken of tables that are not all in use. */
+		for (size_t i = 0; i < batch->count; i++)
+			batch->pools[i]->has_table = false;
+		tables_adopt(datapath, &ignored);
+	} else {
+		datapath->grace_owed = false;
+	}
+	while (batch->count)
+		close(batch->fds[--batch->count]);
+	return result;
+}
+
+/* Lists the active members in `batch`, and returns a digest of all that decides the owners. */
+static uint64_t describe_ring(const struct datapath *datapath, const struct config *config,
+			      const struct pool *pool, struct batch *batch, struct ring_spec *spec)
+{
+	*spec = (struct ring_spec){ .members = batch->ring, .vnodes = 1, .key = config->hash_key };
+	if (pool->service) {
+		spec->vnodes = pool->service->vnodes;
+		spec->balance = pool->service->balance;
+	}
+
+	const uint64_t settings[] = { spec->vnodes, spec->balance, spec->key };
+	uint64_t digest = XXH3_64bits(settings, sizeof(settings));
+
+	for (size_t i = 0; i < pool->member_count; i++) {
+		const uint16_t id = pool->members[i];
+		const struct backend *backend = datapath->members[id].backend;
+
+		if (!(datapath->targets[id].flags & TARGET_ACTIVE))
+			continue;
+		batch->ring_ids[spec->member_count] = id;
+		batch->ring[spec->member_count++] =
+			(struct ring_member){ backend->name, backend->weight };
+		digest = XXH3_64bits_withSeed(backend->name, strlen(backend->name),
+					      digest + ((uint64_t)backend->weight << 16 | id));
+	}
+	return digest;
+}
+
+/* A slot that moves remembers its oldest previous owner: flows begun since then have records. */
+static void move_slots(struct datapath *datapath, struct batch *batch, uint32_t now)
+{
+	for (size_t i = 0; i < RING_SLOTS; i++) {
+		struct slot *slot = &batch->table.slots[i];
+		const uint16_t owner =
+			batch->owners[i] == RING_NOBODY ? 0 : batch->ring_ids[batch->owners[i]];
+
+		if (owner == slot->owner)
+			continue;
+		if (slot->owner && !slot->previous) {
+			datapath->targets[slot->owner].lost_slots_at = now;
+			slot->previous = slot->owner;
+			slot->contested = true;
+		}
+		if (slot->previous == owner)
+			slot->previous = 0;
+		slot->owner = owner;
+	}
+}
+
+static bool has_member_to_forget(const struct datapath *datapath, const struct pool *pool)
+{
+	for (size_t i = 0; i < pool->member_count; i++)
+		if (datapath->members[pool->members[i]].to_forget)
+			return true;
+	return false;
+}
+
+static void forget_previous_owners(const struct datapath *datapath, struct ring_table *table)
+{
+	for (size_t i = 0; i < RING_SLOTS; i++)
+		if (datapath->members[table->slots[i].previous].to_forget)
+			table->slots[i].previous = 0;
+}
+
+/* Whether another service, a removed one above all, may have left records of this one's ports. */
+static bool overlaps_older(const struct datapath *datapath, const struct pool *pool)
+{
+	for (const struct pool *other = datapath->pools;
+	     other < datapath->pools + datapath->pool_count; other++)
+		if (other->has_table && other->key.protocol == pool->key.protocol &&
+		    address_equal(&other->key.address, &pool->key.address) &&
+		    other->key.ports.first <= pool->key.ports.last &&
+		    pool->key.ports.first <= other->key.ports.last)
+			return true;
+	return false;
+}
+
+static int batch_revise(struct datapath *datapath, const struct config *config, struct batch *batch,
+			struct pool *pool, struct error *error)
+{
+	struct ring_table *table = &batch->table;
+	struct ring_spec spec;
+	const uint64_t ring_digest = describe_ring(datapath, config, pool, batch, &spec);
+	const uint64_t key_digest = hash_mix(config->hash_key);
+	const bool by_client =
+		pool->service ? pool->service->affinity == AFFINITY_CLIENT : pool->by_client;
+	const bool rebuilding = !pool->has_table || ring_digest != pool->ring_digest;
+	const bool rekeying =
+		pool->has_table && (key_digest != pool->key_digest || by_client != pool->by_client);
+	const bool forgetting = has_member_to_forget(datapath, pool);
+	uint32_t now;
+
+	if (!rebuilding && !rekeying && !forgetting)
+		return 0;
+	memset(table, 0, sizeof(*table));
+	if (programs_clock(datapath, &now, error) ||
+	    (pool->has_table && read_table(datapath, pool, table, error) < 0))
+		return -1;
+	if (forgetting)
+		forget_previous_owners(datapath, table);
+	if (rebuilding) {
+		ring_build(&spec, batch->owners);
+		move_slots(datapath, batch, now);
+	}
+	/* Records may then lie in any slot. */
+	if (rekeying || (!pool->has_table && overlaps_older(datapath, pool)))
+		for (size_t i = 0; i < RING_SLOTS; i++)
+			table->slots[i].contested = true;
+	table->ring_digest = ring_digest;
+	table->key_digest = key_digest;
+	table->by_client = by_client;
+	return batch_add(datapath, batch, pool, error);
+}
+
+/* Replaces the tables that are out of date, or with `first_only` just makes the missing ones. */
+int tables_publish(struct datapath *datapath, const struct config *config, bool first_only,
+		   struct error *error)
+{
+	struct batch *batch = memory_zeroed(1, sizeof(*batch));
+	struct error later;
+	int result = 0;
+
+	for (size_t i = 0; i < datapath->pool_count && !result; i++) {
+		struct pool *pool = &datapath->pools[i];
+
+		if (pool->member_count && !(first_only && pool->has_table))
+			result = batch_revise(datapath, config, batch, pool, error);
+		if (!result && batch->count == BATCH_TABLES)
+			result = batch_swap(datapath, batch, error);
+	}
+	result |= batch_swap(datapath, batch, result ? &later : error);
+	free(batch);
+	return result;
+}
+
+static size_t count_contested(const struct ring_table *table)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < RING_SLOTS; i++)
+		count += table->slots[i].contested;
+	return count;
+}
+
+static int batch_settle(struct datapath *datapath, struct batch *batch, struct pool *pool,
+			struct error *error)
+{
+	struct ring_table *table = &batch->table;
+
+	if (read_table(datapath, pool, table, error) < 0)
+		return -1;
+
+	const size_t before = count_contested(table);
+
+	/* Only a slot with a previous owner can gain a record that disagrees while we look. */
+	for (size_t i = 0; i < RING_SLOTS; i++)
+		table->slots[i].contested = table->slots[i].previous != 0;
+	if (count_contested(table) == before)
+		return 0;
+	if (flows_mark_contested(datapath, pool, table, error))
+		return -1;
+	if (count_contested(table) == before)
+		return 0;
+	return batch_add(datapath, batch, pool, error) || batch_swap(datapath, batch, error) ? -1
+											     : 0;
+}
+
+/* Lets the slots that no record contests any more go without the flow table again. */
+int tables_settle(struct datapath *datapath, struct pool *pool, struct error *error)
+{
+	struct batch *batch = memory_zeroed(1, sizeof(*batch));
+	const int result = batch_settle(datapath, batch, pool, error);
+
+	free(batch);
+	return result;
+}

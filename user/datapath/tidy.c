@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+/* Lets go of what is no longer needed: previous owners, lapsed records, and then ids. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "datapath/internal.h"
+
+enum {
+	SWEEP_SECONDS = 600,
+	SWEEP_SECONDS_WITH_LEAVERS = 5,
+	/* A packet can copy a record to a place that one sweep has passed. */
+	SWEEPS_TO_RELEASE = 2,
+	SETTLING_SECONDS = 30,
+};
+
+/* Marks those whose time is up. True if there are any. */
+static bool expire_previous_owners(struct datapath *datapath, uint32_t now)
+{
+	bool any = false;
+
+	for (const struct pool *pool = datapath->pools;
+	     pool < datapath->pools + datapath->pool_count; pool++) {
+		for (size_t i = 0; i < pool->member_count; i++) {
+			struct member *member = &datapath->members[pool->members[i]];
+
+			if (member->is_previous &&
+			    now > previous_until(datapath, pool, pool->members[i]))
+				any = member->to_forget = true;
+		}
+	}
+	return any;
+}
+
+static bool is_held_only_by_records(const struct member *member)
+{
+	return !member->backend && !member->slots && !member->is_previous;
+}
+
+static bool has_leavers(const struct datapath *datapath)
+{
+	for (size_t i = 0; i < datapath->pool_count; i++)
+		for (size_t j = 0; j < datapath->pools[i].member_count; j++)
+			if (is_held_only_by_records(
+				    &datapath->members[datapath->pools[i].members[j]]))
+				return true;
+	return false;
+}
+
+static void release_unnamed(struct datapath *datapath, struct pool *pool, const bool *named)
+{
+	for (size_t i = pool->member_count; i--;) {
+		struct member *member = &datapath->members[pool->members[i]];
+
+		if (named[pool->members[i]] || !is_held_only_by_records(member))
+			member->unnamed_sweeps = 0;
+		else if (++member->unnamed_sweeps >= SWEEPS_TO_RELEASE)
+			registry_release(datapath, pool, i);
+	}
+}
+
+static int sweep(struct datapath *datapath, struct error *error)
+{
+	bool *named = memory_zeroed(BACKEND_IDS, sizeof(*named));
+	const int result = flows_sweep(datapath, named, error);
+
+	for (size_t i = 0; i < datapath->pool_count && !result; i++)
+		release_unnamed(datapath, &datapath->pools[i], named);
+	free(named);
+	return result;
+}
+
+/* One a call, as it takes a walk of the flow table. Other services never skip that table. */
+static int settle_one(struct datapath *datapath, uint32_t now, struct error *error)
+{
+	struct pool *due = NULL;
+
+	for (struct pool *pool = datapath->pools; pool < datapath->pools + datapath->pool_count;
+	     pool++) {
+		const struct service *service = pool->service;
+
+		if (pool->contested && service && service->mode != MODE_NAT && !pool->by_client &&
+		    (service->protocol == PROTOCOL_TCP || service->stateless) &&
+		    pool->next_settling <= now &&
+		    (!due || pool->next_settling < due->next_settling))
+			due = pool;
+	}
+	if (!due)
+		return 0;
+	due->next_settling = now + SETTLING_SECONDS;
+	return tables_settle(datapath, due, error);
+}
+
+int datapath_tidy(struct datapath *datapath, struct error *error)
+{
+	const size_t members = datapath->member_count;
+	uint32_t now;
+
+	if (programs_clock(datapath, &now, error))
+		return -1;
+	if (expire_previous_owners(datapath, now) &&
+	    tables_publish(datapath, datapath->config, false, error))
+		return -1;
+	if (now - datapath->last_sweep >=
+	    (has_leavers(datapath) ? SWEEP_SECONDS_WITH_LEAVERS : SWEEP_SECONDS)) {
+		datapath->last_sweep = now;
+		if (sweep(datapath, error))
+			return -1;
+	}
+	if (datapath->member_count != members &&
+	    datapath_publish(datapath, datapath->config, error))
+		return -1;
+	return settle_one(datapath, now, error);
+}
+
+int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, struct error *error)
+{
+	bool *doomed = memory_zeroed(BACKEND_IDS, sizeof(*doomed));
+
+	for (size_t i = 0; i < count; i++) {
+		struct member *member = &datapath->members[ids[i]];
+
+		doomed[ids[i]] = true;
+		member->to_forget = member->is_previous;
+	}
+
+	/* First the tables, so that no packet can make a new record behind the walk. */
+	const bool failed = tables_publish(datapath, datapath->config, false, error) ||
+			    flows_cut(datapath, doomed, error);
+
+	for (size_t i = 0; i < count && !failed; i++) {
+		datapath->targets[ids[i]].unrecorded_at[UNRECORDED_FLOW] = 0;
+		datapath->targets[ids[i]].unrecorded_at[UNRECORDED_SYN] = 0;
+	}
+	free(doomed);
+	return failed ? -1 : 0;
+}
