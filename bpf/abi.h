@@ -15,9 +15,9 @@ enum { SERVICE_IDS = 2048 + 1 };
 /* How XDP sends a frame by itself. */
 struct hop {
 	__u32 macs[3]; /* destination and source, as they go on the wire */
-	__be16 vlan;
-	__u16 mtu; /* 0 if only the kernel can send this way */
 	__u32 ifindex;
+	__be16 vlan;
+	__u16 mtu; /* 0 if only the kernel can send this way; so it is written last */
 };
 
 /* How the kernel sends it. */
@@ -103,7 +103,6 @@ struct exit {
 
 /* Fixed for the life of a loaded program, so the verifier sees constants. */
 struct constants {
-	struct hash_key secret;
 	__u64 seconds_per_jiffy; /* in units of 2^-32 */
 	__u32 buckets;
 	__u32 old_buckets; /* of the table that a resize is emptying; else 0 */
@@ -111,6 +110,7 @@ struct constants {
 };
 
 struct settings {
+	struct hash_key secret; /* of this host, for the flow table */
 	struct hash_key ring_key;
 	struct lifetimes lifetimes;
 	__u64 reply_steady_masks[2]; /* TCP, UDP */

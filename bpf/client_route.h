@@ -19,8 +19,8 @@ MAP(client_hops, PERCPU_ARRAY, __u32, struct client_hop, 1 << CLIENT_HOP_BITS, 0
 
 INLINE struct client_hop *client_hop_place(const struct datagram *ip)
 {
-	const __u64 hash = hash_mix(
-		hash_address((const __u64 *)constants.secret.client, &ip->destination, ip->ipv6));
+	const __u64 hash =
+		hash_mix(hash_address(settings.secret.client, &ip->destination, ip->ipv6));
 
 	return array_at(&client_hops, hash >> (64 - CLIENT_HOP_BITS));
 }

@@ -99,7 +99,7 @@ INLINE __u32 clock_now(void)
 
 INLINE __u64 secret_hash(const struct flow *flow)
 {
-	return flow_hash((const struct hash_key *)&constants.secret, flow);
+	return flow_hash(&settings.secret, flow);
 }
 
 /* Counts one more on this CPU, and returns how many that makes in this second. */

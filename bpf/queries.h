@@ -7,7 +7,6 @@
 #include "resize.h"
 
 struct query query;
-struct work query_work; /* a packet may interrupt a query, and use the CPU's own */
 struct ring_table_map table_copy SEC(".maps");
 
 /* Opening an inner map from outside needs CAP_SYS_ADMIN, which the daemon does not keep. */
@@ -32,9 +31,9 @@ VERIFIED_ONCE int query_move_flow(__u32 position)
 	const struct flow_details *details =
 		details_in(&old_flows, constants.old_buckets, position);
 	const struct target *target = array_at(&targets, record_backend(record));
-	struct work *work = &query_work;
+	struct work *work = array_at(&works, WORK_OF_QUERY);
 
-	if (!details || !target)
+	if (!details || !target || !work)
 		return 0;
 	work->flow = flow_from_details(details, target);
 	work->now = now;

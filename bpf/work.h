@@ -21,7 +21,10 @@ struct work {
 	bool unrecordable; /* another flow's record has this one's tag */
 };
 
-MAP(works, PERCPU_ARRAY, __u32, struct work, 1, 0);
+/* A packet may interrupt a query. */
+enum { WORK_OF_PACKET, WORK_OF_QUERY, WORK_COUNT };
+
+MAP(works, PERCPU_ARRAY, __u32, struct work, WORK_COUNT, 0);
 
 INLINE bool work_find(struct work *work)
 {

@@ -118,7 +118,7 @@ INLINE int xdp_carry_out(struct xdp_md *context, const struct packet *packet, in
 INLINE int xdp_full_road(struct xdp_md *context)
 {
 	const struct frame frame = frame_of_xdp(context);
-	struct work *work = array_at(&works, 0);
+	struct work *work = array_at(&works, WORK_OF_PACKET);
 	const __u64 *macs = frame_at(frame, ETH_ALEN - 2, sizeof(*macs));
 	struct ethernet ethernet;
 

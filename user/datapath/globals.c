@@ -63,7 +63,8 @@ static struct lifetimes lifetimes_of(const struct config *config)
 
 void globals_publish(struct datapath *datapath, const struct config *config)
 {
-	datapath->programs->bss->settings = (struct settings){
+	const struct settings settings = {
+.secret = hash_key_from_seed(datapath->identity.secret_seed),
 		.ring_key = hash_key_from_seed(config->hash_key),
 		.lifetimes = lifetimes_of(config),
 		.reply_steady_masks = {
@@ -71,5 +72,7 @@ void globals_publish(struct datapath *datapath, const struct config *config)
 			globals_steady_mask(config, PROTOCOL_UDP, NULL, STATE_STEADY_FOR_REPLIES),
 		},
 		.clock_offset = datapath->clock_offset,
-	};
+};
+
+	programs_share(&datapath->programs->bss->settings, &settings, sizeof(settings));
 }

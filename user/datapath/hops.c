@@ -85,13 +85,6 @@ static int find_problem(const struct datapath *datapath, const struct target *ta
 	return 0;
 }
 
-/* Unchanged bytes are not written, so the line stays in every CPU's cache. */
-static void update(void *place, const void *value, size_t size)
-{
-	if (memcmp(place, value, size) != 0)
-		memcpy(place, value, size);
-}
-
 /* A packet that reads half of a change is lost, as many are when a route changes. */
 static void write_way_out(const struct datapath *datapath, struct target *target,
 			  const struct next_hop *next)
@@ -106,19 +99,9 @@ static void write_way_out(const struct datapath *datapath, struct target *target
 		memcpy((uint8_t *)hop.macs + ETH_ALEN, exit.mac, ETH_ALEN);
 	}
 	memcpy(hop.macs, next->mac, ETH_ALEN);
-	update(&target->source, &next->source, sizeof(target->source));
-	update(&target->route, &route, sizeof(route));
-	/* The MTU is what lets XDP use the rest. */
-	if (!target->hop.mtu) {
-		const uint16_t mtu = hop.mtu;
-
-		hop.mtu = 0;
-		update(&target->hop, &hop, sizeof(hop));
-		if (mtu)
-			__atomic_store_n(&target->hop.mtu, mtu, __ATOMIC_RELEASE);
-	} else {
-		update(&target->hop, &hop, sizeof(hop));
-	}
+	programs_share(&target->source, &next->source, sizeof(target->source));
+	programs_share(&target->route, &route, sizeof(route));
+	programs_share(&target->hop, &hop, sizeof(hop));
 }
 
 static void follow_member(struct datapath *datapath, const struct pool *pool, uint16_t id)

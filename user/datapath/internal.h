@@ -104,6 +104,7 @@ int pins_remove(const char *pin_dir, struct error *error);
 /* programs.c */
 void programs_set_verbose(bool verbose);
 int programs_load(struct datapath *datapath, uint32_t flows, struct error *error);
+void programs_share(void *place, const void *value, size_t size);
 int programs_ask(struct datapath *datapath, enum question question, uint32_t argument);
 int programs_clock(struct datapath *datapath, uint32_t *now, struct error *error);
 int programs_wait_for_packets(struct datapath *datapath, struct error *error);

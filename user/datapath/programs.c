@@ -84,7 +84,6 @@ int programs_load(struct datapath *datapath, uint32_t flows, struct error *error
 	struct balancer_bpf *programs = balancer_bpf__open();
 	const uint32_t pinned = pins_flow_buckets(datapath->pin_dir, "flows");
 	const struct constants constants = {
-		.secret = hash_key_from_seed(datapath->identity.secret_seed),
 		.seconds_per_jiffy = seconds_per_jiffy(),
 		.buckets = pinned ? pinned : buckets_for(flows),
 		.old_buckets = pins_flow_buckets(datapath->pin_dir, "old_flows"),
@@ -110,6 +109,21 @@ int programs_load(struct datapath *datapath, uint32_t flows, struct error *error
 	balancer_bpf__destroy(datapath->programs);
 	datapath->programs = programs;
 	return 0;
+}
+
+/*
+ * For memory that packets are reading. Unlike an assignment it never passes through other values,
+ * and it leaves the cache lines that do not change in every CPU's cache.
+ */
+void programs_share(void *place, const void *value, size_t size)
+{
+	for (size_t i = 0; i < size / sizeof(__u32); i++) {
+		__u32 *shared = (__u32 *)place + i, word;
+
+		memcpy(&word, (const char *)value + i * sizeof(word), sizeof(word));
+		if (*shared != word)
+			__atomic_store_n(shared, word, __ATOMIC_RELEASE);
+	}
 }
 
 /* The answer, or a negative errno. */
