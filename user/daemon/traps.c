@@ -110,7 +110,7 @@ static bool takes_new_ports(const struct survey *survey, const struct service *s
 	if (survey->interfaces_changed || !datapath_serves(survey->datapath, service, NULL))
 		return true;
 	for (size_t i = 0; running && i < running->service_count; i++)
-		if (!strcmp(running->services[i].name, service->name) && running->services[i].force)
+		if (running->services[i].force && !strcmp(running->services[i].name, service->name))
 			return true;
 	return !net_is_local(survey->net, &service->address);
 }
