@@ -74,16 +74,20 @@ struct rate_window {
 
 MAP(rates, PERCPU_ARRAY, __u32, struct rate_window, RATE_COUNT, 0);
 
-/* `length`, or `most` if that is less, in a form that older verifiers know to be above zero. */
+/* The lesser of the two, in a form whose bound older verifiers can follow. */
+INLINE __u64 at_most(__u64 value, __u64 most)
+{
+	OPAQUE(value);
+	if (value > most)
+		value = most;
+	OPAQUE(value);
+	return value;
+}
+
+/* The same, and known to be above zero. */
 INLINE __u64 verified_length(__u64 length, __u64 most)
 {
-	__u64 last = length - 1;
-
-	OPAQUE(last);
-	if (last > most - 1)
-		last = most - 1;
-	OPAQUE(last);
-	return last + 1;
+	return at_most(length - 1, most - 1) + 1;
 }
 
 INLINE void *array_at(void *map, __u32 index)

@@ -36,14 +36,15 @@ VERIFIED_ONCE int path_mtu_learn(const struct packet *packet, __u32 now)
 		return 0;
 
 	const struct datagram *quoted = &packet->quoted;
-	const struct host *host = match_host(match_directory(), &quoted->destination, quoted->ipv6);
+	const struct ip_address backend = quoted->destination; /* a key must be on the stack */
+	const struct host *host = match_host(match_directory(), &backend, quoted->ipv6);
 	const __u32 least = quoted->ipv6 ? IPV6_MINIMUM_MTU : IPV4_MINIMUM_MTU;
 	const struct path_mtu path = { packet->reported_mtu > least ? packet->reported_mtu : least,
 				       now + PATH_MTU_SECONDS };
 
 	if (!host || !(host->roles & HOST_TUNNEL_BACKEND) || path.mtu >= quoted->length)
 		return 0;
-	bpf_map_update_elem(&path_mtus, &quoted->destination, &path, BPF_ANY);
+	bpf_map_update_elem(&path_mtus, &backend, &path, BPF_ANY);
 	path_mtus_until = path.until;
 	COUNT_EVENT(path_mtus_learnt);
 	return 0;

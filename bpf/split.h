@@ -95,8 +95,8 @@ VERIFIED_ONCE int split_one(struct __sk_buff *skb, const struct datagram *ip, __
 	struct payload *payload = array_at(&payloads, 0);
 
 	length = verified_length(length, MAX_PAYLOAD_BYTES);
-	OPAQUE(done);
-	if (!ip || !payload || done > MAX_PAYLOAD_BYTES)
+	done = at_most(done, MAX_PAYLOAD_BYTES);
+	if (!ip || !payload)
 		return false;
 	return !bpf_skb_change_tail(skb, split_data_offset(ip) + length, 0) &&
 	       !bpf_skb_store_bytes(skb, split_data_offset(ip), payload->bytes + done, length, 0) &&

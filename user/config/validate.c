@@ -76,6 +76,11 @@ int backend_check(const struct service *service, const struct backend *backend, 
 			fault, backend, "port", error,
 			"mode %s cannot change port %s to %u; leave the port out or use mode nat",
 			mode_name(service->mode), ports_text(ports).text, backend->port);
+	/* A reply would not say which of the service's ports to restore. */
+	if (backend->port && ports.first != ports.last)
+		return BLAME(fault, backend, "port", error,
+			     "a service with several ports passes on the one that the client asked "
+			     "for; leave the backend's port out");
 	if (backend->deadline && !backend->drain)
 		return BLAME(fault, backend, "deadline", error, "a deadline needs 'drain: true'");
 	return 0;
