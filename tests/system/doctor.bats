@@ -22,6 +22,7 @@ assert_named() {
 
 	wait_until has_level "$1" "$2" || fail "$(doctor)"
 	found=$(findings "$1")
+	# shellcheck disable=SC2016 # the variable is for jq
 	assert_json "$found" --arg pattern "$3" 'any(.what | test($pattern))'
 	remedies=$(jq -r '.[].remedy' <<<"$found")
 }
