@@ -92,6 +92,14 @@ client_knows_gateway_as() {
 	assert_equal "$(holders "${ON_LINK[6]}")" ''
 }
 
+@test "another instance on the host leaves them alone" {
+	announce web 4
+	lab_stop_daemon
+	lab_link gateway spare switch spare
+	PIN_DIR=$PIN_DIR-other STATE_DIR=$STATE_DIR-other lab_start_daemon --interface spare
+	assert_equal "$(holders "${ON_LINK[4]}")" front
+}
+
 @test "detach takes announced addresses away" {
 	announce web4 4
 	announce web6 6

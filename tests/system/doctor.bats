@@ -134,7 +134,7 @@ start() {
 
 @test "a nat backend that a route puts behind an interface that is not attached" {
 	start 4 nat
-	lab_plug gateway spare
+	lab_link gateway spare switch spare
 	lab_in gateway ip route add "${BACKEND_NET[4]}11" dev spare
 	assert_named nat-replies failure '--interface spare'
 }
@@ -216,8 +216,28 @@ start() {
 
 @test "a name that means something to the shell is quoted in the command" {
 	lab_up --backends 0
-	lab_in gateway ip link add "it's;\$x" type veth peer other
-	lab_in gateway ip link set other up
-	lab_start_daemon --interface "it's;\$x"
-	assert_mended interfaces failure 'is down'
+	lab_in gateway ip link add spare up type veth peer "it's;\$x"
+	lab_in gateway ip link set "it's;\$x" up
+	lab_start_daemon --interface spare
+	assert_mended veth-peers failure 'the peer of spare'
+}
+
+@test "VLAN tags that XDP cannot see" {
+	lab_up --backends 0
+	lab_in gateway ip link add front.7 link front up type vlan id 7 ||
+		skip "this kernel has no VLANs; make test-vm runs it"
+	lab_start_daemon --interface front.7
+	assert_mended veth-peers warning 'eth0, the peer of front, .*VLAN tags'
+}
+
+@test "without a daemon, the config file is examined" {
+	lab_up --backends 1
+	cat >"$LAB_DIR/ringlb.yaml" <<-EOF
+		interfaces: [front, back, gone]
+		services:
+		  - {name: web, address: ${SERVICE[4]}, port: 80, backends: [{address: ${BACKEND_NET[4]}11}]}
+	EOF
+	run -1 doctor --config "$LAB_DIR/ringlb.yaml"
+	assert_output --partial 'there is no interface gone'
+	assert_output --partial 'every backend can be reached'
 }

@@ -6,6 +6,8 @@
 
 #include "doctor/exam.h"
 
+#define UNTAGGED_HARM ", so XDP cannot tell VLANs apart and sends resets and ICMP untagged"
+
 typedef bool link_check(struct exam *exam, const struct attachment *attachment,
 			const struct link *link);
 
@@ -115,9 +117,10 @@ static bool check_link_offloads(struct exam *exam, const struct attachment *atta
 	/* A bond's own settings do nothing to a frame, and its members have their turn. */
 	if (link->kind == LINK_BOND)
 		return true;
-	if (carries_vlans(exam, attachment->carrier))
-		want_off(exam, link, OFFLOAD_RX_VLAN, FINDING_FAILURE,
-			 "strips VLAN tags before XDP can see them");
+	/* On a veth it is the peer that takes them off. */
+	if (link->kind != LINK_VETH && carries_vlans(exam, attachment->carrier))
+		want_off(exam, link, OFFLOAD_RX_VLAN, FINDING_WARNING,
+			 "strips VLAN tags" UNTAGGED_HARM);
 	want_off(exam, link, OFFLOAD_LRO, FINDING_FAILURE,
 		 "merges packets (LRO) into ones that cannot be forwarded");
 	/* The kernel itself skips GRO on the link that has the generic program. */
@@ -138,6 +141,7 @@ static void check_peer(struct exam *exam, const struct attachment *attachment,
 		       const struct link *veth, const struct net *there, const char *enter)
 {
 	const struct link *peer = net_link_by_index(there, veth->peer);
+	enum finding_level level = FINDING_FAILURE;
 	const char *harm, *cure;
 	bool takes_frames, unfinished;
 
@@ -157,14 +161,15 @@ static void check_peer(struct exam *exam, const struct attachment *attachment,
 		cure = "tx off";
 	} else if (carries_vlans(exam, attachment->carrier) &&
 		   host_offload_is_on(there, peer, OFFLOAD_TX_VLAN)) {
-		harm = "sends VLAN tags beside the frame, where XDP cannot see them";
+		level = FINDING_WARNING;
+		harm = "sends VLAN tags beside the frame" UNTAGGED_HARM;
 		cure = "txvlan off";
 	} else {
 		return;
 	}
-	finding_prescribe(exam_report(exam, FINDING_FAILURE, "%s, the peer of %s, %s", peer->name,
-				      veth->name, harm),
-			  "%sethtool -K %s %s", enter, shell_word(peer->name).text, cure);
+	finding_prescribe(
+		exam_report(exam, level, "%s, the peer of %s, %s", peer->name, veth->name, harm),
+		"%sethtool -K %s %s", enter, shell_word(peer->name).text, cure);
 }
 
 static bool check_link_peer(struct exam *exam, const struct attachment *attachment,

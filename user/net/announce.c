@@ -97,8 +97,26 @@ static int withdraw(struct net *net, const struct host_address *own, struct erro
 	return send_change(net, &request, &place, "withdraw", error);
 }
 
+/* Two instances on one host must not take away each other's addresses, over and over. */
+static bool is_another_instances(struct net *net, const struct host_address *own,
+				 const int *ifindexes, size_t count)
+{
+	const struct link *link = net_link_by_index(net, own->ifindex);
+
+	for (; link; link = net_link_by_index(net, link->lower)) {
+		if (!net_link_now(net, link).xdp)
+			continue;
+		for (size_t i = 0; i < count; i++)
+			if (host_link_stands_on(net, ifindexes[i], link->ifindex))
+				return false;
+		return true;
+	}
+	return false;
+}
+
 /* One address that fails does not hold up the others. */
-static int reconcile(struct net *net, struct table *places, struct error *error)
+static int reconcile(struct net *net, struct table *places, const int *ifindexes, size_t count,
+		     struct error *error)
 {
 	struct entry *place;
 	int result = 0;
@@ -111,7 +129,7 @@ static int reconcile(struct net *net, struct table *places, struct error *error)
 		place = table_find(places, &own->address, own->ifindex);
 		if (place)
 			place->wanted = false;
-		else
+		else if (!is_another_instances(net, own, ifindexes, count))
 			result |= withdraw(net, own, error);
 	}
 	LIST_FOREACH(place, &places->entries, in_table)
@@ -138,7 +156,7 @@ int announce_addresses(struct net *net, const struct ip_address *addresses, size
 		place = table_add(places, &addresses[i], ifindex, sizeof(*place));
 		place->wanted = true;
 	}
-	result = reconcile(net, places, error);
+	result = reconcile(net, places, ifindexes, interface_count, error);
 	table_clear(places);
 	free(places);
 	return result;

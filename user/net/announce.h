@@ -10,7 +10,8 @@
  * interface whose subnet holds it (a VLAN or macvlan on top of one counts), else on the first. The
  * kernel keeps a mark on ours, so they are known after a restart; one that the operator put on
  * any interface is left alone. Does nothing when nothing differs, so call it after every change of
- * the config or the network. Pass no addresses to take ours away.
+ * the config or the network. Pass no addresses to take ours away; those on some other interface
+ * that still has an XDP program are another instance's, and stay.
  *
  * Needs CAP_NET_ADMIN.
  */
