@@ -2,41 +2,7 @@
 # Each test breaks something, sees `doctor` name it, runs the command it prints, and sees it pass.
 
 load helpers
-
-doctor() {
-	lab_in gateway "$RINGLB" doctor "$@"
-}
-
-# The findings of one check.
-findings() {
-	{ doctor --json || true; } | jq -c --arg check "$1" '[.findings[] | select(.check == $check)]'
-}
-
-has_level() {
-	findings "$1" | jq -e --arg level "$2" 'map(.level) | unique == [$level]' >/dev/null
-}
-
-# assert_named CHECK LEVEL PATTERN: sets `remedies` to its commands.
-assert_named() {
-	local found
-
-	wait_until has_level "$1" "$2" || fail "$(doctor)"
-	found=$(findings "$1")
-	# shellcheck disable=SC2016 # the variable is for jq
-	assert_json "$found" --arg pattern "$3" 'any(.what | test($pattern))'
-	remedies=$(jq -r '.[].remedy' <<<"$found")
-}
-
-mend() {
-	assert [ -n "$remedies" ]
-	lab_in gateway bash -ec "$remedies"
-}
-
-assert_mended() {
-	assert_named "$@"
-	mend
-	wait_until has_level "$1" ok || fail "$(doctor)"
-}
+load doctor
 
 start() {
 	lab_up --backends 1
@@ -77,6 +43,7 @@ start() {
 	assert_mended interfaces failure 'front is down'
 }
 
+# bats test_tags=vm
 @test "veth peers that lose frames or leave checksums unfinished" {
 	start 4 nat
 	lab_in client ethtool -K eth0 tx on
@@ -169,6 +136,7 @@ start() {
 	assert_equal "$(findings nat-clients)" '[]'
 }
 
+# bats test_tags=vm
 @test "a tc filter that runs before ringlb's" {
 	start 4 nat
 	lab_in gateway tc filter add dev front ingress priority 1 protocol all handle 7 \
@@ -182,6 +150,7 @@ start() {
 	assert_mended tc-filters failure 'gone from front'
 }
 
+# bats test_tags=vm
 @test "an egress chain that drops by default" {
 	start 4 nat
 	lab_in gateway nft -f - <<-EOF
@@ -220,14 +189,6 @@ start() {
 	lab_in gateway ip link set "it's;\$x" up
 	lab_start_daemon --interface spare
 	assert_mended veth-peers failure 'the peer of spare'
-}
-
-@test "VLAN tags that XDP cannot see" {
-	lab_up --backends 0
-	lab_in gateway ip link add front.7 link front up type vlan id 7 ||
-		skip "this kernel has no VLANs; make test-vm runs it"
-	lab_start_daemon --interface front.7
-	assert_mended veth-peers warning 'eth0, the peer of front, .*VLAN tags'
 }
 
 @test "without a daemon, the config file is examined" {

@@ -41,6 +41,7 @@ has_problem() {
 	assert_equal "$(drop_count)" 0
 }
 
+# bats test_tags=vm
 @test "a backend's new MAC is found though it says nothing, and its flows survive" {
 	lab_up --backends 1
 	# With the gateway fixed in its table, the backend has no cause to speak first.
@@ -91,6 +92,7 @@ has_problem() {
 	assert_heals
 }
 
+# bats test_tags=vm
 @test "a re-created interface is attached again, and flows survive" {
 	lab_up --backends 1
 	lab_in gateway ip link set back address 02:00:00:00:02:01
