@@ -227,7 +227,7 @@ pool_yaml() {
 }
 
 @test "cli: a service may not swallow this host's own ports, unless forced" {
-	start --backends 0
+	start --backends 1
 	lab_spawn own gateway traffic serve gateway 2222
 	wait_until grep -q ready "$LAB_DIR/own.log"
 	refuses 1 "tcp port 2222" service add web 198.51.100.1:2000-3000
@@ -235,6 +235,7 @@ pool_yaml() {
 	refuses 1 "tcp port 2222" service add web 198.51.100.2:2222 --announce address
 	refuses 1 "ephemeral" service add web 198.51.100.1:40000/udp
 	ringlb service add beside 198.51.100.1:80
+	add_backend beside 4 1
 	ringlb service add routed 198.51.100.2:any
 	refuses 1 "--force" service set routed --announce address
 	ringlb service add forced 198.51.100.1:2222 --force

@@ -150,6 +150,20 @@ assert_pool() {
 	assert_reaches backend2 "${SERVICE[4]}"
 }
 
+@test "state: a change that the data path refuses is taken out of the store again" {
+	lab_start_daemon
+	ringlb backend set web backend2 --weight 1
+	stored=$(<"$STATE_DIR/state.yaml")
+	hold held "${SERVICE[4]}" --count 10
+	bpftool map freeze pinned "$PIN_DIR/backends"
+
+	run -1 ringlb backend add web 203.0.113.13 --name backend3
+	assert_equal "$(<"$STATE_DIR/state.yaml")" "$stored"
+	assert_pool 'backend1:1 backend2:1'
+	assert_reaches 'backend1 backend2' "${SERVICE[4]}"
+	release held
+}
+
 @test "state: a damaged or newer file is reported and kept, and forwarding goes on" {
 	state=$STATE_DIR/state.yaml
 	lab_start_daemon
