@@ -102,16 +102,16 @@ static int commit(struct gateway *gateway, const struct request *request, struct
 		return -1;
 	config = reload ? reloaded_config(gateway, file, request->reset, change)
 			: edited_config(gateway, request, change, error);
-	if (config) {
+	if (config)
 		describe(gateway, config, change);
-		result = request->dry_run ? gateway_validate(gateway, config, error)
-					  : gateway_commit(gateway, file, config, error);
-	}
-	if (result || request->dry_run) {
+	if (config && request->dry_run) {
+		result = gateway_validate(gateway, config, error);
 		config_free(config);
-		if (reload)
-			config_free(file);
+	} else if (config) {
+		result = gateway_commit(gateway, file, config, error);
 	}
+	if (file != gateway->file)
+		config_free(file);
 	return result;
 }
 
@@ -158,6 +158,11 @@ struct change *change_make(struct gateway *gateway, const struct request *reques
 		return NULL;
 	}
 	return change;
+}
+
+bool change_adds_backends(const struct change *change)
+{
+	return !change->dry_run && change->added.keys;
 }
 
 json_t *change_reply(struct gateway *gateway, struct change *change)

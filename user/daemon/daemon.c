@@ -74,13 +74,6 @@ static int start_serving(struct daemon *daemon, struct error *error)
 
 	if (datapath_report(gateway->datapath, &report, error))
 		return -1;
-	for (size_t i = 0; i < report.interface_count; i++) {
-		const struct interface_report *interface = &report.interfaces[i];
-
-		log_line("interface %s: xdp %s%s%s", interface->name.text,
-			 status_xdp_names[interface->xdp], *interface->reason.text ? ": " : "",
-			 interface->reason.text);
-	}
 	json_decref(status_examine(gateway, &report));
 	status_examine_peers(gateway);
 	report_free(&report);
@@ -93,16 +86,20 @@ static int start_serving(struct daemon *daemon, struct error *error)
 	return 0;
 }
 
-static void release(struct waiter *waiter)
+static void answer(struct daemon *daemon, struct change *change, struct client *client)
 {
-	struct daemon *daemon = waiter->daemon;
-	json_t *reply = change_reply(&daemon->gateway, waiter->change);
+	json_t *reply = change_reply(&daemon->gateway, change);
 
-	TAILQ_REMOVE(&daemon->waiters, waiter, link);
-	if (waiter->client)
-		control_reply(waiter->client, reply);
+	if (client)
+		control_reply(client, reply);
 	else
 		json_decref(reply);
+}
+
+static void release(struct waiter *waiter)
+{
+	TAILQ_REMOVE(&waiter->daemon->waiters, waiter, link);
+	answer(waiter->daemon, waiter->change, waiter->client);
 	event_free(waiter->limit);
 	free(waiter);
 }
@@ -151,7 +148,10 @@ static int make_change(struct daemon *daemon, struct client *client, const struc
 		return -1;
 	if (control_set_group(daemon->control, daemon->gateway.group, error))
 		log_line("%s", error->text);
-	await_next_hops(daemon, change, client);
+	if (change_adds_backends(change))
+		await_next_hops(daemon, change, client);
+	else
+		answer(daemon, change, client);
 	return 0;
 }
 

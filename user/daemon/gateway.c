@@ -50,12 +50,26 @@ static void announce(struct gateway *gateway)
 	free(addresses);
 }
 
+static void free_refused(struct gateway *gateway)
+{
+	while (gateway->refused_count)
+		config_free(gateway->refused[--gateway->refused_count]);
+}
+
+static int publish(struct gateway *gateway, const struct config *config, struct error *error)
+{
+	if (datapath_publish(gateway->datapath, config, error))
+		return -1;
+	free_refused(gateway);
+	return 0;
+}
+
 void gateway_follow_network(struct gateway *gateway)
 {
 	struct error error;
 
-	gateway_note_chore(gateway, CHORE_PUBLISH,
-			   datapath_publish(gateway->datapath, gateway->config, &error), &error);
+	gateway_note_chore(gateway, CHORE_PUBLISH, publish(gateway, gateway->config, &error),
+			   &error);
 	announce(gateway);
 }
 
@@ -104,9 +118,12 @@ int gateway_commit(struct gateway *gateway, struct config *file, struct config *
 	gid_t group;
 
 	if (validate(gateway, config, &group, error) ||
-	    store_save(gateway->store, file, config, error))
+	    store_save(gateway->store, file, config, error)) {
+		config_free(config);
 		return -1;
-	if (datapath_publish(gateway->datapath, config, error)) {
+	}
+	if (publish(gateway, config, error)) {
+		*ARRAY_APPEND(gateway->refused, gateway->refused_count) = config;
 		roll_back(gateway);
 		return -1;
 	}
@@ -130,16 +147,18 @@ static void resolve_backends(struct net *net, const struct config *config)
 	net_await_answers(net);
 }
 
+/* Takes the config. */
 static int take_over(struct gateway *gateway, const struct gateway_options *options,
 		     struct config *config, struct error *error)
 {
 	gateway->net = net_open(error);
-	if (!gateway->net)
+	if (gateway->net)
+		gateway->datapath = datapath_open(options->pin_dir, config, gateway->net,
+						  options->verbose, error);
+	if (!gateway->datapath) {
+		config_free(config);
 		return -1;
-	gateway->datapath =
-		datapath_open(options->pin_dir, config, gateway->net, options->verbose, error);
-	if (!gateway->datapath)
-		return -1;
+	}
 	resolve_backends(gateway->net, config);
 	return gateway_commit(gateway, gateway->file, config, error);
 }
@@ -163,17 +182,15 @@ int gateway_open(struct gateway *gateway, const struct gateway_options *options,
 	for (size_t i = 0; !result && i < dropped.count; i++)
 		log_line("dropped: %s", dropped.lines[i]);
 	remarks_free(&dropped);
-	if (result)
-		gateway->config = config; /* freed after the data path, which may point into it */
 	return result;
 }
 
 void gateway_close(struct gateway *gateway)
 {
-	if (gateway->datapath)
-		datapath_close(gateway->datapath);
-	if (gateway->net)
-		net_close(gateway->net);
+	datapath_close(gateway->datapath);
+	net_close(gateway->net);
+	free_refused(gateway);
+	free(gateway->refused);
 	store_close(gateway->store);
 	findings_free(&gateway->findings);
 	config_free(gateway->config);

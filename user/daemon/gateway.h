@@ -22,11 +22,13 @@ struct gateway {
 	struct net *net;
 	struct store *store;
 	struct datapath *datapath;
-	struct config *file;	  /* as last read */
-	struct config *config;	  /* as published: the file, with the changes made by command */
-	gid_t group;		  /* that the config names */
-	int64_t enforced;	  /* the time up to which deadlines have been dealt with */
-	struct findings findings; /* of the last examination */
+	struct config *file;	 /* as last read */
+	struct config *config;	 /* as published: the file, with the changes made by command */
+	gid_t group;		 /* that the config names */
+	int64_t enforced;	 /* the time up to which deadlines have been dealt with */
+	struct config **refused; /* whose publish failed: the data path may point into them still */
+	size_t refused_count;
+	struct findings findings;	  /* of the last examination */
 	struct error faults[CHORE_COUNT]; /* "" while a chore succeeds */
 };
 
@@ -37,7 +39,7 @@ int gateway_open(struct gateway *gateway, const struct gateway_options *options,
 void gateway_close(struct gateway *gateway);
 
 int gateway_validate(struct gateway *gateway, const struct config *config, struct error *error);
-/* Validates, stores and publishes, or changes nothing. On success it owns both configs. */
+/* Validates, stores and publishes, or changes nothing. Takes `config`, and on success `file`. */
 int gateway_commit(struct gateway *gateway, struct config *file, struct config *config,
 		   struct error *error);
 /* Call when the network has changed. */

@@ -123,7 +123,7 @@ static json_t *services_json(const struct report *report, const char *name)
 	return services;
 }
 
-const char *const status_xdp_names[] = {
+static const char *const xdp_names[] = {
 	[LINK_XDP_NONE] = "none",
 	[LINK_XDP_NATIVE] = "native",
 	[LINK_XDP_GENERIC] = "generic",
@@ -139,7 +139,7 @@ static json_t *interfaces_json(const struct report *report)
 		json_t *object = json_object();
 
 		set_text(object, "name", interface->name.text);
-		set_text(object, "xdp", status_xdp_names[interface->xdp]);
+		set_text(object, "xdp", xdp_names[interface->xdp]);
 		if (*interface->reason.text)
 			set_text(object, "reason", interface->reason.text);
 		json_array_append_new(interfaces, object);
@@ -255,7 +255,7 @@ static json_t *findings_json(struct gateway *gateway, const struct report *repor
 			append_finding(array, &gateway->findings.items[i]);
 	for (size_t i = 0; i < CHORE_COUNT; i++)
 		if (*gateway->faults[i].text)
-			json_array_append_new(array, finding_json(CHORE_CHECK, FINDING_FAILURE,
+			json_array_append_new(array, finding_json("daemon", FINDING_FAILURE,
 								  gateway->faults[i].text, ""));
 	return array;
 }

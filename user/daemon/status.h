@@ -6,11 +6,6 @@
 #include "daemon/gateway.h"
 #include "daemon/protocol.h"
 
-/* Stands as the `check` of a finding that is a failing chore. */
-#define CHORE_CHECK "daemon"
-
-extern const char *const status_xdp_names[LINK_XDP_OFFLOADED + 1];
-
 json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error);
 
 /* A backend with the name of its service, for lists that span services. */
