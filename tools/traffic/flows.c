@@ -51,7 +51,6 @@ static void flow_ask(struct flow *flow, const struct options *options)
 	int64_t now = now_milliseconds();
 
 	question.message.sequence = ++flow->asked;
-	flow->connecting = false;
 	flow->next_retry = now + MAX(FIRST_RETRY_MILLISECONDS, now - flow->started);
 	/* A datagram refused for its size has taught the kernel the path's MTU, and is retried. */
 	if (send(flow->fd, &question, options->size, 0) < 0 && errno != EMSGSIZE)
@@ -91,15 +90,30 @@ static void flow_receive(struct flow *flow, const struct options *options)
 	}
 }
 
+/* An ICMP error wakes the socket without ending its handshake, so a send would not tell of it. */
+static void flow_finish_connecting(struct flow *flow, const struct options *options)
+{
+	int error = 0;
+
+	getsockopt(flow->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){ sizeof(error) });
+	flow->connecting = false;
+	if (error)
+		flow_break(flow, error);
+	else
+		flow_ask(flow, options);
+}
+
 static void flow_advance(struct flow *flow, bool ready, const struct options *options)
 {
 	int64_t now = now_milliseconds();
 
-	if (ready && !flow->connecting)
+	if (ready && flow->connecting)
+		flow_finish_connecting(flow, options);
+	else if (ready)
 		flow_receive(flow, options);
-	else if (!ready && now - flow->started > options->timeout)
+	else if (now - flow->started > options->timeout)
 		flow_break(flow, ETIMEDOUT);
-	else if (flow->connecting ? ready : options->udp && now > flow->next_retry)
+	else if (options->udp && now > flow->next_retry)
 		flow_ask(flow, options);
 }
 
