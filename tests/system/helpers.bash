@@ -59,3 +59,8 @@ assert_reaches() {
 	answers=$(ask "$2" --count 100 "${@:3}") || fail "$(sort <<<"$answers" | uniq -c | tail -n 5)"
 	assert_equal "$(cut -d' ' -f1 <<<"$answers" | sort -uV | paste -sd' ')" "$1"
 }
+
+# udp_count HOST COUNTER: from the host's kernel, for IPv4.
+udp_count() {
+	lab_in "$1" nstat --ignore --noupdate --zeros "Udp$2" | awk '/^Udp/ { print $2 }'
+}
