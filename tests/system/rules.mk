@@ -5,7 +5,13 @@ BATS_FILES ?= $(wildcard tests/system/*.bats)
 
 lab: $(BUILD)/ringlb $(BUILD)/traffic $(BUILD)/tools/decapsulator/decapsulator.bpf.o
 
-test-system: lab
+test-system: lab $(if $(filter %mutants.bats,$(BATS_FILES)),mutants)
 	BUILD=$(BUILD) bats --tap --timing --print-output-on-failure $(BATS_FLAGS) $(BATS_FILES)
 
-.PHONY: lab test-system
+# The soak, the swap under load and the table's capacity, at full size.
+soak: lab
+	BUILD=$(BUILD) SOAK_CONNECTIONS=10000 SOAK_CHANGES=1000 SOAK_KILLS=100 SWAPS=300 \
+		CAPACITY=1048576 timeout --signal INT 600 bats --tap --timing \
+		--filter '^soak|tables swap|stated capacity' $(patsubst %,tests/system/%.bats,soak churn floods)
+
+.PHONY: lab test-system soak

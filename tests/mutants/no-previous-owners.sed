@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+# A packet without a record goes to its slot's present owner.
+# File: bpf/requests.h
+s/fallback = slot_fallback(slot);/fallback = slot.owner;/

@@ -1,0 +1,169 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# Forged packets, and services and tables without room for records.
+
+load helpers
+load scenarios
+
+# They must have kept their records, not been saved by previous owners and recorded again.
+quiet_flows_survive() {
+	local recorded
+
+	flood_during_add "$@"
+	recorded=$(event_count flows_recorded)
+	release held
+	assert_equal "$(event_count flows_recorded)" "$recorded"
+}
+
+kernel_memory() {
+	local pin
+
+	for pin in flows targets tables; do
+		bpftool -j map show pinned "$PIN_DIR/$pin"
+	done | jq -s 'map(.bytes_memlock) | add'
+}
+
+honest_connections_pass() {
+	lab_up
+	lab_start_daemon
+	add_service web 4 "$1" 1 2 3
+	start_flood "${SERVICE[4]}"
+	is_flooded() { (($(backend_status web backend1 packets) > 20000)); }
+	wait_until is_flooded
+	hold held "${SERVICE[4]}" --count 1000 --quiet
+	ringlb backend drain web backend1
+	assert_reaches 'backend2 backend3' "${SERVICE[4]}"
+	release held
+	refute lab_has_ended flood
+	lab_stop flood
+	echo "# $(report flood | jq .per_second) forged SYNs a second" >&3
+}
+
+@test "floods: SYNs during an add move no quiet connection, nat" {
+	quiet_flows_survive 4 nat syn
+}
+
+@test "floods: SYNs during an add move no quiet connection, dsr" {
+	quiet_flows_survive 6 dsr syn
+}
+
+@test "floods: ACKs during an add move no quiet connection, nat" {
+	quiet_flows_survive 6 nat ack
+}
+
+@test "floods: ACKs during an add move no quiet connection, dsr" {
+	quiet_flows_survive 4 dsr ack
+}
+
+@test "floods: datagrams during an add move no quiet UDP flow, nat" {
+	quiet_flows_survive 4 nat/udp udp
+}
+
+@test "floods: datagrams during an add move no quiet UDP flow, dsr" {
+	quiet_flows_survive 6 dsr/udp udp
+}
+
+@test "floods: honest connections open during the fastest flood, nat" {
+	honest_connections_pass nat
+}
+
+@test "floods: honest connections open during the fastest flood, dsr" {
+	honest_connections_pass dsr
+}
+
+@test "floods: pressure shows in status and the counters, and memory does not grow" {
+	lab_up --backends 1
+	echo 'flows: 1024' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service web 4 nat 1
+	run -0 ringlb status
+	refute_output --partial 'under pressure'
+	kernel=$(kernel_memory) daemon=$(daemon_memory)
+
+	flood "${SERVICE[4]}" --count 100000
+	run -0 ringlb status
+	assert_output --partial 'under pressure'
+	assert [ "$(event_count flows_evicted)" -gt 90000 ]
+	assert_equal "$(kernel_memory)" "$kernel"
+	assert [ "$(daemon_memory)" -le $((daemon + 512)) ]
+}
+
+@test "floods: a forged RST or FIN moves no connection that goes on talking" {
+	lab_up
+	lab_start_daemon
+	for family in 4 6; do
+		modes=([4]=nat [6]=dsr)
+		add_service web$family $family "${modes[family]}" 1 2
+		hold held "${SERVICE[family]}" --count 100 --source-port 20000 --quiet
+		add_backend web$family $family 3
+		ringlb backend drain web$family backend1 backend2
+		for kind in rst fin syn; do
+			flood "${SERVICE[family]}" --kind $kind --count 100 \
+				--source "${CLIENT_NET[family]}10" --source-port 20000
+			assert_json "$(probe held)" '.broken == 0'
+		done
+		assert_json "$(ringlb status web$family --json)" '[.services[].backends[].flows] | add == 100'
+		release held
+	done
+}
+
+@test "floods: the table takes its stated capacity with no flow unrecorded" {
+	capacity=${CAPACITY:-65536}
+	lab_up --backends 1
+	echo "flows: $capacity" >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service web 4 dsr/udp 1
+	flood "${SERVICE[4]}" --kind udp --count "$capacity"
+	wait_until backend_is web backend1 packets "$capacity"
+	assert_equal "$(event_count flows_unrecorded)" 0
+	assert_equal "$(event_count flows_evicted)" 0
+	assert_equal "$(backend_status web backend1 flows)" "$capacity"
+}
+
+@test "floods: a table full of live connections breaks none, in dsr" {
+	lab_up --one-armed
+	echo 'flows: 1024' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service web 4 dsr 1 2
+	hold held "${SERVICE[4]}" --count 5000 --quiet
+	assert [ "$(event_count flows_unrecorded)" -gt 0 ]
+	add_backend web 4 3
+	ringlb backend drain web backend1
+	release held
+}
+
+@test "stateless: connections without records survive a pool change, and new ones follow it" {
+	stateless_change 4
+	hold later "${SERVICE[4]}" --count 100 --quiet
+	assert_json "$(report later)" '.backends.backend4 > 90'
+	assert_json "$(probe held)" '.broken == 0'
+	assert [ "$(event_count sent_to_previous)" -gt 0 ]
+	ringlb backend drain web backend4
+	release later
+	release held
+}
+
+@test "stateless: a drain waits for the connections that it cannot count, and says so" {
+	stateless_change 6
+	lab_spawn drain gateway "$RINGLB" backend drain web backend1 --wait
+	wait_until grep -q 'cannot be counted' "$LAB_DIR/drain.log"
+	assert backend_is web backend1 state draining
+	run -0 ringlb status
+	assert_output --partial stateless
+	refute lab_has_ended drain
+	release held
+}
+
+@test "stateless: UDP follows the ring, and nat is refused" {
+	lab_up --backends 2
+	lab_start_daemon
+	add_service dns 4 dsr/udp 1 -- --stateless
+	assert_reaches backend1 "${SERVICE[4]}" --udp --source-port 20000
+	add_backend dns 4 2
+	ringlb backend drain dns backend1
+	assert_reaches backend2 "${SERVICE[4]}" --udp --source-port 20000
+	assert_equal "$(event_count flows_recorded)" 0
+
+	run ! add_service web 4 nat -- --stateless
+	assert_output --regexp 'stateless.*nat|nat.*stateless'
+}

@@ -1,0 +1,46 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# With its mechanism taken out, each scenario must harm flows. `make mutants` builds the binaries.
+
+load helpers
+load scenarios
+
+use_mutant() {
+	export RINGLB=$BUILD/mutants/$1
+}
+
+# assert_harmed JOB...: between them, at least one flow broke or moved.
+assert_harmed() {
+	local job reports=''
+
+	for job; do
+		release "$job" || true
+		reports+=$(report "$job")
+	done
+	assert_json "$reports" --slurp 'map(.broken + .moved) | add > 0'
+	echo "# $(jq -sr '"\(map(.broken + .moved) | add) of \(map(.flows) | add) flows harmed"' <<<"$reports")" >&3
+}
+
+@test "mutants: without flow records, pool changes break connections" {
+	use_mutant no-flow-records
+	pool_churn 4 dsr
+	assert_harmed held later
+}
+
+@test "mutants: without previous owners, a pool change breaks stateless connections" {
+	use_mutant no-previous-owners
+	stateless_change 4
+	assert_harmed held
+}
+
+@test "mutants: if live flows can be evicted, a flood moves them" {
+	use_mutant live-flows-evictable
+	flood_during_add 4 nat/udp udp
+	assert_harmed held
+}
+
+@test "mutants: if the link is not pinned, connections end with the daemon" {
+	use_mutant link-not-pinned
+	daemon_killed --timeout 3000
+	assert_harmed held
+}

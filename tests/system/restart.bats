@@ -1,0 +1,158 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# The daemon stops, dies and is replaced, and the data path goes on.
+
+load helpers
+load scenarios
+
+# Talking flows on backend1, which drains, and backend2; and backend3, which joined later. The UDP
+# flows count every packet that is lost.
+start_traffic() {
+	lab_up
+	lab_start_daemon
+	add_service tcp 4 nat 1 2
+	add_service udp 6 dsr/udp 1 2
+	hold tcp "${SERVICE[4]}" --count 200
+	hold udp "${SERVICE[6]}" --count 20 --udp --interval 1
+	add_backend tcp 4 3
+	add_backend udp 6 3
+	ringlb backend drain --all backend1
+	before=$(ringlb status --json)
+}
+
+assert_nothing_lost() {
+	# shellcheck disable=SC2016
+	assert_json "$(ringlb status --json)" --argjson before "$before" '
+		def each(f): [.services[].backends[] | f];
+		each([.name, .state, .flows, .share]) == ($before | each([.name, .state, .flows, .share]))
+		and ([each(.packets), ($before | each(.packets))] | transpose | all(.[0] >= .[1]))'
+	assert_reaches 'backend2 backend3' "${SERVICE[4]}"
+	release tcp
+	release udp
+	assert_json "$(report udp)" '.lost == 0'
+	assert_equal "$(drop_count)" 0
+}
+
+# ids FIELD KIND PIN...
+ids() {
+	local pin
+
+	for pin in "${@:3}"; do
+		bpftool -j "$2" show pinned "$pin" | jq -e ".$1" || return
+	done
+}
+
+kept_ids() {
+	ids id link "$PIN_DIR"/link_* && ids id map "$PIN_DIR"/{flows,backend_stats,drop_stats,backends}
+}
+
+program_ids() {
+	ids prog_id link "$PIN_DIR"/link_*
+}
+
+@test "restart: stopping and starting loses no packet, flow, drain or counter" {
+	start_traffic
+	for signal in TERM INT KILL; do
+		lab_stop_daemon $signal
+		assert_json "$(probe tcp)" '.broken == 0'
+		lab_start_daemon
+	done
+	assert_nothing_lost
+}
+
+@test "restart: another binary takes over the same links and maps" {
+	start_traffic
+	kept=$(kept_ids) programs=$(program_ids)
+	cp "$RINGLB" "$BATS_TEST_TMPDIR/ringlb"
+	RINGLB=$BATS_TEST_TMPDIR/ringlb
+	lab_stop_daemon
+	lab_start_daemon
+	assert_equal "$(kept_ids)" "$kept"
+	run -1 grep -xF "$programs" <<<"$(program_ids)"
+	assert_nothing_lost
+}
+
+# The format version is the first word of the map's only value.
+set_format_version() {
+	local value
+
+	read -ra value < <(bpftool -j map lookup pinned "$PIN_DIR/identity" key 0 0 0 0 |
+		jq -r '.value | join(" ")')
+	echo "${value[0]}"
+	bpftool map update pinned "$PIN_DIR/identity" key 0 0 0 0 value "$1" "${value[@]:1}"
+}
+
+@test "restart: pins of an unknown format are refused, and forwarding stays as it is" {
+	start_traffic
+	lab_stop_daemon
+	programs=$(program_ids) pins=$(ls "$PIN_DIR")
+	version=$(set_format_version 200)
+	run ! lab_start_daemon
+	assert_output --regexp 'format.*200|200.*format'
+	assert_equal "$(program_ids)" "$programs"
+	assert_equal "$(ls "$PIN_DIR")" "$pins"
+
+	set_format_version "$version"
+	lab_start_daemon
+	assert_nothing_lost
+}
+
+@test "restart: resizing the flow table keeps its flows, by restart and by reload" {
+	start_traffic
+	entries=$(ids max_entries map "$PIN_DIR/flows")
+	lab_stop_daemon
+	echo 'flows: 4096' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	assert_equal "$(ids max_entries map "$PIN_DIR/flows")" $((entries / 256))
+	echo 'flows: 65536' >"$LAB_DIR/ringlb.yaml"
+	ringlb reload
+	assert_equal "$(ids max_entries map "$PIN_DIR/flows")" $((entries / 16))
+	assert_nothing_lost
+}
+
+@test "restart: without a daemon, open connections go on and new ones are balanced" {
+	daemon_killed
+	assert_reaches 'backend1 backend2 backend3' "${SERVICE[4]}"
+	release held
+}
+
+@test "restart: without a daemon, flows still age" {
+	lab_up --backends 2
+	echo 'timeouts: {udp: 3s}' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service dns 4 nat/udp 1
+	hold talking "${SERVICE[4]}" --count 10 --udp
+	hold silent "${SERVICE[4]}" --count 10 --udp --source-port 20000
+	add_backend dns 4 2
+	ringlb backend drain dns backend1
+	lab_stop_daemon KILL
+	release silent
+
+	has_aged() {
+		sleep 5 # asking renews a flow, so only silence can end it
+		! ask "${SERVICE[4]}" --udp --count 10 --source-port 20000 | grep -v '^backend2 '
+	}
+	wait_until has_aged
+	release talking
+}
+
+@test "restart: detach stops forwarding and leaves nothing behind" {
+	start_traffic
+	run -1 lab_in gateway "$RINGLB" detach --pin-dir "$PIN_DIR"
+	assert_json "$(probe tcp)" '.broken == 0'
+	lab_stop_daemon
+	programs=$(program_ids) flows=$(ids id map "$PIN_DIR/flows")
+
+	lab_in gateway "$RINGLB" detach --pin-dir "$PIN_DIR"
+	assert [ ! -e "$PIN_DIR" ]
+	is_gone() { ! bpftool "$1" show id "$2" &>/dev/null; }
+	for program in $programs; do
+		wait_until is_gone prog "$program"
+	done
+	wait_until is_gone map "$flows"
+	for interface in front back; do
+		refute grep -q xdp <(lab_in gateway ip link show $interface)
+		assert_equal "$(lab_in gateway tc filter show dev $interface ingress)" ''
+	done
+	run -1 ask "${SERVICE[4]}"
+}

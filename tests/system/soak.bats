@@ -1,0 +1,99 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# Connections and an upload through pool changes and crashes. `make soak` raises the sizes.
+
+load helpers
+load scenarios
+
+: "${SOAK_CONNECTIONS:=500}" "${SOAK_CHANGES:=60}" "${SOAK_KILLS:=6}"
+
+# In the form of POOL. Only an active backend may own slots, so this reads the data path too.
+actual_pool() {
+	ringlb status --json | jq -r --argjson size "$POOL_SIZE" '
+		(.services[0].backends | map(select(.removed | not)) | INDEX(.name)) as $pool
+		| [range($size) | $pool["backend\(. + 1)"] |
+			if . == null then "-"
+			elif (.state == "active") != (.share > 0) then "unpublished"
+			else "\(.weight)\(if .state == "active" then "" else "d" end)" end] | join(" ")'
+}
+
+change_pool() {
+	local started=${EPOCHREALTIME/[.,]/}
+
+	choose_change 4
+	ringlb backend "${CHANGE[@]}" >/dev/null
+	change_microseconds=$((${EPOCHREALTIME/[.,]/} - started))
+}
+
+# The kill comes at a random moment of the change, or just after it. A change that was not
+# acknowledged may be there or not, but whole.
+change_pool_and_kill() {
+	local old=${POOL[*]} delay=$((change_microseconds * (RANDOM % 125) / 100)) actual
+
+	choose_change 4
+	ringlb backend "${CHANGE[@]}" &>/dev/null &
+	local command=$!
+	sleep "${delay}e-6"
+	lab_stop_daemon KILL
+	if wait $command; then
+		old=${POOL[*]}
+	else
+		interrupted=$((interrupted + 1))
+	fi
+	lab_start_daemon
+	actual=$(actual_pool)
+	[[ $actual == "$old" ]] || assert_equal "$actual" "${POOL[*]}"
+	read -ra POOL <<<"unused $actual"
+	unset 'POOL[0]'
+}
+
+daemon_descriptors() {
+	find "/proc/$(<"$LAB_DIR/daemon.pid")/fd" -mindepth 1 | wc -l
+}
+
+has_no_more_descriptors_than() {
+	(($(daemon_descriptors) <= $1))
+}
+
+# The first half of the changes has all the kills; the second shows whether one daemon grows.
+soak() {
+	local half=$((SOAK_CHANGES / 2)) change memory descriptors interrupted=0 kills=0
+
+	lab_up --backends "$POOL_SIZE" "${@:2}"
+	start_pool 4 "$1"
+	hold held "${SERVICE[4]}" --count "$SOAK_CONNECTIONS" --interval 500
+	lab_spawn upload client traffic upload "${SERVICE[4]}" "$ECHO_PORT" --bytes $((1 << 40)) --interval 10
+
+	for ((change = 1; change <= SOAK_CHANGES; change++)); do
+		if ((change <= half && change * SOAK_KILLS / half > kills)); then
+			change_pool_and_kill
+			kills=$((kills + 1))
+		else
+			change_pool
+		fi
+		if ((change == half + half / 4)); then
+			assert_equal "$(actual_pool)" "${POOL[*]}"
+			memory=$(daemon_memory) descriptors=$(daemon_descriptors)
+		fi
+	done
+
+	assert_equal "$(actual_pool)" "${POOL[*]}"
+	wait_until has_no_more_descriptors_than "$descriptors"
+	echo "# $SOAK_CHANGES changes; $kills kills, $interrupted of them before the acknowledgement;" \
+		"daemon from $memory to $(daemon_memory) kB, from $descriptors to $(daemon_descriptors) descriptors" >&3
+	assert [ "$(daemon_memory)" -le $((memory + 2048)) ]
+	refute lab_has_ended upload
+	lab_stop upload
+	assert_json "$(report upload)" '.intact and .bytes > 0'
+	release held
+	assert_equal "$(drop_count)" 0
+	echo "# held $(report held); upload $(report upload)" >&3
+}
+
+@test "soak: nat" {
+	soak nat
+}
+
+@test "soak: dsr" {
+	soak dsr --one-armed
+}
