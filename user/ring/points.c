@@ -18,24 +18,7 @@
 
 #include "base/memory.h"
 
-/*
- * A point within its slot is one number: a 48-bit offset above the member's 16-bit index, so that
- * comparing two also breaks their tie.
- */
-#define NO_POINT UINT64_MAX
-#define MEMBER_MASK UINT64_C(0xffff)
-
-enum {
-	OFFSET_BITS = 48,
-	JITTER_BITS = 16,
-	POINTS_PER_ROUND = 2 * RING_SLOTS, /* affects the speed alone */
-};
-
-struct cursor {
-	uint64_t seed;
-	uint64_t spacing; /* between the offsets of successive points, before jitter */
-	uint32_t next, count;
-};
+enum { POINTS_PER_ROUND = 2 * RING_SLOTS }; /* affects the speed alone */
 
 struct slots {
 	uint64_t earliest[RING_SLOTS];
@@ -43,25 +26,11 @@ struct slots {
 	uint64_t open[RING_SLOTS / 64];
 };
 
-/* Output k of the wyrand generator. */
-static uint64_t point_hash(uint64_t seed, uint64_t k)
-{
-	uint64_t state = seed + k * UINT64_C(0xa0761d6478bd642f);
-	__uint128_t product = (__uint128_t)state * (state ^ UINT64_C(0xe7037ed1a0b428db));
-
-	return (uint64_t)(product >> 64) ^ (uint64_t)product;
-}
-
-static uint64_t point_offset(const struct cursor *cursor, uint64_t k, uint16_t jitter)
-{
-	return (k << JITTER_BITS | jitter) * cursor->spacing & ~MEMBER_MASK;
-}
-
 static void place_points(struct slots *slots, struct cursor cursor, uint32_t end, uint16_t member)
 {
 	for (uint64_t k = cursor.next; k < end; k++) {
 		uint64_t hash = point_hash(cursor.seed, k);
-		uint32_t slot = hash >> (64 - RING_BITS);
+		uint32_t slot = point_slot(hash);
 
 		if (slots->open[slot / 64] >> slot % 64 & 1) {
 			uint64_t point = point_offset(&cursor, k, (uint16_t)hash) | member;
@@ -131,18 +100,24 @@ static void fill_owners(const struct slots *slots, uint16_t owners[static RING_S
 	}
 }
 
+struct cursor points_cursor(const struct ring_spec *spec, const struct ring_member *member)
+{
+	const uint32_t count = member->weight * spec->vnodes;
+
+	return (struct cursor){
+		.seed = XXH64(member->name, strlen(member->name), spec->key),
+		.spacing = (UINT64_C(1) << OFFSET_BITS) / count,
+		.count = count,
+	};
+}
+
 void points_assign_slots(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS])
 {
 	struct cursor *cursors = memory_zeroed(spec->member_count, sizeof(*cursors));
 	struct slots *slots = memory_zeroed(1, sizeof(*slots));
 
-	for (size_t i = 0; i < spec->member_count; i++) {
-		const struct ring_member *member = &spec->members[i];
-
-		cursors[i].seed = XXH64(member->name, strlen(member->name), spec->key);
-		cursors[i].count = member->weight * spec->vnodes;
-		cursors[i].spacing = (UINT64_C(1) << OFFSET_BITS) / cursors[i].count;
-	}
+	for (size_t i = 0; i < spec->member_count; i++)
+		cursors[i] = points_cursor(spec, &spec->members[i]);
 	memset(slots, 0xff, sizeof(*slots)); /* every slot open, with NO_POINT */
 	find_earliest(slots, cursors, spec->member_count);
 	fill_owners(slots, owners);

@@ -20,8 +20,7 @@ static int compare_names(const void *a, const void *b, void *context)
 	return strcmp(members[*(const uint16_t *)a].name, members[*(const uint16_t *)b].name);
 }
 
-/* Lists the indexes of the members that have weight, by name, and returns how many there are. */
-static size_t rank_members(const struct ring_spec *spec, uint16_t *indexes)
+size_t ring_rank_members(const struct ring_spec *spec, uint16_t *indexes)
 {
 	size_t count = 0;
 
@@ -39,7 +38,7 @@ void ring_build(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS]
 	struct ring_spec ranked = *spec;
 
 	ranked.members = members;
-	ranked.member_count = rank_members(spec, indexes);
+	ranked.member_count = ring_rank_members(spec, indexes);
 	for (size_t rank = 0; rank < ranked.member_count; rank++)
 		members[rank] = spec->members[indexes[rank]];
 

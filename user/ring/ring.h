@@ -35,4 +35,7 @@ struct ring_spec {
 /* Gives each slot the index of its owner in `members`, or RING_NOBODY if none has any weight. */
 void ring_build(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS]);
 
+/* Lists the indexes of the members that have weight, by name, and returns how many there are. */
+size_t ring_rank_members(const struct ring_spec *spec, uint16_t *indexes);
+
 #endif
