@@ -104,7 +104,7 @@ static void write_way_out(const struct datapath *datapath, struct target *target
 	programs_share(&target->hop, &hop, sizeof(hop));
 }
 
-static void follow_member(struct datapath *datapath, const struct pool *pool, uint16_t id)
+static void follow_member(struct datapath *datapath, struct pool *pool, uint16_t id)
 {
 	struct member *member = &datapath->members[id];
 	struct target *target = &datapath->targets[id];
@@ -131,7 +131,7 @@ static void follow_member(struct datapath *datapath, const struct pool *pool, ui
 	}
 	snprintf(member->problem, sizeof(member->problem), "%.*s", (int)sizeof(member->problem) - 1,
 		 problem.text);
-	datapath->resolving |= backend && resolving;
+	pool->resolving |= backend && resolving;
 }
 
 int hops_follow(struct datapath *datapath, struct error *error)
@@ -144,9 +144,14 @@ int hops_follow(struct datapath *datapath, struct error *error)
 		net_await_answers(datapath->net);
 	}
 	datapath->resolving = false;
-	for (size_t i = 0; i < datapath->pool_count; i++)
-		for (size_t j = 0; j < datapath->pools[i].member_count; j++)
-			follow_member(datapath, &datapath->pools[i], datapath->pools[i].members[j]);
+	for (size_t i = 0; i < datapath->pool_count; i++) {
+		struct pool *pool = &datapath->pools[i];
+
+		pool->resolving = false;
+		for (size_t j = 0; j < pool->member_count; j++)
+			follow_member(datapath, pool, pool->members[j]);
+		datapath->resolving |= pool->resolving;
+	}
 	net_forget_unasked(datapath->net);
 	return publish_exits(datapath, error);
 }

@@ -38,6 +38,7 @@ struct pool_key {
 struct pool {
 	struct pool_key key;
 	const struct service *service; /* NULL once it is removed */
+	bool resolving;		       /* a backend waits for its next hop's first answer */
 	char name[NAME_SIZE];
 	uint16_t id;	   /* 0 while it has no members */
 	uint16_t *members; /* sorted by what they are known by */

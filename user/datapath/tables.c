@@ -214,6 +214,9 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 
 	if (!rebuilding && !rekeying && !forgetting)
 		return 0;
+	/* The old pool serves until its replacement has answered, so that no flow finds none. */
+	if (pool->has_table && pool->resolving && !spec.member_count)
+		return 0;
 	memset(table, 0, sizeof(*table));
 	if (programs_clock(datapath, &now, error) ||
 	    (pool->has_table && read_table(datapath, pool, table, error) < 0))
