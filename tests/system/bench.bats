@@ -96,6 +96,13 @@ bench() {
 	done
 }
 
+@test "bench: fewer records than the case has flows are refused" {
+	QUICK+=' --flows 1024'
+	bench tcp-64k
+	assert_failure 1
+	assert_output --partial 'recorded 1024 of 65536 flows'
+}
+
 @test "bench: an unknown case is refused with the list of cases" {
 	bench tcp-2k
 	assert_failure 1
