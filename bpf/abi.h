@@ -17,7 +17,8 @@ struct hop {
 	__u32 macs[3]; /* destination and source, as they go on the wire */
 	__u32 ifindex;
 	__be16 vlan;
-	__u16 mtu; /* 0 if only the kernel can send this way; so it is written last */
+	__u16 room; /* the longest packet, before any tunnel; 0 if only the kernel can send this
+		       way; written last */
 };
 
 /* How the kernel sends it. */

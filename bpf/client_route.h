@@ -15,9 +15,13 @@ struct client_hop {
 	struct hop hop;
 };
 
-MAP(client_hops, PERCPU_ARRAY, __u32, struct client_hop, 1 << CLIENT_HOP_BITS, 0);
+struct client_hop_pair {
+	struct client_hop newer, older;
+};
 
-INLINE struct client_hop *client_hop_place(const struct datagram *ip)
+MAP(client_hops, PERCPU_ARRAY, __u32, struct client_hop_pair, 1 << CLIENT_HOP_BITS, 0);
+
+INLINE struct client_hop_pair *client_hop_pair(const struct datagram *ip)
 {
 	const __u64 hash =
 		hash_mix(hash_address(settings.secret.client, &ip->destination, ip->ipv6));
@@ -25,30 +29,42 @@ INLINE struct client_hop *client_hop_place(const struct datagram *ip)
 	return array_at(&client_hops, hash >> (64 - CLIENT_HOP_BITS));
 }
 
+INLINE bool client_hop_is(const struct client_hop *kept, const struct datagram *ip,
+			  const struct target *target, __u32 now)
+{
+	return address_equal(&kept->client, &ip->destination) && kept->second == now &&
+	       kept->service == target->service;
+}
+
 INLINE const struct hop *client_hop_kept(const struct datagram *ip, const struct target *target,
 					 __u32 now)
 {
-	const struct client_hop *kept = client_hop_place(ip);
+	const struct client_hop_pair *pair = client_hop_pair(ip);
 
-	return kept && kept->second == now && kept->service == target->service &&
-			       address_equal(&kept->client, &ip->destination)
-		       ? &kept->hop
-		       : NULL;
+	if (!pair)
+		return NULL;
+	if (LIKELY(client_hop_is(&pair->newer, ip, target, now)))
+		return &pair->newer.hop;
+	return client_hop_is(&pair->older, ip, target, now) ? &pair->older.hop : NULL;
 }
 
 INLINE void client_hop_keep(const struct datagram *ip, const struct target *target,
 			    const struct bpf_fib_lookup *found, __u32 now)
 {
 	const struct exit *exit = array_at(&exits, found->ifindex);
-	struct client_hop *kept = client_hop_place(ip);
+	struct client_hop_pair *pair = client_hop_pair(ip);
 
-	if (!exit || !exit->ifindex || !kept)
+	if (!exit || !exit->ifindex || !pair)
 		return;
+
+	struct client_hop *kept = &pair->newer;
+
+	pair->older = *kept;
 	*kept = (struct client_hop){
 		.client = ip->destination,
 		.second = now,
 		.service = target->service,
-		.hop = { .vlan = exit->vlan, .mtu = found->mtu_result, .ifindex = exit->ifindex },
+		.hop = { .vlan = exit->vlan, .room = found->mtu_result, .ifindex = exit->ifindex },
 	};
 	__builtin_memcpy(kept->hop.macs, found->dmac, ETH_ALEN);
 	__builtin_memcpy((__u8 *)kept->hop.macs + ETH_ALEN, found->smac, ETH_ALEN);

@@ -20,6 +20,7 @@ enum {
 
 enum { VLAN_NONE = 0, VLAN_ANY = 0xfff };
 #define MAC_IS_GENERIC (1ULL << 63)
+#define NO_MAC (~0ULL)
 
 enum {
 	HOST_NAT_BACKEND = 1, /* shifted left by one for UDP */
@@ -50,7 +51,7 @@ struct directory {
 /* `mac` is the first six bytes of a frame, read as a little-endian number. */
 INLINE __u64 directory_mac_entry(__u64 mac, __u16 vlan)
 {
-	return mac | (__u64)vlan << 48 | 1ULL << 62;
+	return mac | (__u64)vlan << 48;
 }
 
 INLINE __u32 directory_mac_index(const struct directory *directory, __u64 entry)

@@ -12,44 +12,97 @@
 
 enum { FULL_ROAD = -1, TCP_EVENTS = TCP_SYN | TCP_FIN | TCP_RST };
 
-INLINE int express_request(struct xdp_md *context, const struct packet *packet,
-			   const struct listed_service *service, const struct flow *flow)
+/* Where the IP header is. Constant, as express() spells out each case. */
+struct layout {
+	struct frame frame;
+	__u32 offset;
+	bool ipv6;
+};
+
+/*
+ * Each stage reads the headers afresh, and the compiler drops what that stage does not use. This is
+ * cheaper than carrying the fields along, for which BPF has too few registers.
+ */
+INLINE bool express_read(struct layout layout, struct packet *packet)
+{
+	asm volatile("" ::: "memory");
+	*packet = (struct packet){ .kind = PACKET_TRANSPORT };
+	if (!parse_ip(layout.frame, layout.offset, layout.ipv6, &packet->ip))
+		return false;
+	packet->ip.payload_offset = layout.offset + ip_header_bytes(layout.ipv6);
+	packet->ip.more_fragments = false;
+	return true;
+}
+
+/* False unless the packet is plain, sound TCP or UDP. */
+INLINE bool express_check(struct layout layout, struct packet *packet)
+{
+	return LIKELY(express_read(layout, packet) && packet->ip.plain &&
+		      frame_holds(layout.frame, layout.offset + packet->ip.length) &&
+		      parse_transport(layout.frame, packet));
+}
+
+INLINE int express_tunnel(struct layout layout, const struct target *target, __u32 backend,
+			  __u16 entropy, bool ipv6, enum mode mode)
+{
+	struct packet packet;
+
+	if (!express_read(layout, &packet))
+		return FULL_ROAD;
+	if (mode == MODE_GUE && ipv6 &&
+	    !(parse_transport(layout.frame, &packet) && packet.checksum_covers_all))
+		return FULL_ROAD;
+	return forward_in_tunnel(layout.frame, &packet, target, backend, entropy, ipv6, mode);
+}
+
+INLINE int express_forward(struct layout layout, const struct target *target, __u32 backend,
+			   __u16 entropy, __u32 now)
+{
+	struct packet packet;
+
+	layout.frame = frame_hold(layout.frame);
+	if (!express_read(layout, &packet) || !forward_fits(&packet.ip, target, now))
+		return FULL_ROAD;
+	if (mode_is_tunnel(target->mode))
+		return TUNNEL_SPECIALISED(target, express_tunnel, layout, target, backend, entropy);
+	if (!express_read(layout, &packet) || forward_expires(&packet.ip, target, false))
+		return FULL_ROAD;
+	return forward_bare(layout.frame, &packet, target, backend);
+}
+
+INLINE int express_request(struct layout layout, const struct listed_service *service,
+			   const struct flow *flow, __u8 tcp_flags)
 {
 	const __u64 hash = secret_hash(flow);
 	const __u32 now = clock_now();
-	const bool steady = !(packet->tcp_flags & TCP_EVENTS);
 	__u32 backend = 0;
 
-	if (UNLIKELY(!steady || service->flags & SERVICE_STATELESS) &&
-	    !(service->flags & SERVICE_FILTERED))
-		backend = backend_without_record(service, flow, packet_is_syn(packet), now);
-
-	const bool recorded = !backend;
-
-	if (recorded && steady)
+	if (UNLIKELY(tcp_flags & TCP_EVENTS || service->flags & SERVICE_STATELESS)) {
+		backend = backend_without_record(service, flow, is_syn(tcp_flags), now);
+		if (!backend && tcp_flags & TCP_EVENTS)
+			return FULL_ROAD;
+	}
+	if (!backend)
 		backend = table_steady_backend(TABLE_REQUESTS, hash, flow->protocol,
 					       service->steady_mask, now);
 
 	struct target *target = array_at(&targets, backend);
 
-	if (UNLIKELY(!backend || !target || target->service != service->id ||
-		     forward_expires(&packet->ip, target, false) ||
-		     !forward_fits(packet, target, now)))
+	if (UNLIKELY(!backend || !target || target->service != service->id))
 		return FULL_ROAD;
-	if (!recorded)
-		note_skipped_record(service, target, packet_is_syn(packet), now);
-	return forward_request(context, packet, target, backend, (__u16)hash);
+	return express_forward(layout, target, backend, (__u16)hash, now);
 }
 
-INLINE int express_reply(struct xdp_md *context, const struct packet *packet)
+INLINE int express_reply(struct layout layout)
 {
-	const __u32 now = clock_now();
+	struct packet packet;
 	struct flow flow;
 
-	packet_flow(packet, true, &flow);
-	if (packet->tcp_flags & TCP_EVENTS)
+	if (!express_check(layout, &packet) || packet.tcp_flags & TCP_EVENTS)
 		return FULL_ROAD;
+	packet_flow(&packet, true, &flow);
 
+	const __u32 now = clock_now();
 	const __u32 backend =
 		table_steady_backend(TABLE_REPLIES, secret_hash(&flow), flow.protocol,
 				     flow.protocol == IPPROTO_TCP ? settings.reply_steady_masks[0]
@@ -57,40 +110,26 @@ INLINE int express_reply(struct xdp_md *context, const struct packet *packet)
 				     now);
 	const struct target *target = array_at(&targets, backend);
 
-	if (!backend || !target || !is_reply_from(target, &flow) ||
-	    forward_expires(&packet->ip, target, true))
+	layout.frame = frame_hold(layout.frame);
+	if (!backend || !target || !express_read(layout, &packet) ||
+	    !is_reply_from(target, &packet.ip.source) || forward_expires(&packet.ip, target, true))
 		return FULL_ROAD;
 
-	const struct hop *hop = client_hop_kept(&packet->ip, target, now);
+	const struct hop *hop = client_hop_kept(&packet.ip, target, now);
 
-	if (!hop || packet->ip.length > hop->mtu)
+	if (!hop || !express_read(layout, &packet) || packet.ip.length > hop->room)
 		return FULL_ROAD;
-	return forward_reply(context, packet, target, backend, hop);
+	return forward_reply(layout.frame, &packet, target, backend, hop);
 }
 
-/* Whole, well formed, and with no options between the IP header and the transport header. */
-INLINE bool express_parse(struct frame frame, struct packet *packet)
+INLINE int express_ip(struct frame frame, struct directory *directory, __u32 offset, bool ipv6)
 {
-	struct datagram *ip = &packet->ip;
-	const __u32 plain_offset = ip->offset + ip_header_bytes(ip->ipv6);
-
-	if (UNLIKELY(ip->malformed || ip->payload_offset != plain_offset || ip->more_fragments ||
-		     ip->fragment_offset))
-		return false;
-	ip->payload_offset = plain_offset;
-	packet->kind = PACKET_TRANSPORT;
-	return LIKELY(parse_transport(frame, packet) &&
-		      frame_holds(frame, ip->offset + ip->length));
-}
-
-INLINE int express_ip(struct xdp_md *context, struct directory *directory, __u32 offset, bool ipv6)
-{
-	const struct frame frame = frame_of_xdp(context);
-	struct packet packet = {};
+	const struct layout layout = { frame, offset, ipv6 };
+	struct packet packet;
 	const struct datagram *ip = &packet.ip;
 	struct flow flow;
 
-	if (!parse_ip(frame, offset, ipv6, &packet.ip))
+	if (!express_read(layout, &packet))
 		return XDP_PASS;
 	if (UNLIKELY(!is_tcp_or_udp(ip->protocol)))
 		return ip->protocol == icmp_protocol(ipv6) ||
@@ -101,44 +140,46 @@ INLINE int express_ip(struct xdp_md *context, struct directory *directory, __u32
 	const struct host *host = match_host(directory, &ip->destination, ipv6);
 
 	if (host) {
-		if (!express_parse(frame, &packet))
+		if (!express_check(layout, &packet))
 			return FULL_ROAD;
 		packet_flow(&packet, false, &flow);
 
 		const struct listed_service *service = match_service(directory, host, &flow);
 
 		if (LIKELY(service))
-			return express_request(context, &packet, service, &flow);
+			return express_request(layout, service, &flow, packet.tcp_flags);
 	}
 
-	host = match_host(directory, &ip->source, ipv6);
+	host = express_read(layout, &packet) ? match_host(directory, &ip->source, ipv6) : NULL;
 	if (!host)
 		return XDP_PASS;
 	if (host_is_nat_backend(host, ip->protocol))
-		return express_parse(frame, &packet) ? express_reply(context, &packet) : FULL_ROAD;
+		return express_reply(layout);
 	return host_port_page(host, ip->protocol) ? FULL_ROAD : XDP_PASS;
+}
+
+INLINE int express_ethernet(struct frame frame, const struct ethernet *ethernet, __u32 length)
+{
+	struct directory *directory = match_directory();
+
+	if (UNLIKELY(match_ethernet(directory, ethernet) != ARRIVAL_NATIVE))
+		return FULL_ROAD;
+	if (ethernet->type == ethernet_type(false))
+		return express_ip(frame, directory, length, false);
+	return ethernet->type == ethernet_type(true) ? express_ip(frame, directory, length, true)
+						     : XDP_PASS;
 }
 
 INLINE int express(struct xdp_md *context)
 {
-	struct directory *directory = match_directory();
+	const struct frame frame = frame_hold(frame_of_xdp(context));
 	struct ethernet ethernet;
 
-	if (!parse_ethernet(frame_of_xdp(context), &ethernet))
+	if (!parse_ethernet(frame, &ethernet))
 		return XDP_PASS;
-	if (UNLIKELY(match_ethernet(directory, &ethernet) != ARRIVAL_NATIVE))
-		return FULL_ROAD;
-
-	/* Spelt out, so that every offset is a constant. */
-	if (ethernet.type == bpf_htons(ETH_P_IP))
-		return ethernet.tagged
-			       ? express_ip(context, directory, ETH_HLEN + VLAN_TAG_BYTES, false)
-			       : express_ip(context, directory, ETH_HLEN, false);
-	if (ethernet.type == bpf_htons(ETH_P_IPV6))
-		return ethernet.tagged
-			       ? express_ip(context, directory, ETH_HLEN + VLAN_TAG_BYTES, true)
-			       : express_ip(context, directory, ETH_HLEN, true);
-	return XDP_PASS;
+	return UNLIKELY(ethernet.tagged)
+		       ? express_ethernet(frame, &ethernet, ETH_HLEN + VLAN_TAG_BYTES)
+		       : express_ethernet(frame, &ethernet, ETH_HLEN);
 }
 
 #endif

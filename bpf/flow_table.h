@@ -24,11 +24,11 @@ struct entry {
 	__u32 table; /* enum flow_table */
 };
 
-INLINE __u64 *record_at(__u32 position)
+INLINE __u64 *record_at(__u32 index, __u32 lane)
 {
-	union flow_line *line = array_at(&flows, position / BUCKET_RECORDS);
+	union flow_line *line = array_at(&flows, index);
 
-	return line ? &line->records[position % BUCKET_RECORDS] : NULL;
+	return line ? &line->records[lane] : NULL;
 }
 
 INLINE struct flow_details *details_in(void *map, __u32 buckets, __u32 position)
@@ -74,22 +74,30 @@ INLINE __u32 table_steady_backend(enum flow_table table, __u64 hash, __u8 protoc
 {
 	const enum flow_state state =
 		protocol == IPPROTO_TCP ? STATE_TCP_ESTABLISHED : STATE_UDP_ESTABLISHED;
+	const __u64 wanted = record_make(hash, state, 0, now);
 	struct entry entry = { .hash = hash, .table = table };
-	__u64 *place = table_scan(&flows, constants.buckets, &entry,
-				  record_make(hash, state, 0, now), mask);
+	/* Most flows are in the very first place, which is worth a look without the loop. */
+	__u64 *place =
+		record_at(bucket_line(table, hash, false, constants.buckets), bucket_lane(hash));
 
 	if (UNLIKELY(!place))
 		return 0;
+	entry.record = READ_ONCE(*place);
+	if (UNLIKELY((entry.record ^ wanted) & mask))
+		place = table_scan(&flows, constants.buckets, &entry, wanted, mask);
+	if (UNLIKELY(!place))
+		return 0;
 	/* Within an epoch only the lowest bits of the time change, and no state hangs on them. */
-	if (UNLIKELY((__u8)entry.record != (__u8)now))
-		*(volatile __u8 *)place = (__u8)now;
+	if (UNLIKELY((__u8)entry.record != (__u8)wanted))
+		*(volatile __u8 *)place = (__u8)wanted;
 	return record_backend(entry.record);
 }
 
 /* False if another CPU changed the record first. A new time alone does not count as a change. */
 INLINE bool table_replace(struct entry *entry, __u64 record)
 {
-	__u64 *place = record_at(entry->position);
+	__u64 *place = record_at((__u32)entry->position / BUCKET_RECORDS,
+				 (__u32)entry->position % BUCKET_RECORDS);
 
 	if (!place)
 		return false;

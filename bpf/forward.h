@@ -28,11 +28,13 @@ INLINE __u32 forward_mtu_to_report(const struct datagram *ip, __u32 length, __s3
 	return ip->ipv6 && room < IPV6_MINIMUM_MTU ? IPV6_MINIMUM_MTU : room;
 }
 
-/* Whether XDP can send the packet to its backend by itself. */
-INLINE bool forward_fits(const struct packet *packet, const struct target *target, __u32 now)
+/* Whether the packet fits a way out that XDP can send on. */
+INLINE bool forward_fits(const struct datagram *ip, const struct target *target, __u32 now)
 {
-	return (__s32)packet->ip.length <= forward_room(target, target->hop.mtu, now) &&
-	       (packet->checksum_covers_all || !tunnel_needs_inner_sum(target));
+	if (UNLIKELY(ip->length > target->hop.room))
+		return false;
+	return LIKELY(!path_mtus_known(now)) ||
+	       (__s32)ip->length <= forward_room(target, target->route.mtu, now);
 }
 
 /* The one counter update of a packet. Returns this CPU's count, which serves as a serial. */
@@ -50,35 +52,40 @@ INLINE __u16 forward_count(__u32 backend, __u32 length, bool is_reply)
 	return ++counters->packets;
 }
 
-/* Gives the packet a new Ethernet header, with `room` bytes between the two. */
-INLINE bool forward_reframe(struct xdp_md *context, const struct datagram *ip,
-			    const struct hop *hop, __be16 vlan, __u32 room, bool ipv6)
+/* Gives the packet a new Ethernet header, and returns the `room` bytes made between the two. */
+INLINE void *forward_reframe(struct frame frame, const struct datagram *ip, const struct hop *hop,
+			     __u32 room, bool ipv6)
 {
-	const int shift = ip->offset - (int)(ETH_HLEN + (vlan ? VLAN_TAG_BYTES : 0) + room);
+	const __be16 vlan = hop->vlan;
+	int shift = ip->offset - (int)(ETH_HLEN + room);
 
-	if (shift && bpf_xdp_adjust_head(context, shift))
-		return false;
+	if (UNLIKELY(vlan))
+		shift -= VLAN_TAG_BYTES;
+	if (room || UNLIKELY(shift)) {
+		if (bpf_xdp_adjust_head(frame.context, shift))
+			return NULL;
+		frame = frame_hold(frame);
+	}
 
-	__be16 *words = frame_at(frame_of_xdp(context), 0, ETH_HLEN + VLAN_TAG_BYTES);
-	const __be16 type = ipv6 ? bpf_htons(ETH_P_IPV6) : bpf_htons(ETH_P_IP);
+	__be16 *words = frame_at(frame, 0, ETH_HLEN + VLAN_TAG_BYTES + room);
 
 	if (!words)
-		return false;
-	*(__u64 *)words = *(const __u64 *)hop->macs;
-	*(__u32 *)&words[4] = hop->macs[2];
-	words[6] = type;
+		return NULL;
+	__builtin_memcpy(__builtin_assume_aligned(words, 4), hop->macs, sizeof(hop->macs));
+	words += 2 * ETH_ALEN / sizeof(*words);
 	if (UNLIKELY(vlan)) {
-		words[6] = bpf_htons(ETH_P_8021Q);
-		words[7] = vlan;
-		words[8] = type;
+		*words++ = bpf_htons(ETH_P_8021Q);
+		*words++ = vlan;
 	}
-	return true;
+	*words++ = ethernet_type(ipv6);
+	return words;
 }
 
 INLINE int forward_verdict(struct xdp_md *context, const struct hop *hop)
 {
-	return hop->ifindex == context->ingress_ifindex ? XDP_TX
-							: (int)bpf_redirect(hop->ifindex, 0);
+	return LIKELY(hop->ifindex == context->ingress_ifindex)
+		       ? XDP_TX
+		       : (int)bpf_redirect(hop->ifindex, 0);
 }
 
 INLINE int forward_failed(void)
@@ -87,39 +94,37 @@ INLINE int forward_failed(void)
 	return XDP_DROP;
 }
 
-INLINE int forward_in_tunnel(struct xdp_md *context, const struct packet *packet,
+/* This and the next are for a packet that forward_fits(). */
+INLINE int forward_in_tunnel(struct frame frame, const struct packet *packet,
 			     const struct target *target, __u32 backend, __u16 entropy, bool ipv6,
 			     enum mode mode)
 {
-	const struct frame frame = frame_of_xdp(context);
 	const struct datagram *ip = &packet->ip;
-	const __be16 vlan = target->hop.vlan;
 	struct tunnel_extras extras = { .entropy = entropy };
 
 	if (mode == MODE_GUE && ipv6)
 		extras.inner_sum = tunnel_implied_sum(frame, ip);
-	if (!forward_reframe(context, ip, &target->hop, vlan, mode_overhead(mode, ipv6), ipv6))
+
+	void *header = forward_reframe(frame, ip, &target->hop, mode_overhead(mode, ipv6), ipv6);
+
+	if (!header)
 		return forward_failed();
 	extras.serial = forward_count(backend, ip->length, false);
-	tunnel_write(frame, ETH_HLEN + (vlan ? VLAN_TAG_BYTES : 0), ip, target, extras, ipv6, mode);
-	return forward_verdict(context, &target->hop);
+	tunnel_write(header, ip, target, extras, ipv6, mode);
+	return forward_verdict(frame.context, &target->hop);
 }
 
-/* For a packet that forward_fits(). */
-INLINE int forward_request(struct xdp_md *context, const struct packet *packet,
-			   const struct target *target, __u32 backend, __u16 entropy)
+INLINE int forward_bare(struct frame frame, const struct packet *packet,
+			const struct target *target, __u32 backend)
 {
 	const struct datagram *ip = &packet->ip;
 
-	if (mode_is_tunnel(target->mode))
-		return TUNNEL_SPECIALISED(target, forward_in_tunnel, context, packet, target,
-					  backend, entropy);
 	if (target->mode == MODE_NAT)
-		nat_translate(frame_of_xdp(context), packet, target, false);
-	if (!forward_reframe(context, ip, &target->hop, target->hop.vlan, 0, ip->ipv6))
+		nat_translate(frame, packet, target, false);
+	if (!forward_reframe(frame, ip, &target->hop, 0, ip->ipv6))
 		return forward_failed();
 	forward_count(backend, ip->length, false);
-	return forward_verdict(context, &target->hop);
+	return forward_verdict(frame.context, &target->hop);
 }
 
 INLINE void forward_rewrite_reply(struct frame frame, const struct packet *packet,
@@ -131,14 +136,14 @@ INLINE void forward_rewrite_reply(struct frame frame, const struct packet *packe
 		lower_ttl(frame, &packet->ip);
 }
 
-INLINE int forward_reply(struct xdp_md *context, const struct packet *packet,
+INLINE int forward_reply(struct frame frame, const struct packet *packet,
 			 const struct target *target, __u32 backend, const struct hop *hop)
 {
-	forward_rewrite_reply(frame_of_xdp(context), packet, target);
-	if (!forward_reframe(context, &packet->ip, hop, hop->vlan, 0, packet->ip.ipv6))
+	forward_rewrite_reply(frame, packet, target);
+	if (!forward_reframe(frame, &packet->ip, hop, 0, packet->ip.ipv6))
 		return forward_failed();
 	forward_count(backend, packet->ip.length, true);
-	return forward_verdict(context, hop);
+	return forward_verdict(frame.context, hop);
 }
 
 #endif

@@ -12,16 +12,19 @@ enum { VLAN_TAG_BYTES = 4, MAX_HEADER_OFFSET = 2047 };
 struct frame {
 	void *context;
 	bool is_skb;
+	/* Set for a stretch of code that neither resizes the frame nor calls a function. */
+	bool held;
+	void *start, *end;
 };
 
 INLINE struct frame frame_of_xdp(struct xdp_md *context)
 {
-	return (struct frame){ context, false };
+	return (struct frame){ .context = context };
 }
 
 INLINE struct frame frame_of_skb(struct __sk_buff *context)
 {
-	return (struct frame){ context, true };
+	return (struct frame){ .context = context, .is_skb = true };
 }
 
 /* In C these are 32-bit fields, and the compiler would feel free to treat the pointers as such. */
@@ -36,6 +39,8 @@ INLINE struct frame frame_of_skb(struct __sk_buff *context)
 
 INLINE void *frame_start(struct frame frame)
 {
+	if (frame.held)
+		return frame.start;
 	return frame.is_skb ? CONTEXT_POINTER(frame.context, struct __sk_buff, data)
 			    : CONTEXT_POINTER(frame.context, struct xdp_md, data);
 }
@@ -43,8 +48,20 @@ INLINE void *frame_start(struct frame frame)
 /* Of the first buffer. A jumbo frame goes on in others, but its headers are here. */
 INLINE void *frame_end(struct frame frame)
 {
+	if (frame.held)
+		return frame.end;
 	return frame.is_skb ? CONTEXT_POINTER(frame.context, struct __sk_buff, data_end)
 			    : CONTEXT_POINTER(frame.context, struct xdp_md, data_end);
+}
+
+/* Reads the frame's bounds once, so that the compiler can merge the checks against them. */
+INLINE struct frame frame_hold(struct frame frame)
+{
+	frame.held = false;
+	frame.start = frame_start(frame);
+	frame.end = frame_end(frame);
+	frame.held = true;
+	return frame;
 }
 
 /* `size` bytes at `offset`, or NULL. Resizing the frame or calling a function makes it stale. */

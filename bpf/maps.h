@@ -21,8 +21,17 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
-/* Makes the compiler check and use one register, so that the verifier can follow a bound. */
+/*
+ * Makes the compiler keep a value in one register: so that the verifier can follow its bound, or so
+ * that a pointer is not worked out again at every use.
+ */
 #define OPAQUE(value) asm volatile("" : "+r"(value))
+
+#define OPAQUE_POINTER(pointer)                                                                    \
+	do {                                                                                       \
+		OPAQUE(pointer);                                                                   \
+		__builtin_assume((pointer) != NULL);                                               \
+	} while (0)
 
 #define MAP(name, map_type, key_type, value_type, entries, flags)                                  \
 	struct {                                                                                   \

@@ -28,7 +28,7 @@ INLINE enum arrival match_mac(const struct directory *directory, __u64 mac, __u1
 INLINE enum arrival match_ethernet(const struct directory *directory,
 				   const struct ethernet *ethernet)
 {
-	if (ethernet->tagged) {
+	if (UNLIKELY(ethernet->tagged)) {
 		const enum arrival arrival = match_mac(directory, ethernet->destination, VLAN_ANY);
 
 		if (arrival != ARRIVAL_FOREIGN)
@@ -37,24 +37,37 @@ INLINE enum arrival match_ethernet(const struct directory *directory,
 	return match_mac(directory, ethernet->destination, ethernet->vlan);
 }
 
+INLINE const struct host *host_at(const struct directory *directory, __u64 index)
+{
+	OPAQUE(index);
+	if (!index || UNLIKELY(index >= DIRECTORY_HOSTS))
+		return NULL;
+
+	const struct host *host = &directory->hosts[index];
+
+	OPAQUE_POINTER(host);
+	return host;
+}
+
+INLINE bool host_is(const struct host *host, const struct ip_address *address, bool ipv6)
+{
+	return host->ipv6 == ipv6 && (ipv6 ? address_equal(&host->address, address)
+					   : host->address.words[3] == address->words[3]);
+}
+
 INLINE const struct host *match_host(const struct directory *directory,
 				     const struct ip_address *address, bool ipv6)
 {
-	__u64 index = directory->heads[directory_head(directory, address, ipv6)];
+	const struct host *host =
+		host_at(directory, directory->heads[directory_head(directory, address, ipv6)]);
 
+	if (LIKELY(!host || host_is(host, address, ipv6)))
+		return host;
 #pragma nounroll
-	for (int i = 0; i < DIRECTORY_CHAIN; i++) {
-		OPAQUE(index);
-		if (!index || index >= DIRECTORY_HOSTS)
-			return NULL;
-
-		const struct host *host = &directory->hosts[index];
-
-		if (LIKELY(host->ipv6 == ipv6 &&
-			   (ipv6 ? address_equal(&host->address, address)
-				 : host->address.words[3] == address->words[3])))
+	for (int i = 1; i < DIRECTORY_CHAIN; i++) {
+		host = host_at(directory, host->next);
+		if (!host || host_is(host, address, ipv6))
 			return host;
-		index = host->next;
 	}
 	return NULL;
 }
@@ -87,7 +100,11 @@ INLINE struct listed_service *match_service(struct directory *directory, const s
 	OPAQUE(entry);
 	if (!entry || entry >= SERVICE_IDS)
 		return NULL;
-	return &directory->services[entry];
+
+	struct listed_service *service = &directory->services[entry];
+
+	OPAQUE_POINTER(service);
+	return service;
 }
 
 INLINE const struct ring_table *match_table(__u32 service_id)
@@ -114,7 +131,7 @@ INLINE __u32 slot_fallback(struct slot slot)
 
 INLINE bool service_admits(const struct listed_service *service, const struct flow *flow)
 {
-	if (!(service->flags & SERVICE_FILTERED))
+	if (LIKELY(!(service->flags & SERVICE_FILTERED)))
 		return true;
 
 	const struct rule key = {

@@ -28,6 +28,7 @@ struct datagram {
 	__u16 fragment_offset;	      /* in bytes */
 	__u8 protocol, traffic_class, ttl;
 	bool ipv6, dont_fragment, more_fragments, malformed;
+	bool plain; /* going by the fixed header: well formed, whole, and without options */
 };
 
 /*
@@ -56,14 +57,24 @@ INLINE bool is_extension_header(__u8 protocol)
 	       protocol == PROTOCOL_FRAGMENT || protocol == PROTOCOL_DESTINATION_OPTIONS;
 }
 
+INLINE bool is_syn(__u8 tcp_flags)
+{
+	return (tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN;
+}
+
 INLINE bool packet_is_syn(const struct packet *packet)
 {
-	return (packet->tcp_flags & (TCP_SYN | TCP_ACK | TCP_RST)) == TCP_SYN;
+	return is_syn(packet->tcp_flags);
 }
 
 INLINE __u32 payload_length(const struct datagram *ip)
 {
 	return ip->length - (ip->payload_offset - ip->offset);
+}
+
+INLINE __be16 ethernet_type(bool ipv6)
+{
+	return ipv6 ? bpf_htons(ETH_P_IPV6) : bpf_htons(ETH_P_IP);
 }
 
 struct ethernet {
@@ -105,7 +116,9 @@ INLINE bool parse_ip(struct frame frame, __u32 offset, bool ipv6, struct datagra
 		ip->protocol = header->protocol;
 		ip->traffic_class = bpf_ntohl(header->version_class_and_label) >> 20;
 		ip->ttl = header->ttl;
-		ip->malformed = bpf_ntohl(header->version_class_and_label) >> 28 != 6;
+		ip->plain = (header->version_class_and_label & bpf_htonl(0xf0000000)) ==
+			    bpf_htonl(6U << 28);
+		ip->malformed = !ip->plain;
 		return true;
 	}
 
@@ -124,6 +137,8 @@ INLINE bool parse_ip(struct frame frame, __u32 offset, bool ipv6, struct datagra
 	ip->fragment_offset = (bpf_ntohs(header->fragment) & IPV4_OFFSET_MASK) * 8;
 	ip->more_fragments = header->fragment & bpf_htons(IPV4_MORE_FRAGMENTS);
 	ip->dont_fragment = header->fragment & bpf_htons(IPV4_DONT_FRAGMENT);
+	ip->plain = header->version_and_words == 0x45 &&
+		    !(header->fragment & bpf_htons(IPV4_MORE_FRAGMENTS | IPV4_OFFSET_MASK));
 	ip->malformed = header->version_and_words < 0x45 || header->version_and_words > 0x4f;
 	return true;
 }

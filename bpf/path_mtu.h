@@ -19,10 +19,15 @@ MAP(path_mtus, LRU_HASH, struct ip_address, struct path_mtu, 16384, 0);
 /* When the last of them lapses. Until one is learnt, packets skip the map. */
 __u32 path_mtus_until;
 
+INLINE bool path_mtus_known(__u32 now)
+{
+	return path_mtus_until >= now;
+}
+
 /* `mtu`, or less if the path to this backend is known to be narrower. */
 INLINE __u32 path_mtu(const struct target *target, __u32 mtu, __u32 now)
 {
-	if (LIKELY(path_mtus_until < now))
+	if (!path_mtus_known(now))
 		return mtu;
 
 	const struct path_mtu *path = bpf_map_lookup_elem(&path_mtus, &target->address);

@@ -8,9 +8,9 @@
 #include "resize.h"
 
 /* A record holds only part of its flow's hash, so this guards against another flow's. */
-INLINE bool is_reply_from(const struct target *target, const struct flow *flow)
+INLINE bool is_reply_from(const struct target *target, const struct ip_address *source)
 {
-	return target->mode == MODE_NAT && address_equal(&target->address, &flow->server);
+	return target->mode == MODE_NAT && address_equal(&target->address, source);
 }
 
 /* Brings the copy of the flow's record up to date. Returns why it could not, or DROP_none. */
@@ -70,7 +70,7 @@ VERIFIED_ONCE int replies_decide(struct work *work)
 	const __u32 backend = record_backend(record);
 	const struct target *target = array_at(&targets, backend);
 
-	if (!target || !is_reply_from(target, &work->side_flow))
+	if (!target || !is_reply_from(target, &work->side_flow.server))
 		return PASS;
 	if (packet->ip.malformed)
 		return drop(DROP_malformed);

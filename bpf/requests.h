@@ -20,45 +20,45 @@ enum { FIRST_PACKET_REACH = 1500 };
 /* Never leave this file: the record does not decide, or it changed under us. */
 enum { CHOOSE_AFRESH = ANSWER_PING + 1, LOST_RACE };
 
+/* Tells the daemon that this backend has flows which it cannot count. */
+INLINE __u32 note_unrecorded(__u32 backend, bool syn, __u32 now)
+{
+	struct target *target = array_at(&targets, backend);
+
+	if (target)
+		stamp(syn ? &target->unrecorded_at[UNRECORDED_SYN]
+			  : &target->unrecorded_at[UNRECORDED_FLOW],
+		      now);
+	return backend;
+}
+
+INLINE bool is_flooded(__u32 now)
+{
+	const struct rate_window *syns = array_at(&rates, RATE_SYNS);
+
+	return syns && syns->second == now && syns->count >= SYN_FLOOD_RATE;
+}
+
 /*
  * The slot's owner if the flow table can be left out, else 0. That holds in a slot that no record
  * contests, for a stateless service and for SYNs in a flood: the first ACK then makes the record.
  */
 INLINE __u32 backend_without_record(const struct listed_service *service, const struct flow *flow,
-				    bool is_syn, __u32 now)
+				    bool syn, __u32 now)
 {
 	const bool stateless = service->flags & SERVICE_STATELESS;
 
-	if (!stateless) {
-		if (LIKELY(!is_syn) || service->flags & (SERVICE_NAT | SERVICE_BY_CLIENT))
-			return 0;
-
-		const struct rate_window *syns = array_at(&rates, RATE_SYNS);
-
-		if (!syns || syns->second != now || syns->count < SYN_FLOOD_RATE)
-			return 0;
-	}
+	if (!stateless &&
+	    (!syn || service->flags & (SERVICE_NAT | SERVICE_BY_CLIENT) || !is_flooded(now)))
+		return 0;
 
 	const struct slot slot = match_slot(service, flow);
 
-	return slot.contested ? 0 : slot.owner;
-}
-
-/* Tells the daemon that this backend has flows which it cannot count. */
-INLINE void note_unrecorded(struct target *target, bool is_syn, __u32 now)
-{
-	if (is_syn)
-		stamp(&target->unrecorded_at[UNRECORDED_SYN], now);
-	else
-		stamp(&target->unrecorded_at[UNRECORDED_FLOW], now);
-}
-
-INLINE void note_skipped_record(const struct listed_service *service, struct target *target,
-				bool is_syn, __u32 now)
-{
-	note_unrecorded(target, is_syn, now);
-	if (!(service->flags & SERVICE_STATELESS))
+	if (slot.contested || !slot.owner || !service_admits(service, flow))
+		return 0;
+	if (!stateless)
 		COUNT_EVENT(syns_unrecorded);
+	return note_unrecorded(slot.owner, syn, now);
 }
 
 INLINE bool is_reachable(__u32 backend)
@@ -120,11 +120,7 @@ INLINE __u32 request_owner(struct work *work, struct slot slot)
 
 INLINE int request_unrecorded(const struct work *work, __u32 backend)
 {
-	struct target *target = array_at(&targets, backend);
-
-	if (target)
-		note_unrecorded(target, packet_is_syn(&work->packet), work->now);
-	return (int)backend;
+	return (int)note_unrecorded(backend, packet_is_syn(&work->packet), work->now);
 }
 
 INLINE void note_fallback(__u32 backend, __u32 now)

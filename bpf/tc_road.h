@@ -57,6 +57,19 @@ INLINE __u32 tc_segment_length(const struct __sk_buff *skb, const struct packet 
 			     : packet->ip.length;
 }
 
+INLINE bool tc_write_tunnel(struct frame frame, const struct datagram *ip,
+			    const struct target *target, struct tunnel_extras extras, bool ipv6,
+			    enum mode mode)
+{
+	__be16 *type = frame_at(frame, 2 * ETH_ALEN, sizeof(*type) + mode_overhead(mode, ipv6));
+
+	if (!type)
+		return false;
+	*type = ethernet_type(ipv6);
+	tunnel_write(type + 1, ip, target, extras, ipv6, mode);
+	return true;
+}
+
 VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *packet, __u32 backend)
 {
 	const struct frame frame = frame_of_skb(skb);
@@ -83,13 +96,7 @@ VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *pac
 	const struct tunnel_extras extras = { tunnel_entropy(packet), (__u16)bpf_get_prandom_u32(),
 					      (__u16)sum };
 
-	TUNNEL_SPECIALISED(target, tunnel_write, frame, ETH_HLEN, ip, target, extras);
-
-	__be16 *type = frame_at(frame, 2 * ETH_ALEN, sizeof(*type));
-
-	if (type)
-		*type = ipv6 ? bpf_htons(ETH_P_IPV6) : bpf_htons(ETH_P_IP);
-	return type != NULL;
+	return TUNNEL_SPECIALISED(target, tc_write_tunnel, frame, ip, target, extras);
 }
 
 VERIFIED_ONCE int tc_translate(struct __sk_buff *skb, const struct packet *packet, int decision)

@@ -64,17 +64,13 @@ INLINE bool tunnel_may_fragment(const struct datagram *inner)
 				     : ((target)->ipv6 ? function(__VA_ARGS__, true, MODE_GUE)     \
 						       : function(__VA_ARGS__, false, MODE_GUE)))
 
-/* Into room that was made at `offset`. `ipv6` and `mode` are the target's. */
-INLINE void tunnel_write(struct frame frame, __u32 offset, const struct datagram *inner,
-			 const struct target *target, struct tunnel_extras extras, bool ipv6,
-			 enum mode mode)
+/* Into room that was made for it. `ipv6` and `mode` are the target's. */
+INLINE void tunnel_write(void *header, const struct datagram *inner, const struct target *target,
+			 struct tunnel_extras extras, bool ipv6, enum mode mode)
 {
 	const __u8 inner_protocol = inner->ipv6 ? IPPROTO_IPV6 : IPPROTO_IPIP;
 	const __u16 length = inner->length + mode_overhead(mode, ipv6) - ip_header_bytes(ipv6);
-	void *header = frame_at(frame, offset, mode_overhead(mode, ipv6));
 
-	if (!header)
-		return;
 	write_ip_header(header, ipv6,
 			(struct ip_fields){
 				.source = &target->source,

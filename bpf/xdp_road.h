@@ -62,11 +62,15 @@ VERIFIED_ONCE int xdp_request(struct xdp_md *context, const struct packet *packe
 	/* In generic mode this may be many packets merged, and only tc can see how long each is. */
 	if (generic)
 		return handover_from_xdp(context, (int)backend, false);
-	if (!forward_fits(packet, target, now))
+	if (!forward_fits(&packet->ip, target, now) ||
+	    (tunnel_needs_inner_sum(target) && !packet->checksum_covers_all))
 		return xdp_hand_over(context, packet, (int)backend,
 				     forward_room(target, target->route.mtu, now));
 
-	return forward_request(context, packet, target, backend, tunnel_entropy(packet));
+	if (mode_is_tunnel(target->mode))
+		return TUNNEL_SPECIALISED(target, forward_in_tunnel, frame_of_xdp(context), packet,
+					  target, backend, tunnel_entropy(packet));
+	return forward_bare(frame_of_xdp(context), packet, target, backend);
 }
 
 VERIFIED_ONCE int xdp_reply(struct xdp_md *context, const struct packet *packet, __u32 backend,
@@ -81,7 +85,7 @@ VERIFIED_ONCE int xdp_reply(struct xdp_md *context, const struct packet *packet,
 	const struct datagram *ip = &packet->ip;
 	const struct hop *hop = client_hop_kept(ip, target, clock_now());
 
-	if (!hop || ip->length > hop->mtu) {
+	if (!hop || ip->length > hop->room) {
 		const enum drop_reason reason =
 			client_route(frame_of_xdp(context), ip, ip->length, target, &route);
 
@@ -96,9 +100,9 @@ VERIFIED_ONCE int xdp_reply(struct xdp_md *context, const struct packet *packet,
 		return xdp_drop(context, packet, DROP_ttl_expired, 0);
 	if (generic)
 		return handover_from_xdp(context, REPLY_FROM | (int)backend, false);
-	if (!hop || ip->length > hop->mtu)
+	if (!hop || ip->length > hop->room)
 		return xdp_hand_over(context, packet, REPLY_FROM | (int)backend, (__s32)route.mtu);
-	return forward_reply(context, packet, target, backend, hop);
+	return forward_reply(frame_of_xdp(context), packet, target, backend, hop);
 }
 
 INLINE int xdp_carry_out(struct xdp_md *context, const struct packet *packet, int decision,

@@ -95,7 +95,10 @@ static void write_way_out(const struct datapath *datapath, struct target *target
 
 	if (exit_of(datapath, net_link_by_index(datapath->net, next->ifindex), &exit) &&
 	    exit.ifindex) {
-		hop = (struct hop){ .vlan = exit.vlan, .mtu = route.mtu, .ifindex = exit.ifindex };
+		hop = (struct hop){ .vlan = exit.vlan,
+				    .room = route.mtu - MIN(route.mtu, mode_overhead(target->mode,
+										     target->ipv6)),
+				    .ifindex = exit.ifindex };
 		memcpy((uint8_t *)hop.macs + ETH_ALEN, exit.mac, ETH_ALEN);
 	}
 	memcpy(hop.macs, next->mac, ETH_ALEN);
@@ -117,8 +120,8 @@ static void follow_member(struct datapath *datapath, struct pool *pool, uint16_t
 	if (!find_problem(datapath, target, &hop, &problem)) {
 		write_way_out(datapath, target, &hop);
 		flags = backend && backend->weight && !backend->drain ? TARGET_ACTIVE : 0;
-	} else if (target->hop.mtu) {
-		target->hop.mtu = 0;
+	} else if (target->hop.room) {
+		target->hop.room = 0;
 	}
 	if (target->flags != flags)
 		__atomic_store_n(&target->flags, flags, __ATOMIC_RELEASE);

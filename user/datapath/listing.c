@@ -63,12 +63,13 @@ static bool place_macs(const struct listing *listing, uint64_t seed)
 	struct directory *directory = listing->directory;
 
 	directory->mac_key = hash_mix(seed) | 1;
-	memset(directory->macs, 0, sizeof(directory->macs));
+	for (size_t i = 0; i < ARRAY_SIZE(directory->macs); i++)
+		directory->macs[i] = NO_MAC;
 	for (size_t i = 0; i < listing->mac_count; i++) {
 		__u64 *place = &directory->macs[directory_mac_index(
 			directory, listing->macs[i] & ~MAC_IS_GENERIC)];
 
-		if (*place)
+		if (*place != NO_MAC)
 			return false;
 		*place = listing->macs[i];
 	}
