@@ -78,6 +78,20 @@ start() {
 	assert_mended offloads warning 'back merges packets'
 }
 
+@test "a fault of many backends is listed for a few" {
+	local number
+
+	start 4 dsr
+	for number in {2..20}; do
+		echo "neighbour add ${BACKEND_NET[4]}$((10 + number)) dev back lladdr 02:00:00:00:00:99"
+	done | lab_ip gateway
+	for number in {2..20}; do
+		add_backend web 4 "$number"
+	done
+	lab_in gateway ip link set back down
+	assert_named next-hops failure '^and 8 more'
+}
+
 @test "a tunnel without headroom" {
 	start 6 gue
 	assert_mended mtu warning 'back has MTU 1500 and web needs 1552'
@@ -152,15 +166,20 @@ start() {
 
 # bats test_tags=vm
 @test "an egress chain that drops by default" {
-	start 4 nat
+	lab_up --backends 1
+	lab_start_daemon --interface front
+	add_service web 4 dsr 1
 	lab_in gateway nft -f - <<-EOF
 		table netdev edge {
-			chain out { type filter hook egress device front priority 0; policy drop; }
+			chain out { type filter hook egress device back priority 0; policy drop; }
 		}
 	EOF
-	assert_named firewall failure 'chain out of table netdev edge drops everything on front'
+	assert_named firewall failure 'chain out of table netdev edge drops everything on back'
 	lab_in gateway nft add rule netdev edge out meta protocol arp accept
-	assert_mended firewall warning 'drops by default on front'
+	wait_until backend_is web backend1 problem null
+	run ! ask "${SERVICE[4]}" --timeout 500
+	assert_mended firewall warning 'drops by default on back'
+	assert_reaches backend1 "${SERVICE[4]}"
 }
 
 @test "a forward chain that drops by default matters only on an interface that is not attached" {

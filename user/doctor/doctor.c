@@ -55,7 +55,8 @@ struct finding *exam_report(struct exam *exam, enum finding_level level, const c
 	if (findings->count - exam->first_finding < MAX_LISTED)
 		return memcpy(ARRAY_APPEND(findings->items, findings->count), &finding,
 			      sizeof(finding));
-	exam->unlisted++;
+	exam->unlisted += strcmp(exam->spare.what, finding.what) != 0;
+	memcpy(exam->spare.what, finding.what, sizeof(finding.what));
 	if (level > exam->spare.level)
 		exam->spare.level = level;
 	return &exam->spare;
