@@ -165,20 +165,35 @@ start() {
 }
 
 # bats test_tags=vm
-@test "an egress chain that drops by default" {
+@test "an egress chain that drops by default judges probes, and handed-over packets only from below" {
 	lab_up --backends 1
-	lab_start_daemon --interface front
-	add_service web 4 dsr 1
 	lab_in gateway nft -f - <<-EOF
 		table netdev edge {
 			chain out { type filter hook egress device back priority 0; policy drop; }
 		}
 	EOF
-	assert_named firewall failure 'chain out of table netdev edge drops everything on back'
-	lab_in gateway nft add rule netdev edge out meta protocol arp accept
+	lab_in gateway ip neighbour flush dev back
+	lab_start_daemon --interface front
+	add_service web 4 dsr 1
+	assert_mended firewall failure 'chain out of table netdev edge drops ARP'
+	add_service web6 6 dsr 1
+	assert_mended firewall warning 'may drop neighbour discovery'
+	wait_until backend_is web backend1 problem null
+	wait_until backend_is web6 backend1 problem null
+	assert_reaches backend1 "${SERVICE[4]}"
+	assert_reaches backend1 "${SERVICE[6]}"
+
+	lab_ip gateway <<-EOF
+		address flush dev back
+		link add br0 up type bridge
+		link set back master br0
+		$(lab_addresses BACKEND_NET br0 1)
+	EOF
+	assert_named firewall warning 'on back, below br0'
 	wait_until backend_is web backend1 problem null
 	run ! ask "${SERVICE[4]}" --timeout 500
-	assert_mended firewall warning 'drops by default on back'
+	lab_in gateway nft add rule netdev edge out ip daddr "${SERVICE[4]}" accept comment ringlb
+	has_level firewall ok
 	assert_reaches backend1 "${SERVICE[4]}"
 }
 

@@ -102,6 +102,12 @@ bool exam_sees(const struct exam *exam, int ifindex)
 	return false;
 }
 
+bool exam_is_under(const struct exam *exam, const struct link *link, const struct link *upper)
+{
+	return host_link_stands_on(exam->net, upper->ifindex, link->ifindex) ||
+	       host_link_stands_on(exam->net, upper->ifindex, link->master);
+}
+
 bool exam_next_path(struct exam *exam, struct path *path)
 {
 	const struct config *config = exam->config;

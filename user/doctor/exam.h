@@ -40,6 +40,9 @@ struct shell_word shell_word(const char *text);
 /* Whether frames that arrive on this link pass through ringlb. */
 bool exam_sees(const struct exam *exam, int ifindex);
 
+/* Whether the link is `upper`, or carries its frames as a lower link, a member or a port. */
+bool exam_is_under(const struct exam *exam, const struct link *link, const struct link *upper);
+
 /* A backend with the way to it. */
 struct path {
 	const struct service *service;

@@ -2,10 +2,10 @@
 /*
  * Checks of what can drop a packet after XDP has let go of it.
  *
- * A packet that is handed over meets the tc ingress filters before ours, and the netdev egress
- * chains of the way out. A direct-return reply meets the forward chains, but only if it is routed
- * through this host by an interface that is not attached. Nothing else of a service's sees
- * netfilter.
+ * A packet that is handed over meets the tc ingress filters before ours. Coming from tc, it skips
+ * the netdev egress chains of the way out, but not those of a link below that. A direct-return
+ * reply meets the forward chains if it is routed through this host by an interface that is not
+ * attached. Nothing else of a service's sees netfilter, though the probes of its next hops do.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +17,7 @@
 
 /* The kernel knows a filter by the name of its program, followed by the program's id. */
 #define OWN_FILTER_PREFIX "ringlb"
+#define ADMIT "accept comment " FILTERS_COMMENT
 
 static void check_ingress(struct exam *exam, const struct link *link)
 {
@@ -62,39 +63,59 @@ bool check_tc_filters(struct exam *exam)
 }
 
 static void prescribe_rule(struct finding *finding, const struct closed_chain *chain,
-			   const char *match)
+			   const char *rule)
 {
-	finding_prescribe(finding, "nft insert rule %s %s %s %s accept comment " FILTERS_COMMENT,
-			  chain->family, shell_word(chain->table).text,
-			  shell_word(chain->name).text, match);
+	finding_prescribe(finding, "nft insert rule %s %s %s %s", chain->family,
+			  shell_word(chain->table).text, shell_word(chain->name).text, rule);
 }
 
-static void check_egress(struct exam *exam, const struct link *link)
+static void check_probes(struct exam *exam, const struct path *path)
 {
+	const bool ipv4 = address_is_ipv4(&path->hop.via);
 	struct closed_chain chain;
 
-	if (!filters_find_closed_egress(link, &chain))
+	if (!filters_find_closed_egress(path->link, &chain))
 		return;
-	/* What this host sends by itself came in on no interface, and stays under the policy. */
 	prescribe_rule(exam_report(exam, chain.has_exceptions ? FINDING_WARNING : FINDING_FAILURE,
-				   "the egress chain %s of table netdev %s drops %s on %s, and so "
-				   "%s the packets that XDP hands to the kernel. It must also pass "
-				   "ARP and neighbour discovery",
-				   chain.name, chain.table,
-				   chain.has_exceptions ? "by default" : "everything", link->name,
-				   chain.has_exceptions ? "may drop" : "drops"),
-		       &chain, "meta iif != 0");
+				   "a next hop on %s is silent, and the egress chain %s of table "
+				   "netdev %s %s %s",
+				   path->link->name, chain.name, chain.table,
+				   chain.has_exceptions ? "may drop" : "drops",
+				   ipv4 ? "ARP" : "neighbour discovery"),
+		       &chain,
+		       ipv4 ? "meta protocol arp accept"
+			    : "icmpv6 type '{ nd-neighbor-solicit, nd-neighbor-advert }' accept");
+}
+
+static void check_links_below(struct exam *exam, const struct link *way_out)
+{
+	size_t count;
+	const struct link *links = net_links(exam->net, &count);
+	struct closed_chain chain;
+
+	for (const struct link *link = links; link < links + count; link++) {
+		if (link == way_out || !exam_is_under(exam, link, way_out) ||
+		    !filters_find_closed_egress(link, &chain))
+			continue;
+		/* Nothing marks them there, so no one rule would admit them and nothing else. */
+		exam_report(
+			exam, FINDING_WARNING,
+			"the egress chain %s of table netdev %s drops by default on %s, below %s, "
+			"and judges the packets that XDP hands to the kernel; end a rule for the "
+			"services' and backends' addresses with `" ADMIT "`",
+			chain.name, chain.table, link->name, way_out->name);
+	}
 }
 
 static void check_forward(struct exam *exam, const struct path *path)
 {
 	const struct ip_address *address = &path->service->address;
-	char match[sizeof("ip6 saddr ") + sizeof(struct address_text)];
+	char rule[sizeof("ip6 saddr  " ADMIT) + sizeof(struct address_text)];
 	struct closed_chain chain;
 
 	if (!filters_find_closed_forward(address_family(address), &chain))
 		return;
-	snprintf(match, sizeof(match), "%s saddr %s", address_is_ipv4(address) ? "ip" : "ip6",
+	snprintf(rule, sizeof(rule), "%s saddr %s " ADMIT, address_is_ipv4(address) ? "ip" : "ip6",
 		 address_text(address).text);
 	prescribe_rule(exam_report(exam, FINDING_WARNING,
 				   "the forward chain %s of table %s %s drops by default; if the "
@@ -102,33 +123,40 @@ static void check_forward(struct exam *exam, const struct path *path)
 				   "judges their replies",
 				   chain.name, chain.family, chain.table, path->service->name,
 				   path->link->name),
-		       &chain, match);
+		       &chain, rule);
 }
 
 bool check_firewall(struct exam *exam)
 {
 	size_t count;
 	const struct link *links = net_links(exam->net, &count);
-	bool *used = memory_zeroed(count, sizeof(*used));
+	struct {
+		bool sends, silent[2];
+	} *seen = memory_zeroed(count, sizeof(*seen));
 	const struct service *checked = NULL;
 
 	for (struct path path = {}; exam_next_path(exam, &path);) {
+		bool *silent;
+
 		if (!path.link)
 			continue;
-		used[path.link - links] = true;
-		if (path.service->mode == MODE_NAT || path.service == checked ||
-		    exam_sees(exam, path.link->ifindex))
-			continue;
-		checked = path.service;
-		check_forward(exam, &path);
+		seen[path.link - links].sends = true;
+		silent = &seen[path.link - links].silent[address_is_ipv4(&path.hop.via)];
+		if (path.hop.state == NEXT_HOP_SILENT && !*silent) {
+			*silent = true;
+			check_probes(exam, &path);
+		}
+		if (path.service->mode != MODE_NAT && path.service != checked &&
+		    !exam_sees(exam, path.link->ifindex)) {
+			checked = path.service;
+			check_forward(exam, &path);
+		}
 	}
-	for (size_t i = 0; i < exam->attachment_count; i++) {
-		used[exam->attachments[i].named - links] = true;
-		used[exam->attachments[i].carrier - links] = true;
-	}
+	for (size_t i = 0; i < exam->attachment_count; i++)
+		seen[exam->attachments[i].named - links].sends = true;
 	for (size_t i = 0; i < count; i++)
-		if (used[i])
-			check_egress(exam, &links[i]);
-	free(used);
+		if (seen[i].sends)
+			check_links_below(exam, &links[i]);
+	free(seen);
 	return true;
 }

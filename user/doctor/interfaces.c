@@ -74,14 +74,10 @@ static bool check_each_link(struct exam *exam, link_check *check)
 	const struct link *links = net_links(exam->net, &count);
 	bool applies = false;
 
-	for (size_t i = 0; i < exam->attachment_count; i++) {
-		const int carrier = exam->attachments[i].carrier->ifindex;
-
+	for (size_t i = 0; i < exam->attachment_count; i++)
 		for (const struct link *link = links; link < links + count; link++)
-			if (link->master == carrier ||
-			    host_link_stands_on(exam->net, carrier, link->ifindex))
+			if (exam_is_under(exam, link, exam->attachments[i].carrier))
 				applies |= check(exam, &exam->attachments[i], link);
-	}
 	return applies;
 }
 
