@@ -29,7 +29,7 @@ survives_churn() {
 	survives_churn 6 dsr
 }
 
-# Two services whose backends come and go at each reload, so that ids are freed and taken again.
+# Each reload replaces the whole pool, and makes another service anew, whose backend must get nothing.
 write_pools() {
 	cat >"$LAB_DIR/ringlb.yaml" <<-EOF
 		services:
@@ -65,7 +65,10 @@ write_pools() {
 	lab_stop "cpu$second"
 
 	sent=$(cat "$LAB_DIR"/cpu*.log | jq -s 'map(.sent) | add')
-	all_forwarded() { (($(dump_map backend_stats | jq '[.[].values[].value.packets] | add') == sent)); }
+	all_forwarded() {
+		"$LAB_SOURCE/tools/ringlb-stats" "$PIN_DIR" |
+			awk -v left="$sent" '$1 == "swapped" { left -= $5 } END { exit left != 0 }'
+	}
 	assert_equal "$(drop_count)" 0
 	wait_until all_forwarded
 	# Nothing listens on the service's port.

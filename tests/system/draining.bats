@@ -94,11 +94,10 @@ assert_all_cut() {
 @test "draining: a new backend never inherits the flows of a removed one" {
 	held_on_first nat --quiet
 	lab_backend 3
-	ringlb backend remove web backend1
-	for _ in 1 2 3; do
-		add_backend web 4 3
-		ringlb backend remove web backend3 --force
-	done
+	ringlb backend remove web backend1 backend2
+	# Both ids were looked at, and the one without flows was freed.
+	one_id_left() { dump_map backends | jq -e 'map(.value.backend) == ["backend1"]' >/dev/null; }
+	wait_until one_id_left
 	add_backend web 4 3
 	release held
 }

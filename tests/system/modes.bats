@@ -49,7 +49,7 @@ carries_traffic() {
 
 @test "modes: dsr with one interface, whose replies never see the gateway" {
 	carries_traffic dsr --one-armed
-	assert_json "$(dump_map backend_stats)" '[.[].values[].value.reply_packets] | add == 0'
+	assert_json "$(ringlb status --json)" '[.services[].reply_packets] == [0, 0, 0, 0]'
 }
 
 @test "modes: ipip with two interfaces" {
