@@ -74,8 +74,10 @@ lint-shell:
 tidy/%.bpf.c:
 	clang-tidy --quiet $*.bpf.c -- $(BPF_FLAGS) -fno-caret-diagnostics
 
+# The analyzer assumes that a system header's function frees nothing, which is untrue of libbpf's.
 tidy/%.c: | $(SKELETONS)
-	clang-tidy --quiet $*.c -- $(USER_FLAGS) $(CPPFLAGS) -fno-caret-diagnostics
+	clang-tidy --quiet $*.c -- $(USER_FLAGS) $(CPPFLAGS) -fno-caret-diagnostics \
+		--no-system-header-prefix=bpf/
 
 clean:
 	$(RM) -r $(BUILD)
