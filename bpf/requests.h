@@ -223,15 +223,19 @@ VERIFIED_ONCE int request_follow_syn(struct work *work)
 	struct flow_details *details = details_at(work->entry.position);
 	const __u32 backend = record_backend(record);
 
-	if (!details || !record_is_open(record, work->now, &settings.lifetimes))
+	if (!details)
 		return CHOOSE_AFRESH;
-	if (state_is_half_open(state)) {
+
+	const bool open = record_is_open(record, work->now, &settings.lifetimes);
+
+	/* The pauses between retransmissions grow longer than a handshake's time. */
+	if (state_is_half_open(state) && (open || work->packet.sequence == details->syn_sequence)) {
 		if (!is_reachable(backend))
 			return CHOOSE_AFRESH;
 		table_store(&work->entry, state, backend, work->now);
 		return (int)backend;
 	}
-	if (state != STATE_TCP_ESTABLISHED && state != STATE_REOPENING)
+	if (!open || (state != STATE_TCP_ESTABLISHED && state != STATE_REOPENING))
 		return CHOOSE_AFRESH;
 	if (!service_admits(&work->service, &work->flow))
 		return drop(DROP_denied);
