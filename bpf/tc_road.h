@@ -70,7 +70,9 @@ INLINE bool tc_write_tunnel(struct frame frame, const struct datagram *ip,
 	return true;
 }
 
-VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *packet, __u32 backend)
+/* The kernel must know of the tunnel to segment a packet, and then refuses to let us split it. */
+VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *packet, __u32 backend,
+				 __u32 fits)
 {
 	const struct frame frame = frame_of_skb(skb);
 	const struct target *target = array_at(&targets, backend);
@@ -89,8 +91,8 @@ VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *pac
 	if (tunnel_needs_inner_sum(target))
 		sum = packet->checksum_covers_all ? tunnel_implied_sum(frame, ip)
 						  : payload_sum(skb, ip->offset, ip->length);
-	if (sum < 0 ||
-	    bpf_skb_adjust_room(skb, (__s32)mode_overhead(mode, ipv6), BPF_ADJ_ROOM_MAC, flags))
+	if (sum < 0 || bpf_skb_adjust_room(skb, (__s32)mode_overhead(mode, ipv6), BPF_ADJ_ROOM_MAC,
+					   fits ? flags : 0))
 		return false;
 
 	const struct tunnel_extras extras = { tunnel_entropy(packet), (__u16)bpf_get_prandom_u32(),
@@ -134,7 +136,7 @@ INLINE int tc_deliver(struct __sk_buff *skb, const struct packet *packet, int de
 		return split(skb, &packet->ip, room, STAGE_INNER_FRAGMENT) ? TC_SPENT : TC_ACT_SHOT;
 	if (!in_tunnel)
 		tc_translate(skb, packet, decision);
-	else if (!tc_encapsulate(skb, packet, decision))
+	else if (!tc_encapsulate(skb, packet, decision, fits))
 		return TC_ACT_SHOT;
 	if (fits)
 		return tc_send(route);
