@@ -5,11 +5,18 @@
 
 #include "work.h"
 
-INLINE bool is_active_in(const struct listed_service *service, __u32 backend)
+INLINE const struct target *target_in(const struct listed_service *service, __u32 backend)
 {
 	const struct target *target = array_at(&targets, backend);
 
-	return target && target->service == service->id && target->flags & TARGET_ACTIVE;
+	return target && target->service == service->id ? target : NULL;
+}
+
+INLINE bool is_active_in(const struct listed_service *service, __u32 backend)
+{
+	const struct target *target = target_in(service, backend);
+
+	return target && target->flags & TARGET_ACTIVE;
 }
 
 /* The backend that the client is bound to, or 0. */

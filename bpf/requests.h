@@ -266,7 +266,7 @@ VERIFIED_ONCE int request_follow(struct work *work)
 		return (int)backend;
 	if (state == STATE_REOPENING &&
 	    work->packet.sequence - details->watched_sequence - 1 <= FIRST_PACKET_REACH &&
-	    is_active_in(&work->service, details->reopened_to)) {
+	    target_in(&work->service, details->reopened_to)) {
 		backend = details->reopened_to;
 		details->syn_sequence = details->watched_sequence;
 	}
@@ -291,14 +291,17 @@ INLINE bool request_owns_record(const struct work *work)
 	       address_equal(&target->service_address, &flow->server);
 }
 
-/* Steady packets go by the tag alone, so flows of one service that share it share the backend. */
+/*
+ * Steady packets go by the tag alone, so flows of one service that share it share the backend. Not
+ * in nat, where the second would have no record for its replies: it is refused instead.
+ */
 INLINE int request_share_record(struct work *work)
 {
 	const __u32 backend = record_backend(work->entry.record);
-	const struct target *target = array_at(&targets, backend);
+	const struct target *target = target_in(&work->service, backend);
 
 	work->unrecordable = true;
-	return target && target->service == work->service.id ? (int)backend : CHOOSE_AFRESH;
+	return target && target->mode != MODE_NAT ? (int)backend : CHOOSE_AFRESH;
 }
 
 INLINE int request_consult(struct work *work)
