@@ -105,24 +105,32 @@ VERIFIED_ONCE int split_one(struct __sk_buff *skb, const struct datagram *ip, __
 	       !bpf_clone_redirect(skb, skb->ifindex, BPF_F_INGRESS);
 }
 
+/* Pieces of like size, since the kernel will not trim a frame to less than its old headers. */
+INLINE __u32 split_step(__u32 total, __u32 most)
+{
+	const __u32 pieces = (total + most - 1) / most;
+
+	return ((total + pieces - 1) / pieces + 7) & ~7U;
+}
+
 /* Sends an IPv4 packet, or a tunnel's outer IPv6 one, in fragments. The frame is then spent. */
 VERIFIED_ONCE int split(struct __sk_buff *skb, const struct datagram *ip, int mtu, __u32 stage)
 {
 	if (!ip)
 		return false;
 
-	const __s32 step = (mtu - (__s32)(split_data_offset(ip) - ip->offset)) & ~7;
+	const __s32 most = (mtu - (__s32)(split_data_offset(ip) - ip->offset)) & ~7;
 	const __u32 total = payload_length(ip);
+	const __u32 step = split_step(total, most);
 	__u32 done = 0;
 
-	if (step <= 0 || total > (__u32)step * MAX_FRAGMENTS ||
+	if (most <= 0 || total > (__u32)most * MAX_FRAGMENTS ||
 	    !payload_copy(skb, ip->payload_offset, total) || !handover_mark_fragments(skb, stage))
 		return false;
 	COUNT_EVENT(packets_fragmented);
 #pragma nounroll
 	for (int i = 0; i < MAX_FRAGMENTS && done < total; i++, done += step)
-		if (!split_one(skb, ip, done,
-			       total - done < (__u32)step ? total - done : (__u32)step))
+		if (!split_one(skb, ip, done, total - done < step ? total - done : step))
 			return false;
 	return true;
 }
