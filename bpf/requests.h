@@ -174,8 +174,11 @@ VERIFIED_ONCE int request_choose(struct work *work)
 		return drop(DROP_no_active_backend);
 	if (is_error || work->packet.tcp_flags & TCP_RST)
 		return (int)backend;
+	/* A record left by the port's last connection must be replaced, or the ACK would follow it.
+	 */
 	if (service->flags & SERVICE_STATELESS &&
-	    (work->packet.ip.protocol == IPPROTO_UDP || (!slot.previous && backend == slot.owner)))
+	    (work->packet.ip.protocol == IPPROTO_UDP ||
+	     (!slot.previous && backend == slot.owner && work->entry.position == NOWHERE)))
 		return request_unrecorded(work, backend);
 	if (packet_is_syn(&work->packet))
 		rate_count(RATE_SYNS, work->now);
