@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* The real data path, driven as the daemon drives it, and fed by BPF test runs. */
+#ifndef RINGLB_TESTS_GATEWAY_H
+#define RINGLB_TESTS_GATEWAY_H
+
+#include <linux/bpf.h>
+
+#include "check.h"
+#include "datapath/datapath.h"
+#include "network.h"
+
+enum fate {
+	PASSED,	   /* to the kernel, byte for byte, and counted nowhere */
+	FORWARDED, /* to a backend */
+	RETURNED,  /* from a backend to its client */
+	DROPPED,
+	ANSWERED, /* dropped with a word to the sender, or a ping */
+};
+
+/* What became of one frame. It lasts until the next. */
+struct outcome {
+	enum fate fate;
+	enum drop_reason reason;
+	char backend[NAME_SIZE]; /* whose counters rose */
+	char service[NAME_SIZE];
+	uint64_t bytes;
+	struct event_counters events;
+	int verdict;	  /* XDP's */
+	bool handed_over; /* `frame` is then what tc made of it, still without its MACs */
+	struct bytes frame;
+};
+
+/* Opens the data path the first time. The same text again is a publish with nothing to do. */
+void gateway_publish(const char *config_text);
+/* Closes the data path and opens it again on the same pins, as a new daemon does. */
+void gateway_restart(const char *config_text);
+/* Runs a command that changes the network, and lets the data path follow. */
+void gateway_rewire(const char *command);
+void gateway_cut(uint16_t id);
+
+/* Time passes with the daemon at work. */
+void gateway_wait(uint32_t seconds);
+/* Time passes with the daemon dead. */
+void gateway_neglect(uint32_t seconds);
+
+/* Lasts until the next call into this module. */
+const struct report *gateway_report(void);
+
+/* Runs a frame through, and requires that exactly one counter accounts for it, or none if passed.
+ */
+const struct outcome *gateway_receive(enum segment segment, const struct bytes *frame);
+/* For packets by the thousand: XDP alone, in place, with no accounting. Returns the verdict. */
+int gateway_run(enum segment segment, struct bytes *frame);
+
+const char *outcome_text(const struct outcome *outcome);
+
+#endif

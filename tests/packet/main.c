@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+/* Runs every scenario in each of its setups, or those whose names match the argument's wildcards.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "config/settings.h"
+#include "scenario.h"
+
+static struct scenario {
+	const char *name;
+	void (*run)(void);
+	unsigned int setups;
+} * scenarios;
+static size_t scenario_count;
+
+struct instance {
+	char name[128];
+	const struct scenario *scenario;
+	int setup;
+};
+
+void scenario_add(const char *name, void (*run)(void), unsigned int setups)
+{
+	*ARRAY_APPEND(scenarios, scenario_count) = (struct scenario){ name, run, setups };
+}
+
+static void run_instance(void **state)
+{
+	const struct instance *instance = *state;
+
+	setup_choose(instance->setup);
+	instance->scenario->run();
+}
+
+static void name_instance(struct instance *instance)
+{
+	setup_choose(instance->setup);
+	snprintf(instance->name, sizeof(instance->name), "%s %s%s: %s", mode_name(setup.mode),
+		 setup.ipv6 ? "ipv6" : "ipv4",
+		 !mode_is_tunnel(setup.mode) ? ""
+		 : setup.backend_ipv6	     ? " in ipv6"
+					     : " in ipv4",
+		 instance->scenario->name);
+}
+
+int main(int argc, char **argv)
+{
+	struct instance *instances =
+		memory_zeroed(SETUP_COUNT * scenario_count, sizeof(*instances));
+	struct CMUnitTest *tests = memory_zeroed(SETUP_COUNT * scenario_count, sizeof(*tests));
+	size_t count = 0;
+	int failures;
+
+	/* Setup by setup, since scenarios in a row often share their config. */
+	for (int index = 0; index < SETUP_COUNT; index++) {
+		for (size_t i = 0; i < scenario_count; i++) {
+			struct instance *instance = &instances[count];
+
+			if (!(scenarios[i].setups >> index & 1))
+				continue;
+			*instance = (struct instance){ .scenario = &scenarios[i], .setup = index };
+			name_instance(instance);
+			tests[count++] = (struct CMUnitTest){ .name = instance->name,
+							      .test_func = run_instance,
+							      .initial_state = instance };
+		}
+	}
+	if (argc > 1)
+		cmocka_set_test_filter(argv[1]);
+	start("a");
+	failures = _cmocka_run_group_tests("packet", tests, count, NULL, NULL);
+	free(tests);
+	free(instances);
+	return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,381 @@
+// SPDX-License-Identifier: MIT
+/* A flow table that is full, flooded or not used, and the previous owners that stand in for it. */
+#include <time.h>
+
+#include "scenario.h"
+
+enum {
+	CLIENTS = 200,
+	FLOOD = 1 << 24, /* the first client of a flood */
+	FLOOD_SIZE = 10 * SMALL_TABLE,
+	FLOOD_RATE = 50000,
+};
+
+#define STATELESS "stateless: true"
+
+static struct packet syn(uint32_t client)
+{
+	return tcp(client, SYN);
+}
+
+static struct packet ack(uint32_t client)
+{
+	return tcp(client, ACK);
+}
+
+static void flood(struct packet (*packet)(uint32_t))
+{
+	for (uint32_t i = 0; i < FLOOD_SIZE; i++)
+		steer(packet(FLOOD + i));
+}
+
+/* How many of some clients send this packet to this backend. */
+static uint32_t count_at(char backend, struct packet (*packet)(uint32_t), uint32_t first)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < CLIENTS; i++)
+		count += steer(packet(first + i)) == backend;
+	return count;
+}
+
+static void open_at(char backend, uint32_t first)
+{
+	for (uint32_t i = 0; i < CLIENTS; i++)
+		check(steer_handshake(first + i) == backend, "connection %u failed", i);
+}
+
+/* Leaves live connections in every place of the table. */
+static void fill_table(void)
+{
+	for (uint32_t i = 0; i < FLOOD_SIZE; i++)
+		steer_handshake(FLOOD + i);
+}
+
+/*
+ * Records hold 26 bits of a secret hash, so by chance one new flow in some ten million meets the
+ * record of another. Four in one run are out of the question.
+ */
+enum { CHANCE_MEETINGS = 3 };
+
+static void expect_capacity(uint32_t capacity, char (*open)(uint32_t))
+{
+	struct event_counters before;
+	const struct report *report;
+	uint32_t opened = 0;
+
+	/* Long enough for the slowest machine. */
+	start("abcd", .flows = capacity, .timeouts = "tcp: 2h, udp: 2h");
+	before = gateway_report()->events;
+	for (uint32_t client = 0; client < capacity; client++)
+		opened += !!open(client);
+	report = gateway_report();
+	assert_in_range(opened, capacity - CHANCE_MEETINGS, capacity);
+	assert_in_range(report->open_flows, capacity - CHANCE_MEETINGS, capacity);
+	assert_int_equal(report->events.flows_unrecorded, before.flows_unrecorded);
+	assert_int_equal(report->events.flows_evicted, before.flows_evicted);
+}
+
+SCENARIO(the_table_takes_its_stated_capacity, TRACKING)
+{
+	expect_capacity(SMALL_TABLE, steer_handshake);
+}
+
+SCENARIO(the_capacity_need_be_no_power_of_two, ONCE)
+{
+	expect_capacity(65001, steer_handshake);
+}
+
+static char steer_datagram(uint32_t client)
+{
+	return steer(udp(client));
+}
+
+SCENARIO(the_default_table_takes_a_million_flows, IPV4(NAT))
+{
+	expect_capacity(DEFAULT_FLOWS, steer_datagram);
+}
+
+SCENARIO(a_flood_evicts_no_live_flow, TRACKING)
+{
+	struct packet (*const floods[])(uint32_t) = { syn, ack, udp };
+
+	start("a", .timeouts = "udp: 1h");
+	HERE(open_at('a', 0));
+	for (uint32_t client = 0; client < CLIENTS; client += 10) {
+		expect_at('a', udp(client));
+		if (setup.mode == MODE_NAT)
+			expect_reply('a', reversed(udp(client), 0));
+		expect_at('a', udp(client));
+	}
+	change("Ab");
+	for (size_t i = 0; i < ARRAY_SIZE(floods); i++) {
+		gateway_wait(2 * HANDSHAKE_TIMEOUT);
+		flood(floods[i]);
+		HERE(open_at('b', (i + 1) * CLIENTS));
+	}
+	assert_int_equal(open_flows('a'), CLIENTS + CLIENTS / 10);
+	assert_int_equal(count_at('a', ack, 0), CLIENTS);
+	for (uint32_t client = 0; client < CLIENTS && setup.mode == MODE_NAT; client += 10) {
+		expect_reply('a', reversed(tcp(client, 0), ACK));
+		expect_reply('a', reversed(udp(client), 0));
+	}
+}
+
+/* A backend answers every SYN, so an answer alone proves nothing about the client. */
+SCENARIO(an_answered_flood_is_still_a_flood, IPV4(NAT))
+{
+	start("a");
+	for (uint32_t i = 0; i < FLOOD_SIZE; i++) {
+		struct bytes reply =
+			frame_on(BACK, from_backend(reversed(syn(FLOOD + i), SYN | ACK), 'a'));
+
+		steer(syn(FLOOD + i));
+		gateway_run(BACK, &reply);
+		steer(syn(FLOOD + i));
+	}
+	HERE(open_at('a', 0));
+}
+
+SCENARIO(a_flood_takes_reset_records_before_closed_ones, ONCE)
+{
+	start("a");
+	HERE(open_at('a', 0));
+	HERE(open_at('a', CLIENTS));
+	change("Ab");
+	gateway_wait(2 * HANDSHAKE_TIMEOUT);
+	for (uint32_t i = 0; i < CLIENTS; i++)
+		steer(tcp(i, FIN | ACK));
+	gateway_wait(CLOSING_TIMEOUT + SLACK);
+	for (uint32_t i = 0; i < CLIENTS; i++)
+		steer(tcp(CLIENTS + i, RST));
+	gateway_wait(SLACK);
+	flood(udp);
+	assert_int_equal(count_at('a', ack, 0), CLIENTS);
+	assert_int_equal(count_at('a', ack, CLIENTS), 0);
+}
+
+SCENARIO(a_full_table_frees_itself_as_flows_lapse, TRACKING)
+{
+	start("a");
+	fill_table();
+	gateway_neglect(IDLE_MEMORY + SLACK);
+	HERE(open_at('a', 0));
+	assert_int_equal(gateway_report()->open_flows, CLIENTS);
+}
+
+SCENARIO(nat_drops_what_it_cannot_record, NAT)
+{
+	start("a");
+	establish(1);
+	fill_table();
+	expect_drop(FRONT, syn(2), flow_table_full);
+	expect_drop(FRONT, udp(2), flow_table_full);
+	expect_at('a', ack(1));
+	expect_reply('a', reversed(ack(1), ACK));
+}
+
+SCENARIO(a_full_table_breaks_no_connection, ANY_DIRECT)
+{
+	start("a");
+	fill_table();
+	HERE(open_at('a', 0));
+	expect_at('a', ack(1));
+	assert_int_equal(last->events.flows_unrecorded, 1);
+	change("Ab");
+	for (int i = 0; i < 3; i++) {
+		gateway_wait(TCP_TIMEOUT / 3);
+		assert_int_equal(count_at('a', ack, 0), CLIENTS);
+		assert_in_range(find_backend("tcp", 'a')->unrecorded_wait, 1, IDLE_MEMORY);
+	}
+}
+
+SCENARIO(a_syn_that_cannot_be_recorded_goes_where_its_ack_will, ANY_DIRECT)
+{
+	start("a");
+	fill_table();
+	change("Ab");
+	expect_at('a', syn(1));
+	assert_int_equal(last->events.sent_to_previous, 1);
+	expect_at('a', ack(1));
+}
+
+SCENARIO(a_flood_takes_no_handshake_from_a_moved_slot, ANY_DIRECT)
+{
+	start("a");
+	flood(syn);
+	change("Ab");
+	assert_int_equal(count_at('b', syn, 0), CLIENTS);
+	flood(syn);
+	flood(udp);
+	assert_int_equal(count_at('b', ack, 0), CLIENTS);
+}
+
+SCENARIO(a_handshake_lost_to_a_flood_survives_a_change, ANY_DIRECT)
+{
+	start("a", .timeouts = "handshake: 5m");
+	assert_int_equal(count_at('a', syn, 0), CLIENTS);
+	gateway_wait(SLACK);
+	flood(udp);
+	change("Ab");
+	assert_int_equal(count_at('a', ack, 0), CLIENTS);
+}
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* An emulated CPU cannot send this fast, and must then record every SYN. */
+SCENARIO(syns_go_unrecorded_only_above_the_flood_rate, ONCE)
+{
+	uint64_t before, unrecorded;
+	double began, seconds;
+
+	start("a");
+	before = gateway_report()->events.syns_unrecorded;
+	began = now();
+	for (uint32_t i = 0; i < 3 * FLOOD_RATE; i++)
+		assert_int_equal(steer(syn(FLOOD + i)), 'a');
+	seconds = now() - began;
+	unrecorded = gateway_report()->events.syns_unrecorded - before;
+	assert_in_range(unrecorded, seconds < 0.9 ? FLOOD_RATE : 0, 2 * FLOOD_RATE);
+	HERE(open_at('a', 0));
+	change("Ab");
+	gateway_wait(HANDSHAKE_TIMEOUT + SLACK);
+	assert_int_equal(count_at('a', ack, 0), CLIENTS);
+	expect_at('b', syn(CLIENTS));
+	assert_int_equal(last->events.flows_recorded, 1);
+}
+
+SCENARIO(a_previous_owner_lasts_a_handshakes_time_if_all_was_recorded, ANY_DIRECT)
+{
+	start("a");
+	establish(1);
+	change("Ab");
+	assert_in_range(find_backend("tcp", 'a')->unrecorded_wait, 0, HANDSHAKE_TIMEOUT + SLACK);
+	gateway_wait(HANDSHAKE_TIMEOUT + SLACK);
+	assert_int_equal(find_backend("tcp", 'a')->unrecorded_wait, 0);
+	expect_at('b', ack(2));
+}
+
+SCENARIO(a_stateless_service_records_nothing_while_it_is_settled, ANY_DIRECT)
+{
+	start("a", .settings = STATELESS);
+	HERE(open_at('a', 0));
+	assert_int_equal(count_at('a', udp, 0), CLIENTS);
+	assert_int_equal(gateway_report()->open_flows, 0);
+}
+
+SCENARIO(stateless_udp_follows_the_ring, ANY_DIRECT)
+{
+	start("a", .settings = STATELESS);
+	expect_at('a', udp(1));
+	change("Ab");
+	expect_at('b', udp(1));
+	assert_int_equal(gateway_report()->open_flows, 0);
+	assert_int_equal(find_backend("udp", 'a')->unrecorded_wait, 0);
+}
+
+SCENARIO(stateless_connections_survive_slots_that_move_twice, ANY_DIRECT)
+{
+	start("a", .settings = STATELESS);
+	HERE(open_at('a', 0));
+	change("Ab");
+	HERE(open_at('b', CLIENTS));
+	change("ABc");
+	HERE(open_at('c', 2 * CLIENTS));
+	for (int round = 0; round < 5; round++) {
+		gateway_wait(TCP_TIMEOUT - 4 * SLACK);
+		for (int i = 0; i < 3; i++)
+			assert_int_equal(count_at('a' + i, ack, i * CLIENTS), CLIENTS);
+	}
+}
+
+SCENARIO(stateless_connections_survive_slots_that_move_back, ANY_DIRECT)
+{
+	start("a", .settings = STATELESS);
+	HERE(open_at('a', 0));
+	change("Ab");
+	HERE(open_at('b', CLIENTS));
+	change("aB");
+	HERE(open_at('a', 2 * CLIENTS));
+	for (int round = 0; round < 3; round++) {
+		gateway_wait(TCP_TIMEOUT - 4 * SLACK);
+		for (int i = 0; i < 3; i++)
+			assert_int_equal(count_at('a' + i % 2, ack, i * CLIENTS), CLIENTS);
+	}
+}
+
+SCENARIO(a_stateless_connection_replaces_the_record_of_its_ports_last_one, ANY_DIRECT)
+{
+	start("a", .settings = STATELESS);
+	change("Ab");
+	HERE(open_at('b', 0));
+	for (uint32_t client = 0; client < CLIENTS; client++)
+		steer(tcp(client, FIN | ACK));
+	change("aB");
+	HERE(open_at('a', 0));
+}
+
+SCENARIO(stateless_connections_survive_changes_far_apart, ANY_DIRECT)
+{
+	static const char *const pools[] = { "ab", "abc", "Abcd", "bCd", "e", "ae" };
+	char backends[ARRAY_SIZE(pools) * CLIENTS];
+	uint32_t count = 0;
+
+	start(pools[0], .settings = STATELESS);
+	for (size_t step = 0; step < 4 * ARRAY_SIZE(pools); step++) {
+		change(pools[step / 4]);
+		for (int i = 0; i < CLIENTS / 4; i++, count++)
+			backends[count] = steer_handshake(count);
+		gateway_wait(TCP_TIMEOUT / 3 + SLACK);
+		for (uint32_t client = 0; client < count; client++)
+			check(steer(ack(client)) == backends[client],
+			      "connection %u moved in step %zu", client, step);
+	}
+}
+
+SCENARIO(connections_survive_a_service_that_turns_stateless_and_back, ANY_DIRECT)
+{
+	start("a");
+	HERE(open_at('a', 0));
+	change("Ab");
+	gateway_wait(2 * HANDSHAKE_TIMEOUT);
+	plan.settings = STATELESS;
+	change("Ab");
+	gateway_wait(2 * HANDSHAKE_TIMEOUT);
+	assert_int_equal(count_at('a', ack, 0), CLIENTS);
+	HERE(open_at('b', CLIENTS));
+	plan.settings = NULL;
+	change("ABc");
+	gateway_wait(TCP_TIMEOUT / 2);
+	assert_int_equal(count_at('b', ack, CLIENTS), CLIENTS);
+}
+
+SCENARIO(a_stateless_drain_waits_out_the_idle_timeout, ANY_DIRECT)
+{
+	start("a", .settings = STATELESS);
+	establish(1);
+	change("Ab");
+	assert_in_range(find_backend("tcp", 'a')->unrecorded_wait, TCP_TIMEOUT - 2 * SLACK,
+			TCP_TIMEOUT + SLACK);
+	gateway_wait(TCP_TIMEOUT + 2 * SLACK);
+	assert_int_equal(find_backend("tcp", 'a')->unrecorded_wait, 0);
+	expect_at('b', ack(1));
+	HERE(open_at('b', CLIENTS));
+	assert_int_equal(gateway_report()->open_flows, 0);
+}
+
+SCENARIO(a_backend_that_was_cut_is_no_previous_owner, ANY_DIRECT)
+{
+	start("a", .settings = STATELESS);
+	establish(1);
+	change("Ab");
+	cut('a');
+	assert_int_equal(find_backend("tcp", 'a')->unrecorded_wait, 0);
+	assert_int_not_equal(receive(FRONT, ack(1))->backend[0], 'a');
+}
