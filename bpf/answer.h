@@ -3,6 +3,7 @@
 #ifndef RINGLB_ANSWER_H
 #define RINGLB_ANSWER_H
 
+#include "maps.h"
 #include "parse.h"
 
 enum { ANSWERS_PER_SECOND = 1000, MAX_QUOTE_BYTES = 256 };
@@ -65,6 +66,19 @@ INLINE struct icmp_header icmp_error_for(enum drop_reason reason, bool ipv6, __u
 				     .code = ipv6 ? ICMPV6_CODE_PORT : ICMP_CODE_PORT };
 }
 
+/* A driver promises room before a frame but none after it, so in XDP a frame grows at its head. */
+INLINE bool answer_resize(struct frame frame, __u32 length)
+{
+	const int growth = (int)(length - frame_length(frame));
+	__u8 ethernet[ETH_HLEN + VLAN_TAG_BYTES];
+
+	if (frame.is_skb || growth <= 0)
+		return !frame_set_length(frame, length);
+	return !frame_load(frame, 0, ethernet, sizeof(ethernet)) &&
+	       !bpf_xdp_adjust_head(frame.context, -growth) &&
+	       !frame_store(frame, 0, ethernet, sizeof(ethernet));
+}
+
 /* Puts the IP header and checksum to the `length` bytes in `answer`, and that in the frame. */
 INLINE bool answer_send(struct frame frame, const struct datagram *ip, union answer *answer,
 			__u8 protocol, __u64 length)
@@ -86,16 +100,18 @@ INLINE bool answer_send(struct frame frame, const struct datagram *ip, union ans
 					  .protocol = protocol,
 					  .dont_fragment = true };
 
-	if (frame_set_length(frame, payload_offset + length) ||
+	if (!answer_resize(frame, payload_offset + length) ||
 	    frame_store(frame, payload_offset, answer->words, length))
 		return false;
 
 	/* The shortest IPv4 answer is still as long as an IPv6 header. */
 	void *header = frame_at(frame, ip->offset, sizeof(struct ipv6_header));
 
-	if (header)
-		write_ip_header(header, ip->ipv6, fields);
-	return header != NULL;
+	if (!header)
+		return false;
+	write_ip_header(header, ip->ipv6, fields);
+	COUNT_EVENT(answers_sent);
+	return true;
 }
 
 /* Replaces all after the Ethernet header. False if the packet is to be dropped in silence. */
@@ -113,7 +129,6 @@ INLINE bool answer_drop(struct frame frame, const struct packet *packet, enum dr
 		COUNT_EVENT(answers_rate_limited);
 		return false;
 	}
-	COUNT_EVENT(answers_sent);
 	__builtin_memset(answer->words, 0, sizeof(answer->words));
 	if (!about_path && ip->protocol == IPPROTO_TCP) {
 		answer->tcp = reset_for(packet);

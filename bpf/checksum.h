@@ -3,7 +3,7 @@
 #ifndef RINGLB_CHECKSUM_H
 #define RINGLB_CHECKSUM_H
 
-#include "maps.h"
+#include "verifier.h"
 
 /* For sums below 2^47. */
 INLINE __u16 sum_fold(__u64 sum)

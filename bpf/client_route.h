@@ -3,6 +3,7 @@
 #ifndef RINGLB_CLIENT_ROUTE_H
 #define RINGLB_CLIENT_ROUTE_H
 
+#include "maps.h"
 #include "parse.h"
 
 enum { CLIENT_HOP_BITS = 12 };

@@ -18,7 +18,6 @@ enum {
 	DIRECTORY_PAGE_LINK = 0x8000,
 };
 
-enum { VLAN_NONE = 0, VLAN_ANY = 0xfff };
 #define MAC_IS_GENERIC (1ULL << 63)
 #define NO_MAC (~0ULL)
 

@@ -4,6 +4,7 @@
 #define RINGLB_FRAGMENTS_H
 
 #include "decision.h"
+#include "maps.h"
 #include "parse.h"
 
 /* Short, because a sender may soon use the id again for a datagram of another flow. */

@@ -5,7 +5,7 @@
 
 #include <linux/if_ether.h>
 
-#include "maps.h"
+#include "verifier.h"
 
 enum { VLAN_TAG_BYTES = 4, MAX_HEADER_OFFSET = 2047 };
 

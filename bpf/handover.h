@@ -8,6 +8,7 @@
 #define RINGLB_HANDOVER_H
 
 #include "frame.h"
+#include "maps.h"
 
 struct handover {
 	__u32 mark;

@@ -3,6 +3,7 @@
 #ifndef RINGLB_MATCH_H
 #define RINGLB_MATCH_H
 
+#include "maps.h"
 #include "parse.h"
 
 enum arrival { ARRIVAL_FOREIGN, ARRIVAL_NATIVE, ARRIVAL_GENERIC };

@@ -3,6 +3,7 @@
 #ifndef RINGLB_NAT_H
 #define RINGLB_NAT_H
 
+#include "abi.h"
 #include "parse.h"
 
 /* The one end of a packet that changes. */

@@ -6,6 +6,7 @@
 #ifndef RINGLB_PARSE_H
 #define RINGLB_PARSE_H
 
+#include "flow_hash.h"
 #include "frame.h"
 #include "headers.h"
 

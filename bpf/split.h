@@ -7,6 +7,7 @@
 #define RINGLB_SPLIT_H
 
 #include "handover.h"
+#include "maps.h"
 #include "parse.h"
 
 enum { MAX_PAYLOAD_BYTES = 16000, MAX_FRAGMENTS = 64, SUM_CHUNK_BYTES = 500 };

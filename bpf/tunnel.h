@@ -3,6 +3,7 @@
 #ifndef RINGLB_TUNNEL_H
 #define RINGLB_TUNNEL_H
 
+#include "maps.h"
 #include "parse.h"
 
 enum { GUE_FIRST_SOURCE_PORT = 49152 };

@@ -28,6 +28,8 @@ struct port_range {
 	__u16 first, last;
 };
 
+enum { VLAN_NONE = 0, VLAN_ANY = 0xfff };
+
 enum mode { MODE_NAT, MODE_DSR, MODE_IPIP, MODE_GUE };
 
 INLINE struct ip_address address_from_ipv4(__be32 ipv4)
