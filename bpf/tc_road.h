@@ -70,6 +70,36 @@ INLINE bool tc_write_tunnel(struct frame frame, const struct datagram *ip,
 	return true;
 }
 
+/*
+ * Has the kernel cut a merged TCP packet into segments that are shorter by `excess`, as it could
+ * neither fragment nor quote them. Making room lowers the segment size, and giving it back need not
+ * raise it again.
+ */
+VERIFIED_ONCE int tc_shorten_segments(struct __sk_buff *skb, int excess)
+{
+	enum { MOST_ROOM = 4095, MOST_STEPS = 4 };
+
+#pragma nounroll
+	for (int i = 0; i < MOST_STEPS && excess > 0; i++, excess -= MOST_ROOM) {
+		const int step = excess < MOST_ROOM ? excess : MOST_ROOM;
+
+		if (bpf_skb_adjust_room(skb, step, BPF_ADJ_ROOM_MAC, 0) ||
+		    bpf_skb_adjust_room(skb, -step, BPF_ADJ_ROOM_MAC, BPF_F_ADJ_ROOM_FIXED_GSO))
+			return false;
+	}
+	return excess <= 0;
+}
+
+/* The kernel would give every segment the same one. RFC 6935 lets a tunnel go without. */
+INLINE void tc_omit_gue_checksum(struct frame frame)
+{
+	struct udp_header *udp =
+		frame_at(frame, ETH_HLEN + sizeof(struct ipv6_header), sizeof(*udp));
+
+	if (udp)
+		udp->checksum = 0;
+}
+
 /* The kernel must know of the tunnel to segment a packet, and then refuses to let us split it. */
 VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *packet, __u32 backend,
 				 __u32 fits)
@@ -88,7 +118,7 @@ VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *pac
 			    (mode == MODE_GUE ? BPF_F_ADJ_ROOM_ENCAP_L4_UDP : 0);
 	int sum = 0;
 
-	if (tunnel_needs_inner_sum(target))
+	if (tunnel_needs_inner_sum(target) && !skb->gso_size)
 		sum = packet->checksum_covers_all ? tunnel_implied_sum(frame, ip)
 						  : payload_sum(skb, ip->offset, ip->length);
 	if (sum < 0 || bpf_skb_adjust_room(skb, (__s32)mode_overhead(mode, ipv6), BPF_ADJ_ROOM_MAC,
@@ -163,13 +193,14 @@ VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, const struct packet *packet,
 
 	const __s32 room =
 		is_reply ? (__s32)route.mtu : forward_room(target, route.mtu, clock_now());
-	const __u32 mtu = forward_mtu_to_report(ip, length, room);
+	const __s32 excess = (__s32)length - room;
+	const bool resegment =
+		excess > 0 && skb->gso_size > (__u32)excess && ip->protocol == IPPROTO_TCP;
+	const __u32 mtu = resegment ? 0 : forward_mtu_to_report(ip, length, room);
 
 	if (mtu)
 		return tc_too_big(skb, packet, mtu);
-	/* The kernel can neither fragment the segments nor give each a UDP checksum of its own. */
-	if (skb->gso_size &&
-	    ((__s32)length > room || (!is_reply && tunnel_needs_inner_sum(target))))
+	if (excess > 0 && skb->gso_size && !(resegment && tc_shorten_segments(skb, excess)))
 		return tc_drop(DROP_coalesced);
 	/* Ethernet padding must not end up inside a tunnel or a fragment. */
 	if (bpf_skb_vlan_pop(skb) || (skb->len > ip->offset + ip->length &&
