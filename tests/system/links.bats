@@ -1,0 +1,185 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# Links that XDP cannot drive natively, cannot send to, or must share. VLANs, bonds and WireGuard
+# are in tests/vm.
+
+load wire
+
+serve_on_bridges() {
+	serve --interface br-front --interface br-back
+	assert_attached br-front xdpgeneric
+	assert_attached br-back xdpgeneric
+}
+
+# The lab's hosts send finished packets. By default, a veth sends 64 KB at a time, unsummed.
+restore_offloads() {
+	lab_in client ethtool -K eth0 tx on tso on >/dev/null
+	lab_in switch ethtool -K to-gateway tx on tso on >/dev/null
+}
+
+# More than a link's MTU in one, on average.
+assert_packets_were_merged() {
+	assert_json "$(ringlb status --json)" '[.services[].backends[] | .bytes / .packets] | max > 1500'
+}
+
+@test "links: without native XDP, generic mode is used, and the reason and remedy are given" {
+	lab_up --backends 1
+	bridge_the_gateway
+	serve_on_bridges
+	run -0 ringlb status
+	assert_output --regexp 'br-front.*generic.*native'
+	assert_regex "$(<"$LAB_DIR/daemon.log")" 'br-front.*generic.*native'
+}
+
+# bats test_tags=vm
+@test "links: generic mode carries what GRO has merged" {
+	lab_up --backends 1
+	bridge_the_gateway
+	for link in front back; do
+		# With `tx off` the sums are finished here, where the receivers will check them.
+		lab_in gateway ethtool -K $link gro on tx off >/dev/null
+	done
+	serve_on_bridges
+	each_service carries_everything
+	assert_packets_were_merged
+}
+
+@test "links: generic mode carries unsegmented, unsummed packets, with offloads at their defaults" {
+	lab_up --backends 1
+	bridge_the_gateway
+	restore_offloads
+	serve_on_bridges
+	each_service carries_everything
+	assert_packets_were_merged
+}
+
+@test "links: generic mode carries merged packets in tunnels of the other family" {
+	lab_up --backends 1
+	MODES=(ipip gue) BACKEND_FAMILY=([4]=6 [6]=4)
+	bridge_the_gateway
+	restore_offloads
+	lab_in gateway ethtool -K back tx off >/dev/null
+	serve_on_bridges
+	each_service carries_everything
+}
+
+@test "links: generic mode cuts merged packets without DF to fit a narrow link" {
+	lab_up --backends 1
+	FAMILIES=(4)
+	bridge_the_gateway
+	narrow_link back backend1 BACKEND_NET 1280
+	lab_in gateway ethtool -K front gro on >/dev/null
+	lab_in gateway ethtool -K back tx off >/dev/null
+	lab_in client sysctl -qw net.ipv4.ip_no_pmtu_disc=1
+	serve_on_bridges
+	each_service carries_everything
+	assert_packets_were_merged
+	assert_equal "$(drop_count)" 0
+}
+
+@test "links: generic mode on a macvlan sends back out of the link that it came in by" {
+	lab_up --one-armed --backends 1
+	lab_in gateway ip link add virtual link front up type macvlan
+	move_addresses gateway CLIENT_NET front virtual 1
+	lab_addresses BACKEND_NET virtual 1 | lab_ip gateway
+	serve --interface virtual
+	assert_attached virtual xdpgeneric
+	each_service carries_everything
+}
+
+@test "links: a native link and a bridge forward to each other" {
+	lab_up --backends 1
+	bridge_link back BACKEND_NET
+	serve --interface front --interface br-back
+	assert_attached front xdp
+	each_service carries_everything
+}
+
+@test "links: the way out is a vxlan that is not attached" {
+	lab_up --backends 1
+	MODES=(dsr)
+	# shellcheck disable=SC2034 # read by name
+	POOL=REMOTE_NET
+	for end in gateway:back:1:11 backend1:eth0:11:1; do
+		IFS=: read -r host link own other <<<"$end"
+		lab_ip "$host" <<-EOF
+			link add overlay up type vxlan id 1 dstport 4789 remote ${BACKEND_NET[4]}$other dev $link
+			$(lab_addresses REMOTE_NET overlay "$own")
+		EOF
+	done
+	serve
+	each_service carries_everything
+	assert_some event_count sent_through_kernel
+}
+
+has_link() {
+	lab_in "$1" ip link show dev "$2" up 2>/dev/null | grep -q LOWER_UP
+}
+
+# connect_tuns HOST OWN_ADDRESS OTHER_ADDRESS: joins a tun0 on the gateway to one on HOST.
+connect_tuns() {
+	local tun=TUN,tun-name=tun0,iff-no-pi,iff-up
+
+	lab_spawn near-tun gateway socat "$tun" "UDP-DATAGRAM:$3:5000,bind=$2:5000"
+	lab_spawn far-tun "$1" socat "$tun" "UDP-DATAGRAM:$2:5000,bind=$3:5000"
+	wait_until has_link gateway tun0
+	wait_until has_link "$1" tun0
+	lab_in gateway ip link set tun0 mtu 1400
+}
+
+@test "links: the way to the backends is a tun device" {
+	use_remote_backend
+	MODES=(ipip gue)
+	connect_tuns router "${BACKEND_NET[4]}1" "${BACKEND_NET[4]}2"
+	route_to_remote tun0
+	serve
+	each_service carries_everything $MEGABYTE
+	assert_some event_count sent_through_kernel
+}
+
+@test "links: the way back to the clients is a tun device" {
+	lab_up --backends 1
+	connect_tuns client "${CLIENT_NET[4]}1" "${CLIENT_NET[4]}17"
+	lab_in client sysctl -qw net.ipv4.conf.tun0.rp_filter=0
+	printf 'route add %s dev tun0\n' "${CLIENT_NET[4]}8/29" "${CLIENT_NET[6]}10/126" | lab_ip gateway
+	serve
+	each_service carries_everything $MEGABYTE
+	assert_some event_count sent_through_kernel
+}
+
+# attach_stranger xdpdrv|xdpgeneric DEVICE
+attach_stranger() {
+	"${CLANG:-clang}" -O2 -target bpf -x c -c - -o "$LAB_DIR/stranger.o" <<-EOF
+		__attribute__((section("xdp"))) int stranger(void *context) { return 2; }
+	EOF
+	bpftool prog load "$LAB_DIR/stranger.o" "$LAB_DIR/bpf/stranger"
+	lab_in gateway bpftool net attach "$1" pinned "$LAB_DIR/bpf/stranger" dev "$2"
+}
+
+refuses_to_replace_stranger() {
+	lab_up --backends 0
+	attach_stranger "$1" back
+	before=$(lab_in gateway ip link show && lab_in gateway tc filter show dev front ingress)
+
+	run -1 lab_start_daemon
+	assert_output --regexp 'back.*stranger|stranger.*back'
+	assert_equal "$(lab_in gateway ip link show && lab_in gateway tc filter show dev front ingress)" \
+		"$before"
+}
+
+@test "links: another native XDP program is named, and nothing is changed" {
+	refuses_to_replace_stranger xdpdrv
+}
+
+@test "links: another generic XDP program is named, and nothing is changed" {
+	refuses_to_replace_stranger xdpgeneric
+}
+
+@test "links: a backend on the balancer's own host is refused with the reason" {
+	lab_up --backends 0
+	lab_start_daemon
+	add_service web 4 nat
+	run -1 ringlb backend add web "${BACKEND_NET[4]}1"
+	assert_output --partial "this host"
+	assert_json "$(ringlb status --json)" '.services[0].backends == []'
+}
