@@ -11,7 +11,7 @@ USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iuser -Ibpf -isystem $(BUILD)/bpf $(WARNI
 BPF_FLAGS = -std=gnu11 -O2 -g -target bpf -mcpu=v3 -fno-strict-aliasing -Ibpf \
 	    -idirafter /usr/include/$(shell uname -m)-linux-gnu -Wall -Wextra -Wshadow \
 	    $(if $(WERROR),-Werror)
-LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lunistring
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lunistring -lm
 
 SOURCES = $(filter-out user/cli/main.c,$(wildcard user/*/*.c))
 SKELETONS = $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
@@ -29,6 +29,11 @@ $(BUILD)/libringlb.a: $(SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/%.o: %.c | $(BUILD)/.checked $(SKELETONS)
 	@mkdir -p $(@D)
 	$(CC) $(USER_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+# libpcap is loaded on demand, under a name that differs between distributions.
+LIBPCAP_SONAME = $(shell objdump -p $$($(CC) -print-file-name=libpcap.so) | sed -n 's/ *SONAME *//p')
+%/placement/capture.o tidy/%/placement/capture.c: private USER_FLAGS += \
+	-DLIBPCAP_SONAME='"$(LIBPCAP_SONAME)"'
 
 $(BUILD)/%.bpf.o: %.bpf.c | $(BUILD)/.checked
 	@mkdir -p $(@D)

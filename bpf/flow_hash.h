@@ -24,6 +24,19 @@ INLINE __u64 hash_mix(__u64 value)
 	return value ^ value >> 32;
 }
 
+/* Part of a released format: it decides the slot of every flow. */
+INLINE struct hash_key hash_key_from_seed(__u64 seed)
+{
+	union {
+		struct hash_key key;
+		__u64 words[sizeof(struct hash_key) / sizeof(__u64)];
+	} result;
+
+	for (size_t i = 0; i < ARRAY_SIZE(result.words); i++)
+		result.words[i] = hash_mix(seed + (i + 1) * 0x9e3779b97f4a7c15ULL) | 1;
+	return result.key;
+}
+
 INLINE __u64 hash_address(const __u64 key[4], const struct ip_address *address, bool ipv6)
 {
 	const __u64 sum = key[3] * address->words[3];

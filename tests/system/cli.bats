@@ -40,7 +40,8 @@ pool_yaml() {
 	assert_output --regexp '^ringlb [0-9]+\.[0-9]+\.[0-9]+$'
 	ringlb --help >/dev/full && fail "output that was lost went unnoticed"
 	mapfile -t examples < <(ringlb --help | sed -n 's/^  ringlb //p')
-	assert_equal ${#examples[@]} 15
+	assert_equal ${#examples[@]} "$(ringlb --help | sed -n '/^Commands:/,/^$/p' | grep -c '^  ')"
+	((${#examples[@]} >= 15))
 	for example in "${examples[@]}"; do
 		read -ra words <<<"${example% > *}"
 		run -0 powerless "${words[@]}" --help

@@ -3,7 +3,7 @@
 #ifndef RINGLB_CLI_CLI_H
 #define RINGLB_CLI_CLI_H
 
-#include "config/settings.h"
+#include "config/values.h"
 #include "daemon/protocol.h"
 #include "daemon/source.h"
 #include "doctor/doctor.h"
@@ -39,6 +39,10 @@ struct cli_option {
 	const char *argument; /* NULL for a switch */
 	const char *help;
 };
+
+/* A row for the `settings` of a command that reads the text by itself. */
+#define COMMAND_FLAG(name, placeholder, text)                                                      \
+	{ .key = (name), .type = &name_type, .argument = (placeholder), .help = (text) }
 
 struct invocation;
 
@@ -91,6 +95,8 @@ void help_print(const struct invocation *invocation);
 int command_run(const struct invocation *invocation, struct error *error);
 int command_detach(const struct invocation *invocation, struct error *error);
 int command_check(const struct invocation *invocation, struct error *error);
+extern const struct setting_table simulate_flags;
+int command_simulate(const struct invocation *invocation, struct error *error);
 int command_doctor(const struct invocation *invocation, struct error *error);
 /* Checks the veth peers of the interfaces in a daemon's reply. False if that is not allowed. */
 bool add_peer_findings(pid_t daemon, const json_t *reply, json_t *array, enum finding_level least);

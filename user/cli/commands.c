@@ -87,6 +87,15 @@ const struct command cli_commands[] = {
 		.example = "doctor --config new.yaml",
 	},
 	{
+		.noun = "simulate",
+		.operands = "[FILE [SERVICE]]",
+		.most = 2,
+		.settings = &simulate_flags,
+		.run = command_simulate,
+		.summary = "compare five placements on a change; needs no daemon and no root",
+		.example = "simulate --backends 100 --leave backend7 --vnodes 128,16384",
+	},
+	{
 		.noun = "service",
 		.verb = "add",
 		.operands = "NAME ADDRESS:PORT[/udp]",

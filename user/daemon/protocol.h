@@ -51,6 +51,7 @@ json_t *json_text(const char *format, ...) PRINTF(1);
 /* A member's value; "", 0 or false when it is absent. */
 const char *json_get_text(const json_t *object, const char *key);
 json_int_t json_get_number(const json_t *object, const char *key);
+double json_get_real(const json_t *object, const char *key);
 bool json_get_flag(const json_t *object, const char *key);
 
 #endif

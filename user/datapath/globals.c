@@ -6,19 +6,6 @@
 
 enum { EPOCHS_PER_TIMEOUT = 16, LONGEST_EPOCH = 256 };
 
-/* Part of a released format: it decides the slot of every flow. */
-struct hash_key hash_key_from_seed(uint64_t seed)
-{
-	union {
-		struct hash_key key;
-		__u64 words[sizeof(struct hash_key) / sizeof(__u64)];
-	} result;
-
-	for (size_t i = 0; i < ARRAY_SIZE(result.words); i++)
-		result.words[i] = hash_mix(seed + (i + 1) * 0x9e3779b97f4a7c15ULL) | 1;
-	return result.key;
-}
-
 /*
  * A steady packet stamps only its own record. The copy for replies and the client's record catch up
  * once an epoch, so that must be a small part of their timeouts. `service` may be NULL.

@@ -158,7 +158,6 @@ void rules_forget(struct datapath *datapath);
 void globals_publish(struct datapath *datapath, const struct config *config);
 uint64_t globals_steady_mask(const struct config *config, enum protocol protocol,
 			     const struct service *service, uint32_t steady_bit);
-struct hash_key hash_key_from_seed(uint64_t seed);
 
 /* flows.c */
 struct flow_census {
