@@ -95,6 +95,8 @@ raise_firewall() {
 @test "firewall: what is sent through the kernel passes a default-drop ruleset as well" {
 	lab_up --backends 1
 	bridge_the_gateway
+	# br_netfilter would reassemble IPv6 fragments ahead of ringlb, into a packet too big to send.
+	lab_in gateway sysctl -eqw net.bridge.bridge-nf-call-ip6tables=0
 	raise_firewall
 	serve --interface br-front --interface br-back
 	each_service carries_everything
