@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2034,SC2153 # wire.bash reads and sets these
 # The host's own filters never see a service's traffic, so a service has prefixes of its own.
 
 load wire

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2034,SC2153 # wire.bash reads and sets these
 # Links that XDP cannot drive natively, cannot send to, or must share. VLANs, bonds and WireGuard
 # are in tests/vm.
 
@@ -98,7 +99,6 @@ assert_packets_were_merged() {
 @test "links: the way out is a vxlan that is not attached" {
 	lab_up --backends 1
 	MODES=(dsr)
-	# shellcheck disable=SC2034 # read by name
 	POOL=REMOTE_NET
 	for end in gateway:back:1:11 backend1:eth0:11:1; do
 		IFS=: read -r host link own other <<<"$end"
@@ -133,7 +133,7 @@ connect_tuns() {
 	connect_tuns router "${BACKEND_NET[4]}1" "${BACKEND_NET[4]}2"
 	route_to_remote tun0
 	serve
-	each_service carries_everything $MEGABYTE
+	each_service carries_everything "$MEGABYTE"
 	assert_some event_count sent_through_kernel
 }
 
@@ -143,7 +143,7 @@ connect_tuns() {
 	lab_in client sysctl -qw net.ipv4.conf.tun0.rp_filter=0
 	printf 'route add %s dev tun0\n' "${CLIENT_NET[4]}8/29" "${CLIENT_NET[6]}10/126" | lab_ip gateway
 	serve
-	each_service carries_everything $MEGABYTE
+	each_service carries_everything "$MEGABYTE"
 	assert_some event_count sent_through_kernel
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2034,SC2153 # wire.bash reads and sets these
 # Packets too big for some hop. A tunnel can take IPv6 over a hop of 1280 bytes only in fragments,
 # which it takes the kernel's own tunnels to reassemble: those cases are in tests/vm.
 

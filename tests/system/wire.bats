@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2034,SC2153 # wire.bash reads and sets these
 # What ringlb puts on the wire, as real hosts, routers and tools see it.
 
 load wire
