@@ -31,9 +31,16 @@ uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct
 		   alive_until(target, UNRECORDED_SYN, timeouts->handshake));
 }
 
-/* A handshake's time at least, since a flood may yet evict the half-open records of before. */
+/*
+ * A handshake's time at least, since a flood may yet evict the half-open records of before. It may
+ * also evict a connection whose SYN had no record, for as long as that has sent only its ACK.
+ */
 uint32_t previous_until(const struct datapath *datapath, const struct pool *pool, uint16_t id)
 {
-	return MAX(datapath->targets[id].lost_slots_at + datapath->config->timeouts.handshake,
-		   previous_unrecorded_until(datapath, pool, id));
+	const struct timeouts *timeouts = &datapath->config->timeouts;
+	const struct target *target = &datapath->targets[id];
+	const uint32_t evictable_until = MAX(target->lost_slots_at + timeouts->handshake,
+					     alive_until(target, UNRECORDED_SYN, timeouts->tcp));
+
+	return MAX(evictable_until, previous_unrecorded_until(datapath, pool, id));
 }
