@@ -47,6 +47,7 @@ SCENARIO(nat_is_a_hop, NAT)
 	struct packet packet = udp(1), reply = from_backend(reversed(udp(1), 0), 'a');
 
 	start("a");
+	make_steady(1);
 	packet.ttl = 1;
 	expect_error(FRONT, packet, ttl_expired, TIME_EXCEEDED, 0);
 	packet.ttl = 2;
@@ -62,6 +63,7 @@ SCENARIO(direct_return_is_no_hop, DIRECT)
 	struct packet packet = udp(1);
 
 	start("a");
+	make_steady(1);
 	packet.ttl = 1;
 	expect_at('a', packet);
 }

@@ -14,9 +14,6 @@
 #include "flow_record.h"
 #include "scenario.h"
 
-/* Declared in user/datapath/internal.h, whose other names are no business of the tests. */
-struct hash_key hash_key_from_seed(uint64_t seed);
-
 static struct hash_key secret_key(void)
 {
 	int fd = bpf_obj_get(PIN_DIRECTORY "/identity");

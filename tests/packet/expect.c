@@ -162,6 +162,16 @@ char check_handshake(uint32_t client)
 	return check_delivery(FRONT, tcp(client, PSH | ACK), backend);
 }
 
+void check_steady(uint32_t client)
+{
+	char backend = check_delivery(FRONT, udp(client), 0);
+
+	if (setup.mode == MODE_NAT)
+		check_reply(backend, reversed(udp(client), 0));
+	check_delivery(FRONT, udp(client), backend);
+	check_handshake(client);
+}
+
 /* An answer goes back the way that its cause came, with the same tag. */
 struct view check_answer(enum segment arrival, struct packet packet, enum drop_reason reason)
 {

@@ -27,6 +27,8 @@ SCENARIO(dscp_and_ecn_carry_over, ALL)
 
 		packet.traffic_class = classes[i];
 		expect_at('a', packet);
+		for (packet.flags = ACK | ECE; packet.sequence < 1003; packet.sequence++)
+			expect_at('a', packet);
 	}
 }
 
@@ -36,9 +38,11 @@ SCENARIO(a_tag_is_left_behind, ALL)
 
 	start("a");
 	packet.tag = 0xa000 | 100;
-	expect_at('a', packet);
-	if (setup.mode == MODE_NAT)
-		expect_reply('a', reversed(packet, 0));
+	for (int i = 0; i < 3; i++) {
+		expect_at('a', packet);
+		if (setup.mode == MODE_NAT)
+			expect_reply('a', reversed(packet, 0));
+	}
 	packet.to.port++;
 	expect_pass(FRONT, packet);
 }
@@ -48,8 +52,8 @@ SCENARIO(the_outer_header_forbids_fragmenting_if_the_inner_does, IPV4(TUNNELS))
 	struct packet packet = udp(1);
 
 	start("a");
-	for (int i = 0; i < 2; i++) {
-		packet.may_fragment = i;
+	for (int i = 0; i < 4; i++) {
+		packet.may_fragment = i % 2;
 		expect_at('a', packet);
 		if (!setup.backend_ipv6)
 			assert_int_equal(check_frame(&last->frame).dont_fragment,
@@ -72,6 +76,7 @@ SCENARIO(the_source_port_is_steady_in_a_flow_and_varies_between_them, GUE)
 		ports[i] = outer.from.port;
 		assert_int_equal(outer.to.port, GUE_PORT);
 		assert_in_range(ports[i], 49152, 65535);
+		expect_at('a', tcp(i << 16, ACK));
 		expect_at('a', tcp(i << 16, PSH | ACK));
 		assert_int_equal(check_frame(&last->frame).from.port, ports[i]);
 		for (int j = 0; j < i; j++)
@@ -142,13 +147,29 @@ SCENARIO(jumbo_frames_span_several_buffers, ALL)
 
 	start("a", .segment = WIDE);
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-		struct packet bare = sized(udp(i), sizes[i] - 1);
-
 		HERE(check_delivery(WIDE, sized(tcp(i, SYN), sizes[i]), 'a'));
-		HERE(check_delivery(WIDE, sized(udp(i), sizes[i]), 'a'));
-		bare.no_checksum = !setup.ipv6;
-		HERE(check_delivery(WIDE, bare, 'a'));
+		for (int j = 0; j < 3; j++)
+			HERE(check_delivery(WIDE, sized(udp(i), sizes[i]), 'a'));
 	}
+}
+
+/* By the wire, since Linux 6.1 refuses a tc test run of more than a page. */
+SCENARIO(the_outer_checksum_covers_a_jumbo_packet_that_is_not_plain, GUE_OVER_IPV6)
+{
+	struct packet packet = udp(1);
+	struct bytes frame;
+	struct view view;
+
+	start("a", .segment = WIDE);
+	packet.options = 8;
+	packet.no_checksum = !setup.ipv6;
+	packet = sized(packet, 8947);
+	frame = frame_on(WIDE, packet);
+	wire_send(WIDE, &frame);
+	HERE(wire_receive(WIDE, &frame));
+	view = check_frame(&frame);
+	view = check_tunnel(&view, 'a');
+	check_bytes(view.ip, view.size, packet);
 }
 
 SCENARIO(a_backend_has_a_port_of_its_own, NAT)

@@ -4,11 +4,14 @@
 
 #include "scenario.h"
 
+/* Three times, so that the flow is new, then confirmed, then steady. */
 static void expect_both_ways(struct packet packet)
 {
-	check_delivery(FRONT, packet, 'a');
-	if (setup.mode == MODE_NAT)
-		check_reply('a', reversed(packet, SYN | ACK));
+	for (int i = 0; i < 3; i++) {
+		check_delivery(FRONT, packet, 'a');
+		if (setup.mode == MODE_NAT)
+			check_reply('a', reversed(packet, ACK));
+	}
 }
 
 SCENARIO(options_and_extension_headers_are_carried, ALL)
@@ -17,7 +20,7 @@ SCENARIO(options_and_extension_headers_are_carried, ALL)
 
 	start("a");
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-		struct packet segment = tcp(i, SYN | PSH), datagram = udp(i);
+		struct packet segment = tcp(i, PSH | ACK), datagram = udp(i);
 
 		segment.options = datagram.options = sizes[i];
 		HERE(expect_both_ways(segment));
@@ -27,9 +30,21 @@ SCENARIO(options_and_extension_headers_are_carried, ALL)
 	}
 }
 
+SCENARIO(a_packet_that_is_only_passing_the_service_address_is_untouched, IPV6(NAT | DSR))
+{
+	struct packet packet = udp(1);
+	struct bytes frame;
+
+	start("a");
+	packet.options = 16;
+	frame = frame_on(FRONT, packet);
+	frame.data[ETHERNET_SIZE + IPV6_SIZE + 8 + 3] = 1; /* segments left */
+	HERE(check_fate(gateway_receive(FRONT, &frame), PASSED, DROP_none));
+}
+
 SCENARIO(padding_is_no_part_of_the_packet, ALL)
 {
-	struct packet segment = tcp(1, SYN), datagram = udp(1);
+	struct packet segment = tcp(1, ACK), datagram = udp(1);
 
 	start("a");
 	segment.padding = 6;
@@ -69,6 +84,7 @@ SCENARIO(a_udp_checksum_of_zero_is_sent_as_ones, ALL)
 	struct packet packet;
 
 	start("a");
+	make_steady(1);
 	packet = summing_to_zero(udp(1), payload);
 	expect_at('a', packet);
 	summing_to_zero(at_backend(udp(1), 'a'), payload);
@@ -82,7 +98,7 @@ SCENARIO(a_tcp_checksum_of_zero_is_a_checksum, ALL)
 	uint8_t payload[2];
 
 	start("a");
-	expect_at('a', summing_to_zero(tcp(1, SYN), payload));
+	HERE(expect_both_ways(summing_to_zero(tcp(1, ACK), payload)));
 }
 
 SCENARIO(a_wrong_checksum_stays_wrong, NAT)
@@ -99,9 +115,10 @@ SCENARIO(a_wrong_checksum_stays_wrong, NAT)
 
 SCENARIO(a_packet_cut_short_is_dropped, NAT | DSR)
 {
-	struct packet packets[] = { tcp(1, SYN), udp(1), udp(1) };
+	struct packet packets[] = { tcp(1, ACK), udp(1), udp(1), tcp(2, SYN), udp(2) };
 
 	start("a");
+	make_steady(1);
 	packets[2].options = 24;
 	for (size_t i = 0; i < ARRAY_SIZE(packets); i++) {
 		struct bytes frame = frame_on(FRONT, packets[i]);
@@ -114,7 +131,7 @@ SCENARIO(a_packet_cut_short_is_dropped, NAT | DSR)
 				HERE(check_fate(last, DROPPED, DROP_malformed));
 		}
 	}
-	assert_int_equal(gateway_report()->open_flows, 0);
+	assert_int_equal(gateway_report()->open_flows, 2);
 }
 
 static const struct lie {
@@ -133,8 +150,8 @@ static const struct lie {
 	{ "a length inside the TCP header", false, IPPROTO_TCP, 0, 2, 39 },
 	{ "a length inside the UDP header", false, IPPROTO_UDP, 0, 2, 27 },
 	{ "a length beyond the frame", false, IPPROTO_TCP, 0, 2, 41 },
-	{ "a TCP header of 16 bytes", false, IPPROTO_TCP, 0, 32, 0x4002 },
-	{ "a TCP header beyond the packet", false, IPPROTO_TCP, 0, 32, 0x6002 },
+	{ "a TCP header of 16 bytes", false, IPPROTO_TCP, 0, 32, 0x4010 },
+	{ "a TCP header beyond the packet", false, IPPROTO_TCP, 0, 32, 0x6010 },
 	{ "a UDP length inside its header", false, IPPROTO_UDP, 0, 24, 7 },
 	{ "a UDP length beyond the packet", false, IPPROTO_UDP, 0, 24, 42 },
 	{ "version 4", true, IPPROTO_TCP, 0, 0, 0x4000 },
@@ -143,15 +160,15 @@ static const struct lie {
 	{ "a length inside an extension header", true, IPPROTO_TCP, 8, 4, 4 },
 	{ "a length beyond the frame", true, IPPROTO_TCP, 0, 4, 21 },
 	{ "an extension header beyond the packet", true, IPPROTO_TCP, 8, 40, 0x06ff },
-	{ "a TCP header of 16 bytes", true, IPPROTO_TCP, 0, 52, 0x4002 },
-	{ "a TCP header beyond the packet", true, IPPROTO_TCP, 0, 52, 0x6002 },
+	{ "a TCP header of 16 bytes", true, IPPROTO_TCP, 0, 52, 0x4010 },
+	{ "a TCP header beyond the packet", true, IPPROTO_TCP, 0, 52, 0x6010 },
 	{ "a UDP length inside its header", true, IPPROTO_UDP, 0, 44, 7 },
 	{ "a UDP length beyond the packet", true, IPPROTO_UDP, 0, 44, 42 },
 };
 
 static void expect_lie(const struct lie *lie, int address, enum drop_reason reason)
 {
-	struct packet packet = lie->protocol == IPPROTO_TCP ? tcp(1, SYN) : udp(1);
+	struct packet packet = lie->protocol == IPPROTO_TCP ? tcp(1, ACK) : udp(1);
 	struct bytes frame;
 
 	packet.to.address = service_address(address, setup.ipv6);
@@ -166,6 +183,7 @@ static void expect_lie(const struct lie *lie, int address, enum drop_reason reas
 SCENARIO(a_lying_header_is_dropped_if_it_is_for_a_service, NAT | DSR)
 {
 	start("a");
+	make_steady(1);
 	for (const struct lie *lie = lies; lie < lies + ARRAY_SIZE(lies); lie++) {
 		if (lie->ipv6 != setup.ipv6)
 			continue;

@@ -134,8 +134,9 @@ SCENARIO(frames_for_other_hosts_are_untouched, NAT | DSR)
 	};
 
 	start("a");
+	make_steady(1);
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
-		struct bytes frame = frame_on(FRONT, tcp(1, SYN));
+		struct bytes frame = frame_on(FRONT, tcp(1, ACK));
 
 		memcpy(frame.data, &others[i], ETH_ALEN);
 		HERE(check_fate(gateway_receive(FRONT, &frame), PASSED, DROP_none));

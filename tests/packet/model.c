@@ -66,7 +66,8 @@ static bool one_in(struct recipe *recipe, size_t odds)
 
 static void vary(struct recipe *recipe, struct packet *packet)
 {
-	static const size_t sizes[] = { 64, 64, 1600, 8800 };
+	/* Linux 6.1 refuses a tc test run of more than a page. */
+	static const size_t sizes[] = { 64, 64, 1600, 3400 };
 
 	packet->payload_size = choose(recipe, sizes[choose(recipe, ARRAY_SIZE(sizes))]);
 	packet->traffic_class = choose(recipe, 256);

@@ -291,6 +291,21 @@ SCENARIO(the_affinity_timeout_is_a_setting, TRACKING)
 	assert_int_equal(count_at_a(1), CLIENTS);
 }
 
+SCENARIO(connections_stay_when_affinity_is_turned_on_and_off, TRACKING)
+{
+	char backends[2][CLIENTS];
+
+	start("abcd");
+	for (uint32_t i = 0; i < 2; i++) {
+		HERE(open_all(backends[i], i * CLIENTS));
+		plan.settings = i ? NULL : "affinity: client";
+		change("abcd");
+		gateway_wait(2 * HANDSHAKE_TIMEOUT);
+		for (uint32_t j = 0; j <= i; j++)
+			HERE(check_all_stay(backends[j], j * CLIENTS));
+	}
+}
+
 SCENARIO(affinity_ends_when_the_backend_drains, TRACKING)
 {
 	start("a", .settings = "affinity: client");

@@ -6,7 +6,7 @@
 
 enum {
 	CLIENTS = 200,
-	FLOOD = 1 << 24, /* the first client of a flood */
+	FLOOD = 1 << 24 | 1 << 12, /* the first client of a flood */
 	FLOOD_SIZE = 10 * SMALL_TABLE,
 	FLOOD_RATE = 50000,
 };
@@ -137,6 +137,17 @@ SCENARIO(an_answered_flood_is_still_a_flood, IPV4(NAT))
 	HERE(open_at('a', 0));
 }
 
+SCENARIO(a_flood_takes_no_client_from_its_backend, TRACKING)
+{
+	start("a", .settings = "affinity: client");
+	HERE(open_at('a', 0));
+	change("ab");
+	gateway_wait(2 * HANDSHAKE_TIMEOUT);
+	flood(syn);
+	gateway_wait(SLACK);
+	HERE(open_at('a', 1 << 16));
+}
+
 SCENARIO(a_flood_takes_reset_records_before_closed_ones, ONCE)
 {
 	start("a");
@@ -249,6 +260,21 @@ SCENARIO(syns_go_unrecorded_only_above_the_flood_rate, ONCE)
 	assert_int_equal(count_at('a', ack, 0), CLIENTS);
 	expect_at('b', syn(CLIENTS));
 	assert_int_equal(last->events.flows_recorded, 1);
+}
+
+/* Its ACK alone made its record, which the next flood may therefore take too. */
+SCENARIO(a_quiet_connection_opened_in_a_flood_survives_a_change_and_another, ANY_DIRECT)
+{
+	start("a", .timeouts = "handshake: 2m");
+	assert_int_equal(count_at('a', syn, 0), CLIENTS);
+	gateway_wait(SLACK);
+	flood(udp);
+	gateway_wait(SLACK);
+	assert_int_equal(count_at('a', ack, 0), CLIENTS);
+	change("Ab");
+	gateway_wait(TCP_TIMEOUT / 2);
+	flood(udp);
+	assert_int_equal(count_at('a', ack, 0), CLIENTS);
 }
 
 SCENARIO(a_previous_owner_lasts_a_handshakes_time_if_all_was_recorded, ANY_DIRECT)

@@ -20,6 +20,7 @@ enum setups {
 	DSR = 0x00c,
 	IPIP = 0x0f0, /* each family inside each */
 	GUE = 0xf00,
+	GUE_OVER_IPV6 = 0x600,
 	TUNNELS = IPIP | GUE,
 	DIRECT = DSR | TUNNELS,
 	ALL = NAT | DIRECT,
@@ -119,6 +120,9 @@ const struct outcome *receive(enum segment segment, struct packet packet);
 /* The whole handshake and some data, as far as the gateway sees them. Returns the backend. */
 #define establish(client) HERE(check_handshake(client))
 
+/* Confirms a client's TCP and UDP flows, so that their packets take the short cut through XDP. */
+#define make_steady(client) HERE(check_steady(client))
+
 /* Of the latest packet. */
 extern const struct outcome *last;
 
@@ -137,6 +141,7 @@ void check_error(enum segment arrival, struct packet packet, enum drop_reason re
 		 enum message message, uint32_t word);
 void check_rejection(struct packet packet, enum drop_reason reason);
 char check_handshake(uint32_t client);
+void check_steady(uint32_t client);
 
 /* For packets by the thousand: the backend that XDP sent one to, by its MAC, or 0. */
 char steer(struct packet packet);
