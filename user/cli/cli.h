@@ -21,6 +21,7 @@ enum option_id {
 	OPTION_STATE_DIR,
 	OPTION_PIN_DIR,
 	OPTION_VERBOSE,
+	OPTION_READY,
 	OPTION_RESET,
 	OPTION_ALL,
 	OPTION_WAIT,
@@ -42,7 +43,9 @@ struct cli_option {
 
 /* A row for the `settings` of a command that reads the text by itself. */
 #define COMMAND_FLAG(name, placeholder, text)                                                      \
-	{ .key = (name), .type = &name_type, .argument = (placeholder), .help = (text) }
+	{                                                                                          \
+		.key = (name), .type = &name_type, .argument = (placeholder), .help = (text)       \
+	}
 
 struct invocation;
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* `run` and `detach`. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -32,14 +33,18 @@ int command_run(const struct invocation *invocation, struct error *error)
 	return daemon_run(&options, invocation->options[OPTION_SOCKET], error);
 }
 
-static int withdraw_addresses(struct error *error)
+static int detach(const char *directory, struct error *error)
 {
-	struct net *net = net_open(error);
+	struct exports routes = exports_of(directory);
+	struct net *net = datapath_detach(directory, error) ? NULL : net_open(error);
 	int result;
 
 	if (!net)
 		return -1;
-	result = announce_addresses(net, NULL, 0, NULL, 0, error);
+	result = exports_read(net, &routes, error)
+			 ?: exports_change(net, &routes, &(struct exports){ 0 }, error);
+	result |= announce_addresses(net, NULL, 0, NULL, 0, error);
+	free(routes.addresses);
 	net_close(net);
 	return result;
 }
@@ -55,7 +60,7 @@ int command_detach(const struct invocation *invocation, struct error *error)
 		return -1;
 	/* A mistyped directory must not cost a running balancer its announced addresses. */
 	pinned = !access(directory, F_OK);
-	if (pinned && !dry_run && (datapath_detach(directory, error) || withdraw_addresses(error)))
+	if (pinned && !dry_run && detach(directory, error))
 		return -1;
 	changes = json_array();
 	if (pinned)

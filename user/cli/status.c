@@ -106,6 +106,7 @@ static void print_service(const json_t *service)
 {
 	const struct palette *palette = print_palette();
 	const json_t *backends = json_object_get(service, "backends");
+	const json_t *fingerprints = json_object_get(service, "fingerprints");
 	const bool stateless = json_get_flag(service, "stateless");
 
 	printf("\n%s%s%s  %s/%s  %s%s%s  flows %lld  packets %lld  %s\n", palette->strong,
@@ -115,6 +116,9 @@ static void print_service(const json_t *service)
 	       json_get_flag(service, "removed") ? ", removed" : "",
 	       json_get_number(service, "flows"), json_get_number(service, "packets"),
 	       size_text(json_get_number(service, "bytes")).text);
+	if (fingerprints)
+		printf("  fingerprints: config %s, table %s\n",
+		       json_get_text(fingerprints, "config"), json_get_text(fingerprints, "table"));
 	if (stateless)
 		puts("  stateless: only TCP flows in moved slots are counted");
 	if (json_array_size(backends))
@@ -184,12 +188,27 @@ static void print_differences(const json_t *differences)
 		printf("  and %zu more, which --json lists\n", count - DIFFERENCES_SHOWN);
 }
 
+static void print_standing(const json_t *status)
+{
+	const struct palette *palette = print_palette();
+	const json_t *routes = json_object_get(status, "routes");
+
+	if (json_get_flag(status, "withdrawn"))
+		printf("%swithdrawn%s: it attracts no traffic until `ringlb announce`\n",
+		       palette->notice, palette->plain);
+	for (size_t i = 0; i < json_array_size(routes); i++)
+		printf("%s %s%s",
+		       i ? "," : "routes announced:", json_string_value(json_array_get(routes, i)),
+		       i + 1 < json_array_size(routes) ? "" : "\n");
+}
+
 static void print_status(const json_t *status)
 {
 	const json_t *services = json_object_get(status, "services");
 	const json_t *problems = json_object_get(status, "problems");
 
 	print_interfaces(json_object_get(status, "interfaces"));
+	print_standing(status);
 	print_flow_table(json_object_get(status, "flow_table"));
 	print_counters("drops:", json_object_get(status, "drops"));
 	print_counters("events:", json_object_get(status, "events"));
@@ -212,6 +231,7 @@ static int show(const struct invocation *invocation, enum request_kind kind,
 	};
 	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
 	json_t *reply = call_daemon(&call, &request, error);
+	int result = 0;
 
 	if (!reply)
 		return -1;
@@ -219,12 +239,22 @@ static int show(const struct invocation *invocation, enum request_kind kind,
 		add_peer_findings(call.daemon_pid, reply, json_object_get(reply, "problems"),
 				  FINDING_FAILURE);
 	(invocation->options[OPTION_JSON] ? print_json : print)(reply);
+	if (kind == REQUEST_READY && !json_get_flag(reply, "ready"))
+		result = fail(error, "not ready: %s", json_get_text(reply, "reason"));
 	json_decref(reply);
-	return 0;
+	return result;
+}
+
+static void print_ready(const json_t *reply)
+{
+	if (json_get_flag(reply, "ready"))
+		puts("ready");
 }
 
 int command_status(const struct invocation *invocation, struct error *error)
 {
+	if (invocation->options[OPTION_READY])
+		return show(invocation, REQUEST_READY, print_ready, error);
 	return show(invocation, REQUEST_STATUS, print_status, error);
 }
 

@@ -28,7 +28,7 @@ enum {
 
 enum protocol { PROTOCOL_TCP = IPPROTO_TCP, PROTOCOL_UDP = IPPROTO_UDP };
 enum affinity { AFFINITY_FLOW, AFFINITY_CLIENT };
-enum announce { ANNOUNCE_NONE, ANNOUNCE_ADDRESS };
+enum announce { ANNOUNCE_NONE, ANNOUNCE_ADDRESS, ANNOUNCE_ROUTE };
 enum check { CHECK_NONE };
 
 struct prefix {

@@ -23,6 +23,7 @@ static const char *const affinities[] = { [AFFINITY_FLOW] = "flow", [AFFINITY_CL
 static const char *const announcements[] = {
 	[ANNOUNCE_NONE] = "none",
 	[ANNOUNCE_ADDRESS] = "address",
+	[ANNOUNCE_ROUTE] = "route",
 };
 static const char *const checks[] = { [CHECK_NONE] = "none" };
 
@@ -77,7 +78,8 @@ static const struct setting service[] = {
 	{ SETTING(service, gue_port, "gue-port", number), PORT, .fallback = "6080",
 	  .help = "the backends' UDP port for mode gue" },
 	{ SETTING(service, announce, "announce", choice), WORDS(announcements), .fallback = "none",
-	  .argument = "none|address", .help = "put the service address on an interface" },
+	  .argument = "none|address|route",
+	  .help = "put the address on an interface, or keep a route for BIRD to export" },
 	{ SETTING(service, check, "check", check), WORDS(checks), .fallback = "none",
 	  .argument = "none", .help = "the health check; backends are not probed" },
 	{ SETTING(service, allow, "allow", prefix_list), PREFIXES,

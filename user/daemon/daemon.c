@@ -16,6 +16,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/attract.h"
 #include "daemon/change.h"
 #include "daemon/control.h"
 #include "daemon/cut.h"
@@ -164,13 +165,18 @@ static void on_request(void *context, struct client *client, const struct reques
 
 	/* A script that has just changed the network expects its command to see that. */
 	receive_news(daemon);
+	snprintf(author, sizeof(author), "uid %u", control_client_user(client));
 	if (request_changes_config(request)) {
-		snprintf(author, sizeof(author), "uid %u", control_client_user(client));
 		if (make_change(daemon, client, request, author, &error))
 			control_refuse(client, &error);
 		return;
 	}
-	reply = status_reply(&daemon->gateway, request, &error);
+	if (request->kind == REQUEST_WITHDRAW || request->kind == REQUEST_ANNOUNCE)
+		reply = attract_command(&daemon->gateway, request, author, &error);
+	else if (request->kind == REQUEST_READY)
+		reply = attract_verdict(&daemon->gateway, request->service, &error);
+	else
+		reply = status_reply(&daemon->gateway, request, &error);
 	if (reply)
 		control_reply(client, reply);
 	else

@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "daemon/attract.h"
 #include "daemon/control.h"
 #include "daemon/traps.h"
 #include "net/announce.h"
@@ -24,6 +25,13 @@ void gateway_note_chore(struct gateway *gateway, enum chore chore, int result,
 	if (!result && *fault->text)
 		log_line("mended: %s", fault->text);
 	*fault = result ? *error : (struct error){ "" };
+}
+
+static void follow_routes(struct gateway *gateway)
+{
+	struct error error;
+
+	gateway_note_chore(gateway, CHORE_ROUTES, attract_follow(gateway, &error), &error);
 }
 
 static void announce(struct gateway *gateway)
@@ -48,6 +56,7 @@ static void announce(struct gateway *gateway)
 				    &error);
 	gateway_note_chore(gateway, CHORE_ANNOUNCE, result, &error);
 	free(addresses);
+	follow_routes(gateway);
 }
 
 static void free_refused(struct gateway *gateway)
@@ -80,6 +89,7 @@ void gateway_tidy(struct gateway *gateway)
 	if (*gateway->faults[CHORE_PUBLISH].text || *gateway->faults[CHORE_ANNOUNCE].text)
 		gateway_follow_network(gateway);
 	gateway_note_chore(gateway, CHORE_TIDY, datapath_tidy(gateway->datapath, &error), &error);
+	follow_routes(gateway);
 }
 
 static int validate(struct gateway *gateway, const struct config *config, gid_t *group,
@@ -159,6 +169,7 @@ static int take_over(struct gateway *gateway, const struct gateway_options *opti
 		config_free(config);
 		return -1;
 	}
+	gateway->routes = exports_of(options->pin_dir);
 	resolve_backends(gateway->net, config);
 	return gateway_commit(gateway, gateway->file, config, error);
 }
@@ -191,6 +202,7 @@ void gateway_close(struct gateway *gateway)
 	net_close(gateway->net);
 	free_refused(gateway);
 	free(gateway->refused);
+	free(gateway->routes.addresses);
 	store_close(gateway->store);
 	findings_free(&gateway->findings);
 	config_free(gateway->config);

@@ -7,6 +7,7 @@
 #include "daemon/source.h"
 #include "daemon/store.h"
 #include "doctor/doctor.h"
+#include "net/export.h"
 
 struct gateway_options {
 	struct source source;
@@ -15,7 +16,14 @@ struct gateway_options {
 };
 
 /* Work that the daemon does by itself, and so has nobody to tell of a failure. */
-enum chore { CHORE_PUBLISH, CHORE_ANNOUNCE, CHORE_TIDY, CHORE_DEADLINES, CHORE_COUNT };
+enum chore {
+	CHORE_PUBLISH,
+	CHORE_ANNOUNCE,
+	CHORE_ROUTES,
+	CHORE_TIDY,
+	CHORE_DEADLINES,
+	CHORE_COUNT
+};
 
 struct gateway {
 	const struct source *source;
@@ -28,6 +36,7 @@ struct gateway {
 	int64_t enforced;	 /* the time up to which deadlines have been dealt with */
 	struct config **refused; /* whose publish failed: the data path may point into them still */
 	size_t refused_count;
+	struct exports routes;		  /* that are announced */
 	struct findings findings;	  /* of the last examination */
 	struct error faults[CHORE_COUNT]; /* "" while a chore succeeds */
 };

@@ -18,6 +18,9 @@ enum request_kind {
 	REQUEST_PROGRESS, /* the status of the backends with these ids, which is cheap to poll */
 	REQUEST_DOCTOR,
 	REQUEST_CONFIG,
+	REQUEST_READY,
+	REQUEST_WITHDRAW,
+	REQUEST_ANNOUNCE,
 	REQUEST_RELOAD, /* this one and the rest change the config */
 	REQUEST_SERVICE_ADD,
 	REQUEST_SERVICE_SET,

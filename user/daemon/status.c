@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/file.h"
+#include "config/fingerprint.h"
 #include "config/parse.h"
 #include "config/settings.h"
 
@@ -81,6 +82,13 @@ json_t *status_of_backend(const struct service_report *service,
 	return object;
 }
 
+json_t *status_of_fingerprints(const struct service_report *service)
+{
+	return json_pack("{so so}", "config",
+			 json_text("%08x", service_fingerprint(service->service)), "table",
+			 json_text("%08x", service->table_fingerprint));
+}
+
 static json_t *service_json(const struct service_report *service)
 {
 	json_t *object = json_object(), *backends = json_array();
@@ -108,6 +116,8 @@ static json_t *service_json(const struct service_report *service)
 		set_text(object, "affinity", affinity_name(service->service->affinity));
 	json_object_set_new(object, "stateless", stateless_json(service));
 	json_object_set_new(object, "removed", json_boolean(!service->service));
+	if (service->service)
+		json_object_set_new(object, "fingerprints", status_of_fingerprints(service));
 	set_traffic(object, flows, &total);
 	json_object_set_new(object, "backends", backends);
 	return object;
@@ -268,6 +278,18 @@ json_t *status_take_remarks(json_t *array, struct remarks *remarks)
 	return array;
 }
 
+/* How this balancer stands among others. */
+static void add_standing(const struct gateway *gateway, json_t *status)
+{
+	json_t *routes = json_array();
+
+	for (size_t i = 0; i < gateway->routes.count; i++)
+		json_array_append_new(
+			routes, json_string(address_text(&gateway->routes.addresses[i]).text));
+	json_object_set_new(status, "routes", routes);
+	json_object_set_new(status, "withdrawn", json_boolean(store_is_withdrawn(gateway->store)));
+}
+
 static json_t *whole_status(struct gateway *gateway, const struct report *report, const char *name,
 			    struct error *error)
 {
@@ -339,6 +361,8 @@ json_t *status_reply(struct gateway *gateway, const struct request *request, str
 				  interfaces_json(&report));
 	else
 		reply = whole_status(gateway, &report, request->service, error);
+	if (reply && request->kind == REQUEST_STATUS)
+		add_standing(gateway, reply);
 	report_free(&report);
 	return reply;
 }

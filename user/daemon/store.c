@@ -20,6 +20,7 @@
 
 #define STATE_FILE "state.yaml"
 #define NEXT_FILE STATE_FILE ".new"
+#define WITHDRAWN_FILE "withdrawn"
 
 struct store {
 	const char *path;
@@ -204,5 +205,18 @@ int store_undo(struct store *store, struct error *error)
 		return fail(error, "cannot remove %s/" STATE_FILE ": %m", store->path);
 	store->text = store->previous;
 	store->previous = undone;
+	return sync_directory(store, error);
+}
+
+bool store_is_withdrawn(const struct store *store)
+{
+	return !faccessat(store->directory, WITHDRAWN_FILE, F_OK, 0);
+}
+
+int store_set_withdrawn(struct store *store, bool withdrawn, struct error *error)
+{
+	if (withdrawn ? mknodat(store->directory, WITHDRAWN_FILE, S_IFREG | 0600, 0)
+		      : unlinkat(store->directory, WITHDRAWN_FILE, 0))
+		return fail(error, "cannot store the change in %s: %m", store->path);
 	return sync_directory(store, error);
 }

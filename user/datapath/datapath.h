@@ -42,6 +42,9 @@ int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, s
 /* Whether this service, or this backend of it when not NULL, is being served already. */
 bool datapath_serves(const struct datapath *datapath, const struct service *service,
 		     const struct backend *backend);
+/* Whether this backend of the published config has a next hop. */
+bool datapath_reaches(const struct datapath *datapath, const struct service *service,
+		      const struct backend *backend);
 /* Whether a backend is still waiting for its next hop's first answer. */
 bool datapath_is_resolving(const struct datapath *datapath);
 
@@ -67,6 +70,7 @@ struct service_report {
 	struct port_range ports;
 	enum protocol protocol;
 	enum mode mode;
+	uint32_t table_fingerprint;	 /* of where the live table sends each flow; 0: nowhere */
 	struct backend_report *backends; /* in the config's order, then the removed ones */
 	size_t backend_count;
 };

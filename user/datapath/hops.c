@@ -158,3 +158,12 @@ int hops_follow(struct datapath *datapath, struct error *error)
 	net_forget_unasked(datapath->net);
 	return publish_exits(datapath, error);
 }
+
+bool datapath_reaches(const struct datapath *datapath, const struct service *service,
+		      const struct backend *backend)
+{
+	const struct pool *pool = registry_pool(datapath, service);
+	const uint16_t id = pool ? registry_member(datapath, pool, service, backend) : 0;
+
+	return id && !*datapath->members[id].problem;
+}

@@ -46,6 +46,7 @@ struct pool {
 	/* Of its published table. */
 	bool has_table, by_client, contested;
 	uint64_t ring_digest, key_digest;
+	uint32_t fingerprint;
 	uint32_t next_settling; /* when to look again for slots that no record contests */
 };
 

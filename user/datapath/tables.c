@@ -38,6 +38,25 @@ static int read_table(struct datapath *datapath, const struct pool *pool, struct
 	return found;
 }
 
+/* By the owners' endpoints, since their ids depend on this balancer's history. */
+static uint32_t fingerprint(const struct datapath *datapath, const struct pool *pool,
+			    const struct ring_table *table)
+{
+	uint64_t *endpoints = memory_zeroed(BACKEND_IDS, sizeof(*endpoints)), digest = 0;
+
+	for (size_t i = 0; i < pool->member_count; i++) {
+		const struct target *target = &datapath->targets[pool->members[i]];
+
+		endpoints[pool->members[i]] =
+			XXH3_64bits_withSeed(&target->address, sizeof(target->address),
+					     target->mode == MODE_NAT ? ntohs(target->port) : 0);
+	}
+	for (size_t i = 0; i < RING_SLOTS; i++)
+		digest = digest * 1000003 + endpoints[table->slots[i].owner % BACKEND_IDS];
+	free(endpoints);
+	return digest ? hash_mix(digest ^ (table->key_digest + table->by_client)) >> 32 : 0;
+}
+
 static void take_stock(struct datapath *datapath, struct pool *pool, const struct ring_table *table)
 {
 	for (size_t i = 0; i < pool->member_count; i++) {
@@ -57,6 +76,7 @@ static void take_stock(struct datapath *datapath, struct pool *pool, const struc
 		}
 	}
 	pool->has_table = true;
+	pool->fingerprint = fingerprint(datapath, pool, table);
 	pool->ring_digest = table->ring_digest;
 	pool->key_digest = table->key_digest;
 	pool->by_client = table->by_client;

@@ -124,7 +124,8 @@ static void check_service_address(struct exam *exam, const struct service *servi
 bool check_service_addresses(struct exam *exam)
 {
 	for (size_t i = 0; i < exam->config->service_count; i++)
-		if (!has_had_packets(exam, i))
+		if (exam->config->services[i].announce != ANNOUNCE_ROUTE &&
+		    !has_had_packets(exam, i))
 			check_service_address(exam, &exam->config->services[i]);
 	return exam->config->service_count;
 }

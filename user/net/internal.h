@@ -29,7 +29,7 @@ struct net {
 	unsigned int ticks;
 };
 
-/* The IFA_PROTO of the addresses that we announce. The kernel's own values are below 4. */
+/* The protocol of the addresses and routes that we announce. No one has claimed it. */
 enum { ANNOUNCED_PROTOCOL = 114 };
 
 /* Each reads its whole list again, and notes in `net` what that makes stale. */
