@@ -12,6 +12,12 @@ enum { PIN_FORMAT_VERSION = 1 };
 /* Twice the limit, so that a reload can replace every service while the old ones drain. */
 enum { SERVICE_IDS = 2048 + 1 };
 
+/*
+ * `tables` has each service's table by its id, then for `second-chance` a table whose owners are
+ * the slots' other candidates, then one entry that is updated only to wait for packets under way.
+ */
+enum { CANDIDATE_TABLES = SERVICE_IDS, UNUSED_TABLE = 2 * SERVICE_IDS };
+
 /* How XDP sends a frame by itself. */
 struct hop {
 	__u32 macs[3]; /* destination and source, as they go on the wire */
@@ -62,7 +68,7 @@ struct slot {
 	__u16 contested : 1; /* it has a previous owner, or a record disagrees with it */
 };
 
-/* The one value of each map in `tables`, which is indexed by service id. Immutable. */
+/* The one value of each map in `tables`. Immutable. */
 struct ring_table {
 	struct slot slots[RING_SLOTS];
 	__u64 ring_digest; /* of all that decides the owners */
@@ -77,6 +83,7 @@ enum {
 	SERVICE_BY_CLIENT = 4,
 	SERVICE_LEAVING = 8, /* removed: only the flows that it has are served */
 	SERVICE_FILTERED = 16,
+	SERVICE_SECOND_CHANCE = 128,
 };
 
 struct listed_service {

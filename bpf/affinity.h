@@ -3,6 +3,7 @@
 #ifndef RINGLB_AFFINITY_H
 #define RINGLB_AFFINITY_H
 
+#include "flow_states.h"
 #include "work.h"
 
 INLINE const struct target *target_in(const struct listed_service *service, __u32 backend)
@@ -44,7 +45,7 @@ VERIFIED_ONCE int affinity_refresh(struct work *work)
 	const __u32 backend = record_backend(work->entry.record);
 	const enum flow_state state = record_state(work->entry.record);
 	/* A flood of spoofed clients must displace only its own kind. */
-	const bool known = state == STATE_TCP_ESTABLISHED || state == STATE_UDP_ESTABLISHED ||
+	const bool known = state_is_established(state) || state == STATE_UDP_ESTABLISHED ||
 			   (bound && record_state(work->side_entry.record) == STATE_CLIENT_KNOWN);
 
 	if (!bound || bound == backend)

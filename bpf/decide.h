@@ -58,8 +58,14 @@ VERIFIED_ONCE int decide_direct_reply(struct work *work)
 {
 	if (!work || work->packet.ip.malformed)
 		return PASS;
-	if (work_find(work) && is_sent_by(work, record_backend(work->entry.record)))
+
+	const struct flow_details *details =
+		work_find(work) ? details_at(work->entry.position) : NULL;
+
+	if (details && is_sent_by(work, record_backend(work->entry.record)))
 		return REPLY_FROM | (int)record_backend(work->entry.record);
+	if (details && is_sent_by(work, details->second_chance))
+		return REPLY_FROM | details->second_chance;
 
 	const struct slot slot = match_slot(&work->service, &work->flow);
 

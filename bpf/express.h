@@ -61,7 +61,7 @@ INLINE int express_forward(struct layout layout, const struct target *target, __
 	struct packet packet;
 
 	layout.frame = frame_hold(layout.frame);
-	if (!express_read(layout, &packet) || !forward_fits(&packet.ip, target, now))
+	if (!express_read(layout, &packet) || !forward_fits(&packet, target, now))
 		return FULL_ROAD;
 	if (mode_is_tunnel(target->mode))
 		return TUNNEL_SPECIALISED(target, express_tunnel, layout, target, backend, entropy);

@@ -29,7 +29,8 @@ struct flow_details {
 	__be16 client_port, server_port;
 	__u32 syn_sequence;
 	__u32 watched_sequence; /* of the client's FIN, or of the SYN that is reopening the flow */
-	__u32 reopened_to;	/* the backend that this SYN went to */
+	__u16 reopened_to;	/* the backend that this SYN went to */
+	__u16 second_chance;	/* the other backend that may have the connection, or 0 */
 };
 
 union flow_line {
@@ -53,6 +54,7 @@ enum flow_state {
 	STATE_TCP_ESTABLISHED = 4,
 	STATE_TCP_UNANSWERED, /* nat: packets after the SYN, but no reply yet */
 	STATE_TCP_ADOPTED,    /* met in mid-connection; the client's next packet confirms it */
+	STATE_TCP_INHERITED,  /* established, and with a second chance, so never steady */
 	STATE_UDP_ESTABLISHED = 8,
 	STATE_UDP_UNANSWERED,
 	STATE_UDP_NEW,
@@ -108,6 +110,7 @@ static const struct state_traits state_traits[RECORD_STATES] = {
 	[STATE_TCP_ESTABLISHED] = TRAITS(TCP, IDLE_MEMORY, LIVE, LIVE, LAPSED),
 	[STATE_TCP_UNANSWERED] = TRAITS(TCP, IDLE_MEMORY, UNDER_WAY, ONE_PACKET, LAPSED),
 	[STATE_TCP_ADOPTED] = TRAITS(TCP, IDLE_MEMORY, UNDER_WAY, ONE_PACKET, LAPSED),
+	[STATE_TCP_INHERITED] = TRAITS(TCP, IDLE_MEMORY, LIVE, LIVE, LAPSED),
 	[STATE_UDP_ESTABLISHED] = TRAITS(UDP, UDP, LIVE, LIVE, NOTHING),
 	[STATE_UDP_UNANSWERED] = TRAITS(UDP, UDP, UNDER_WAY, ONE_PACKET, NOTHING),
 	[STATE_UDP_NEW] = TRAITS(UDP, UDP, UNDER_WAY, ONE_PACKET, NOTHING),

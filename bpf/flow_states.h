@@ -13,6 +13,12 @@ INLINE bool state_is_half_open(enum flow_state state)
 	return state == STATE_SYN_UNANSWERED || state == STATE_SYN || state == STATE_SYN_PINNED;
 }
 
+INLINE bool state_is_established(enum flow_state state)
+{
+	return state == STATE_TCP_ESTABLISHED || state == STATE_TCP_INHERITED ||
+	       state == STATE_REOPENING;
+}
+
 INLINE bool state_is_over(enum flow_state state)
 {
 	return state == STATE_CLOSED || state == STATE_RESET || state == STATE_CUT;
@@ -67,6 +73,7 @@ INLINE enum flow_state state_after_request(enum flow_state state, const struct p
 	case STATE_SYN:
 	case STATE_SYN_PINNED:
 	case STATE_TCP_ADOPTED:
+	case STATE_TCP_INHERITED:
 	case STATE_REOPENING:
 	case STATE_RESET:
 		return STATE_TCP_ESTABLISHED;

@@ -12,12 +12,13 @@ INLINE bool forward_expires(const struct datagram *ip, const struct target *targ
 	return ip->ttl <= 1 && (is_reply || target->mode == MODE_NAT);
 }
 
-/* The longest packet that gets to this backend over a link of this MTU. May be negative. */
-INLINE __s32 forward_room(const struct target *target, __u32 mtu, __u32 now)
+/* How long this packet may be to get to its backend by the route. May be negative. */
+INLINE __s32 forward_room(const struct packet *packet, const struct target *target, __u32 now)
 {
 	if (!mode_is_tunnel(target->mode))
-		return (__s32)mtu;
-	return (__s32)(path_mtu(target, mtu, now) - mode_overhead(target->mode, target->ipv6));
+		return (__s32)target->route.mtu;
+	return (__s32)(path_mtu(target, now) - mode_overhead(target->mode, target->ipv6) -
+		       tunnel_option_bytes(packet, target->ipv6));
 }
 
 /* 0 if the packet may go on, whole or in fragments; else the MTU to tell its sender. */
@@ -29,12 +30,12 @@ INLINE __u32 forward_mtu_to_report(const struct datagram *ip, __u32 length, __s3
 }
 
 /* Whether the packet fits a way out that XDP can send on. */
-INLINE bool forward_fits(const struct datagram *ip, const struct target *target, __u32 now)
+INLINE bool forward_fits(const struct packet *packet, const struct target *target, __u32 now)
 {
-	if (UNLIKELY(ip->length > target->hop.room))
+	if (UNLIKELY(packet->ip.length > target->hop.room))
 		return false;
-	return LIKELY(!path_mtus_known(now)) ||
-	       (__s32)ip->length <= forward_room(target, target->route.mtu, now);
+	return LIKELY(!path_mtus_known(now) && !packet->has_second_chance) ||
+	       (__s32)packet->ip.length <= forward_room(packet, target, now);
 }
 
 /* The one counter update of a packet. Returns this CPU's count, which serves as a serial. */
@@ -52,22 +53,25 @@ INLINE __u16 forward_count(__u32 backend, __u32 length, bool is_reply)
 	return ++counters->packets;
 }
 
-/* Gives the packet a new Ethernet header, and returns the `room` bytes made between the two. */
+/*
+ * Gives the packet a new Ethernet header, and returns the `room` bytes made between the two, from
+ * where the verifier knows of `reach` bytes.
+ */
 INLINE void *forward_reframe(struct frame frame, const struct datagram *ip, const struct hop *hop,
-			     __u32 room, bool ipv6)
+			     __u32 room, __u32 reach, bool ipv6)
 {
 	const __be16 vlan = hop->vlan;
 	int shift = ip->offset - (int)(ETH_HLEN + room);
 
 	if (UNLIKELY(vlan))
 		shift -= VLAN_TAG_BYTES;
-	if (room || UNLIKELY(shift)) {
+	if (reach || UNLIKELY(shift)) {
 		if (bpf_xdp_adjust_head(frame.context, shift))
 			return NULL;
 		frame = frame_hold(frame);
 	}
 
-	__be16 *words = frame_at(frame, 0, ETH_HLEN + VLAN_TAG_BYTES + room);
+	__be16 *words = frame_at(frame, 0, ETH_HLEN + VLAN_TAG_BYTES + reach);
 
 	if (!words)
 		return NULL;
@@ -105,12 +109,15 @@ INLINE int forward_in_tunnel(struct frame frame, const struct packet *packet,
 	if (mode == MODE_GUE && ipv6)
 		extras.inner_sum = tunnel_implied_sum(frame, ip);
 
-	void *header = forward_reframe(frame, ip, &target->hop, mode_overhead(mode, ipv6), ipv6);
+	void *header =
+		forward_reframe(frame, ip, &target->hop,
+				mode_overhead(mode, ipv6) + tunnel_option_bytes(packet, ipv6),
+				tunnel_reach(ipv6, mode), ipv6);
 
 	if (!header)
 		return forward_failed();
 	extras.serial = forward_count(backend, ip->length, false);
-	tunnel_write(header, ip, target, extras, ipv6, mode);
+	tunnel_write(header, packet, target, extras, ipv6, mode);
 	return forward_verdict(frame.context, &target->hop);
 }
 
@@ -121,7 +128,7 @@ INLINE int forward_bare(struct frame frame, const struct packet *packet,
 
 	if (target->mode == MODE_NAT)
 		nat_translate(frame, packet, target, false);
-	if (!forward_reframe(frame, ip, &target->hop, 0, ip->ipv6))
+	if (!forward_reframe(frame, ip, &target->hop, 0, 0, ip->ipv6))
 		return forward_failed();
 	forward_count(backend, ip->length, false);
 	return forward_verdict(frame.context, &target->hop);
@@ -140,7 +147,7 @@ INLINE int forward_reply(struct frame frame, const struct packet *packet,
 			 const struct target *target, __u32 backend, const struct hop *hop)
 {
 	forward_rewrite_reply(frame, packet, target);
-	if (!forward_reframe(frame, &packet->ip, hop, 0, packet->ip.ipv6))
+	if (!forward_reframe(frame, &packet->ip, hop, 0, 0, packet->ip.ipv6))
 		return forward_failed();
 	forward_count(backend, packet->ip.length, true);
 	return forward_verdict(frame.context, hop);

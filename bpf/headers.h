@@ -57,6 +57,16 @@ struct udp_header {
 	__sum16 checksum;
 };
 
+/*
+ * Variant 0 with no flags. Its private data, if any, is the address of a second chance in the outer
+ * family, or zero once that has been taken.
+ */
+struct gue_header {
+	struct udp_header udp;
+	__u8 version_and_words, protocol;
+	__be16 flags;
+};
+
 enum {
 	ICMP_ECHO_REPLY = 0,
 	ICMP_UNREACHABLE = 3,
@@ -84,6 +94,11 @@ struct icmp_header {
 INLINE __u32 ip_header_bytes(bool ipv6)
 {
 	return ipv6 ? sizeof(struct ipv6_header) : sizeof(struct ipv4_header);
+}
+
+INLINE __u32 address_bytes_of(bool ipv6)
+{
+	return ipv6 ? sizeof(struct ip_address) : sizeof(__be32);
 }
 
 INLINE __u8 icmp_protocol(bool ipv6)

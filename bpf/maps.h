@@ -25,7 +25,7 @@ struct ring_table_map {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-	__uint(max_entries, SERVICE_IDS + 1); /* the last is updated only to wait for RCU */
+	__uint(max_entries, UNUSED_TABLE + 1);
 	__type(key, __u32);
 	__array(values, struct ring_table_map);
 } tables SEC(".maps");

@@ -108,20 +108,26 @@ INLINE struct listed_service *match_service(struct directory *directory, const s
 	return service;
 }
 
-INLINE const struct ring_table *match_table(__u32 service_id)
+INLINE const struct ring_table *match_table(__u32 table_id)
 {
-	void *map = array_at(&tables, service_id);
+	void *map = array_at(&tables, table_id);
 
 	return map ? array_at(map, 0) : NULL;
 }
 
-INLINE struct slot match_slot(const struct listed_service *service, const struct flow *flow)
+INLINE struct slot match_slot_in(__u32 table_id, const struct listed_service *service,
+				 const struct flow *flow)
 {
-	const struct ring_table *table = match_table(service->id);
+	const struct ring_table *table = match_table(table_id);
 	__u64 index = flow_slot(&settings.ring_key, flow, service->flags & SERVICE_BY_CLIENT);
 
 	OPAQUE(index);
 	return table ? table->slots[index & (RING_SLOTS - 1)] : (struct slot){};
+}
+
+INLINE struct slot match_slot(const struct listed_service *service, const struct flow *flow)
+{
+	return match_slot_in(service->id, service, flow);
 }
 
 /* Where a packet goes when no record speaks for it. */

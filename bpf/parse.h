@@ -45,6 +45,9 @@ struct packet {
 	__u8 kind;
 	__u8 tcp_flags;
 	bool checksum_covers_all; /* its own checksums tell the sum of the whole packet */
+	/* Not parsed: the backend to name besides the one that was chosen. */
+	bool has_second_chance;
+	struct ip_address second_chance;
 };
 
 INLINE bool is_tcp_or_udp(__u8 protocol)

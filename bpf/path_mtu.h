@@ -24,9 +24,11 @@ INLINE bool path_mtus_known(__u32 now)
 	return path_mtus_until >= now;
 }
 
-/* `mtu`, or less if the path to this backend is known to be narrower. */
-INLINE __u32 path_mtu(const struct target *target, __u32 mtu, __u32 now)
+/* The MTU of the route, or less if the path to this backend is known to be narrower. */
+INLINE __u32 path_mtu(const struct target *target, __u32 now)
 {
+	const __u32 mtu = target->route.mtu;
+
 	if (!path_mtus_known(now))
 		return mtu;
 

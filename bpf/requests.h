@@ -12,6 +12,7 @@
 #include "affinity.h"
 #include "match.h"
 #include "replies.h"
+#include "second_chance.h"
 
 /* Above this many in a second on one CPU, SYNs are taken for a flood. */
 enum { SYN_FLOOD_RATE = 50000 };
@@ -51,6 +52,8 @@ INLINE __u32 backend_without_record(const struct listed_service *service, const 
 	if (!stateless &&
 	    (!syn || service->flags & (SERVICE_NAT | SERVICE_BY_CLIENT) || !is_flooded(now)))
 		return 0;
+	if (!syn && service->flags & SERVICE_SECOND_CHANCE)
+		return 0;
 
 	const struct slot slot = match_slot(service, flow);
 
@@ -88,6 +91,9 @@ VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 	if (!table_store(&work->entry, state, backend, work->now))
 		return DROP_flow_table_full;
 
+	const __u32 second_chance = work->service.flags & SERVICE_SECOND_CHANCE
+					    ? second_chance_of_slot(work, backend)
+					    : 0;
 	struct flow_details *details = details_at(work->entry.position);
 
 	if (details)
@@ -97,6 +103,7 @@ VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 			.server_port = work->flow.server_port,
 			.syn_sequence = work->packet.sequence,
 			.watched_sequence = work->packet.sequence + work->packet.data_length,
+			.second_chance = second_chance,
 		};
 
 	const int reason = is_nat(backend) ? replies_mirror(work) : DROP_none;
@@ -174,8 +181,7 @@ VERIFIED_ONCE int request_choose(struct work *work)
 		return drop(DROP_no_active_backend);
 	if (is_error || work->packet.tcp_flags & TCP_RST)
 		return (int)backend;
-	/* A record left by the port's last connection must be replaced, or the ACK would follow it.
-	 */
+	/* A record of the port's last connection must be replaced, or the ACK would follow it. */
 	if (service->flags & SERVICE_STATELESS &&
 	    (work->packet.ip.protocol == IPPROTO_UDP ||
 	     (!slot.previous && backend == slot.owner && work->entry.position == NOWHERE)))
@@ -238,7 +244,7 @@ VERIFIED_ONCE int request_follow_syn(struct work *work)
 		table_store(&work->entry, state, backend, work->now);
 		return (int)backend;
 	}
-	if (!open || (state != STATE_TCP_ESTABLISHED && state != STATE_REOPENING))
+	if (!open || !state_is_established(state))
 		return CHOOSE_AFRESH;
 	if (!service_admits(&work->service, &work->flow))
 		return drop(DROP_denied);
@@ -272,10 +278,13 @@ VERIFIED_ONCE int request_follow(struct work *work)
 	    target_in(&work->service, details->reopened_to)) {
 		backend = details->reopened_to;
 		details->syn_sequence = details->watched_sequence;
+		details->second_chance = 0;
 	}
 
 	state = state_after_request(state, &work->packet, target->mode == MODE_NAT,
 				    details->watched_sequence);
+	if (state == STATE_TCP_ESTABLISHED && details->second_chance)
+		state = STATE_TCP_INHERITED;
 	if (work->packet.tcp_flags & TCP_FIN)
 		details->watched_sequence = work->packet.sequence + work->packet.data_length;
 	return table_store(&work->entry, state, backend, work->now) ? (int)backend : LOST_RACE;
@@ -340,6 +349,8 @@ INLINE int request_decide(struct work *work)
 	if (work->service.flags & SERVICE_BY_CLIENT && decision > 0 &&
 	    decision == (int)record_backend(work->entry.record) && !work->unrecordable)
 		affinity_refresh(work);
+	if (work->service.flags & SERVICE_SECOND_CHANCE && decision > 0)
+		second_chance_name(work, decision);
 	return decision;
 }
 

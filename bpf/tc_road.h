@@ -10,7 +10,7 @@
 
 #include "answer.h"
 #include "client_route.h"
-#include "decision.h"
+#include "decide.h"
 #include "forward.h"
 #include "split.h"
 
@@ -57,16 +57,16 @@ INLINE __u32 tc_segment_length(const struct __sk_buff *skb, const struct packet 
 			     : packet->ip.length;
 }
 
-INLINE bool tc_write_tunnel(struct frame frame, const struct datagram *ip,
+INLINE bool tc_write_tunnel(struct frame frame, const struct packet *packet,
 			    const struct target *target, struct tunnel_extras extras, bool ipv6,
 			    enum mode mode)
 {
-	__be16 *type = frame_at(frame, 2 * ETH_ALEN, sizeof(*type) + mode_overhead(mode, ipv6));
+	__be16 *type = frame_at(frame, 2 * ETH_ALEN, sizeof(*type) + tunnel_reach(ipv6, mode));
 
 	if (!type)
 		return false;
 	*type = ethernet_type(ipv6);
-	tunnel_write(type + 1, ip, target, extras, ipv6, mode);
+	tunnel_write(type + 1, packet, target, extras, ipv6, mode);
 	return true;
 }
 
@@ -121,14 +121,16 @@ VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *pac
 	if (tunnel_needs_inner_sum(target) && !skb->gso_size)
 		sum = packet->checksum_covers_all ? tunnel_implied_sum(frame, ip)
 						  : payload_sum(skb, ip->offset, ip->length);
-	if (sum < 0 || bpf_skb_adjust_room(skb, (__s32)mode_overhead(mode, ipv6), BPF_ADJ_ROOM_MAC,
-					   fits ? flags : 0))
+	if (sum < 0 ||
+	    bpf_skb_adjust_room(
+		    skb, (__s32)(mode_overhead(mode, ipv6) + tunnel_option_bytes(packet, ipv6)),
+		    BPF_ADJ_ROOM_MAC, fits ? flags : 0))
 		return false;
 
 	const struct tunnel_extras extras = { tunnel_entropy(packet), (__u16)bpf_get_prandom_u32(),
 					      (__u16)sum };
 
-	return TUNNEL_SPECIALISED(target, tc_write_tunnel, frame, ip, target, extras);
+	return TUNNEL_SPECIALISED(target, tc_write_tunnel, frame, packet, target, extras);
 }
 
 VERIFIED_ONCE int tc_translate(struct __sk_buff *skb, const struct packet *packet, int decision)
@@ -151,8 +153,7 @@ INLINE bool tc_split_outer(struct __sk_buff *skb, const struct target *target)
 	if (!skb_parse_datagram(skb, ETH_HLEN, target->ipv6, &outer))
 		return false;
 	outer.fragment_id = bpf_get_prandom_u32();
-	return split(skb, &outer, (int)path_mtu(target, target->route.mtu, clock_now()),
-		     STAGE_OUTER_FRAGMENT);
+	return split(skb, &outer, (int)path_mtu(target, clock_now()), STAGE_OUTER_FRAGMENT);
 }
 
 /* Rewrites and sends a packet that may go on, by a route with `room` for so many bytes. */
@@ -191,8 +192,7 @@ VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, const struct packet *packet,
 	if (reason)
 		return tc_drop(reason);
 
-	const __s32 room =
-		is_reply ? (__s32)route.mtu : forward_room(target, route.mtu, clock_now());
+	const __s32 room = is_reply ? (__s32)route.mtu : forward_room(packet, target, clock_now());
 	const __s32 excess = (__s32)length - room;
 	const bool resegment =
 		excess > 0 && skb->gso_size > (__u32)excess && ip->protocol == IPPROTO_TCP;
@@ -216,6 +216,15 @@ VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, const struct packet *packet,
 	return verdict;
 }
 
+/* The hand-over has no room for it. */
+INLINE void tc_recall_second_chance(struct work *work, __u32 backend)
+{
+	packet_flow(&work->packet, false, &work->flow);
+	work->now = clock_now();
+	if (decide_service(work) && work->service.flags & SERVICE_SECOND_CHANCE)
+		second_chance_name(work, backend);
+}
+
 INLINE int tc_road(struct __sk_buff *skb)
 {
 	const struct handover *header = frame_at(frame_of_skb(skb), 0, sizeof(*header));
@@ -234,12 +243,17 @@ INLINE int tc_road(struct __sk_buff *skb)
 		return target ? tc_send(&target->route) : TC_ACT_SHOT;
 	}
 
-	struct packet packet = {};
+	struct work *work = array_at(&works, WORK_OF_PACKET);
 
+	if (!work)
+		return TC_ACT_SHOT;
+	work->packet = (struct packet){};
 	if (bpf_skb_pull_data(skb, skb->len < MAX_HEADER_OFFSET ? skb->len : MAX_HEADER_OFFSET) ||
-	    !skb_parse(skb, skb->protocol, ETH_HLEN, &packet))
+	    !skb_parse(skb, skb->protocol, ETH_HLEN, &work->packet))
 		return tc_drop(DROP_rewrite_failed);
-	return tc_forward(skb, &packet, decision, stage);
+	if (stage == STAGE_WHOLE && !(decision & REPLY_FROM))
+		tc_recall_second_chance(work, decision);
+	return tc_forward(skb, &work->packet, decision, stage);
 }
 
 #endif

@@ -8,13 +8,6 @@
 
 enum { GUE_FIRST_SOURCE_PORT = 49152 };
 
-/* Variant 0 with no options. */
-struct gue_header {
-	struct udp_header udp;
-	__u8 version_and_words, protocol;
-	__be16 flags;
-};
-
 struct tunnel_extras {
 	__u16 entropy;	 /* the same for all of a flow, so that routers keep it on one path */
 	__u16 serial;	 /* differs from packet to packet */
@@ -27,6 +20,11 @@ INLINE __u16 tunnel_entropy(const struct packet *packet)
 
 	packet_flow(packet, false, &flow);
 	return (__u16)secret_hash(&flow);
+}
+
+INLINE __u32 tunnel_option_bytes(const struct packet *packet, bool ipv6)
+{
+	return packet->has_second_chance ? address_bytes_of(ipv6) : 0;
 }
 
 /* UDP over IPv6 must have a checksum. */
@@ -65,12 +63,22 @@ INLINE bool tunnel_may_fragment(const struct datagram *inner)
 				     : ((target)->ipv6 ? function(__VA_ARGS__, true, MODE_GUE)     \
 						       : function(__VA_ARGS__, false, MODE_GUE)))
 
-/* Into room that was made for it. `ipv6` and `mode` are the target's. */
-INLINE void tunnel_write(void *header, const struct datagram *inner, const struct target *target,
+/* With the longest option. What is not header is the inner packet, which is longer than that. */
+INLINE __u32 tunnel_reach(bool ipv6, enum mode mode)
+{
+	return mode_overhead(mode, ipv6) + (mode == MODE_GUE ? address_bytes_of(ipv6) : 0);
+}
+
+/* Into room that was made for it, with tunnel_reach() bytes in bounds. `ipv6` and `mode` are the
+ * target's. */
+INLINE void tunnel_write(void *header, const struct packet *packet, const struct target *target,
 			 struct tunnel_extras extras, bool ipv6, enum mode mode)
 {
+	const struct datagram *inner = &packet->ip;
+	const __u32 option = tunnel_option_bytes(packet, ipv6);
 	const __u8 inner_protocol = inner->ipv6 ? IPPROTO_IPV6 : IPPROTO_IPIP;
-	const __u16 length = inner->length + mode_overhead(mode, ipv6) - ip_header_bytes(ipv6);
+	const __u16 length =
+		inner->length + mode_overhead(mode, ipv6) + option - ip_header_bytes(ipv6);
 
 	write_ip_header(header, ipv6,
 			(struct ip_fields){
@@ -90,15 +98,21 @@ INLINE void tunnel_write(void *header, const struct datagram *inner, const struc
 	*gue = (struct gue_header){
 		.udp = { bpf_htons(GUE_FIRST_SOURCE_PORT | extras.entropy), target->port,
 			 bpf_htons(length), 0 },
+		.version_and_words = option / sizeof(__be32),
 		.protocol = inner_protocol,
 	};
+	if (option && ipv6)
+		*(struct ip_address *)(gue + 1) = packet->second_chance;
+	else if (option)
+		*(__be32 *)(gue + 1) = packet->second_chance.words[3];
 	if (ipv6) {
 		const __u32 *words = (const __u32 *)gue;
 
 		gue->udp.checksum = checksum_nonzero(
 			checksum_of(sum_of_pseudo_header(&target->source, &target->address, true,
 							 IPPROTO_UDP, length) +
-				    words[0] + words[1] + words[2] + extras.inner_sum));
+				    words[0] + words[1] + words[2] + extras.inner_sum +
+				    (option ? sum_of_address(&packet->second_chance, true) : 0)));
 	}
 }
 

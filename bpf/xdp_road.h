@@ -62,10 +62,10 @@ VERIFIED_ONCE int xdp_request(struct xdp_md *context, const struct packet *packe
 	/* In generic mode this may be many packets merged, and only tc can see how long each is. */
 	if (generic)
 		return handover_from_xdp(context, (int)backend, false);
-	if (!forward_fits(&packet->ip, target, now) ||
+	if (!forward_fits(packet, target, now) ||
 	    (tunnel_needs_inner_sum(target) && !packet->checksum_covers_all))
 		return xdp_hand_over(context, packet, (int)backend,
-				     forward_room(target, target->route.mtu, now));
+				     forward_room(packet, target, now));
 
 	if (mode_is_tunnel(target->mode))
 		return TUNNEL_SPECIALISED(target, forward_in_tunnel, frame_of_xdp(context), packet,
@@ -89,8 +89,7 @@ VERIFIED_ONCE int xdp_reply(struct xdp_md *context, const struct packet *packet,
 		const enum drop_reason reason =
 			client_route(frame_of_xdp(context), ip, ip->length, target, &route);
 
-		/* A direct-return reply that we cannot route is the kernel's, as it would have
-		 * been. */
+		/* A direct-return reply that we cannot route is left to the kernel. */
 		if (reason)
 			return target->mode == MODE_NAT ? xdp_drop(context, packet, reason, 0)
 							: XDP_PASS;

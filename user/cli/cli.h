@@ -27,6 +27,7 @@ enum option_id {
 	OPTION_WAIT,
 	OPTION_DEADLINE,
 	OPTION_FORCE,
+	OPTION_UNDO,
 	OPTION_DRY_RUN,
 	OPTION_SOCKET, /* this one and the rest work on every command */
 	OPTION_JSON,
@@ -97,6 +98,9 @@ void help_print(const struct invocation *invocation);
 /* What carries the commands out. */
 int command_run(const struct invocation *invocation, struct error *error);
 int command_detach(const struct invocation *invocation, struct error *error);
+int need_root(const struct invocation *invocation, struct error *error);
+extern const struct setting_table receive_settings;
+int command_receive(const struct invocation *invocation, struct error *error);
 int command_check(const struct invocation *invocation, struct error *error);
 extern const struct setting_table simulate_flags;
 int command_simulate(const struct invocation *invocation, struct error *error);

@@ -24,6 +24,7 @@ const struct cli_option cli_options[OPTION_COUNT] = {
 	[OPTION_DEADLINE] = { "deadline", "TIME",
 			      "cut the flows that are left after 90s, 5m, 2h..." },
 	[OPTION_FORCE] = { "force", NULL, "cut the open flows now" },
+	[OPTION_UNDO] = { "undo", NULL, "take back all that was set up" },
 	[OPTION_DRY_RUN] = { "dry-run", NULL, "check it and say what would change" },
 	[OPTION_SOCKET] = { "socket", "PATH",
 			    "the control socket (default $RINGLB_SOCKET, else " DEFAULT_SOCKET
@@ -213,6 +214,16 @@ const struct command cli_commands[] = {
 		.run = command_change,
 		.summary = "attract traffic to this balancer again",
 		.example = "announce",
+	},
+	{
+		.noun = "receive",
+		.operands = "SERVICE_ADDRESS...",
+		.most = MAX_SERVICES,
+		.options = TAKES(INTERFACE) | TAKES(UNDO) | TAKES(DRY_RUN),
+		.settings = &receive_settings,
+		.run = command_receive,
+		.summary = "on a backend: set it up for dsr, ipip and gue",
+		.example = "receive 192.0.2.10 --from 203.0.113.0/24",
 	},
 	{ 0 },
 };

@@ -9,7 +9,7 @@
 #include "daemon/daemon.h"
 #include "net/announce.h"
 
-static int need_root(const struct invocation *invocation, struct error *error)
+int need_root(const struct invocation *invocation, struct error *error)
 {
 	return geteuid() ? fail(error, "`%s` needs root; use sudo", invocation->command->noun) : 0;
 }

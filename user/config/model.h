@@ -72,6 +72,7 @@ struct service {
 	uint32_t balance; /* the bound in thousandths, 1050 by default; 0: off */
 	bool stateless;
 	uint16_t gue_port;
+	bool second_chance;
 	enum announce announce;
 	enum check check;
 	struct prefix_list allow, deny;

@@ -42,16 +42,23 @@ static const char *unusable_kind(const struct ip_address *address)
 	return is_ipv4 && ipv4 == INADDR_BROADCAST ? "the broadcast" : NULL;
 }
 
-static int check_address(const struct ip_address *address, const struct backend *backend,
-			 struct fault *fault, struct error *error)
+int address_check(const struct ip_address *address, struct error *error)
 {
 	const char *kind = unusable_kind(address);
 
-	if (kind)
-		return BLAME(fault, backend, "address", error,
-			     "%s is %s address; use a routable unicast address",
-			     address_text(address).text, kind);
-	return 0;
+	return kind ? fail(error, "%s is %s address; use a routable unicast address",
+			   address_text(address).text, kind)
+		    : 0;
+}
+
+static int check_address(const struct ip_address *address, const struct backend *backend,
+			 struct fault *fault, struct error *error)
+{
+	struct error cause;
+
+	return address_check(address, &cause)
+		       ? BLAME(fault, backend, "address", error, "%s", cause.text)
+		       : 0;
 }
 
 int backend_check(const struct service *service, const struct backend *backend, struct fault *fault,
@@ -143,6 +150,11 @@ static int check_service(const struct service *service, struct fault *fault, str
 		return BLAME(fault, NULL, "stateless", error,
 			     "mode nat cannot be stateless, as it needs a record to translate "
 			     "replies; use dsr, ipip or gue");
+	if (service->second_chance &&
+	    (service->mode != MODE_GUE || service->protocol != PROTOCOL_TCP))
+		return BLAME(fault, NULL, "second-chance", error,
+			     "second-chance is for TCP in mode gue, whose header can name the "
+			     "second backend");
 	return check_backends(service, fault, error);
 }
 

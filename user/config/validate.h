@@ -11,6 +11,9 @@
  */
 int config_settle(struct config *config, struct error *error);
 
+/* Whether routers forward to such an address. */
+int address_check(const struct ip_address *address, struct error *error);
+
 /* The parts of config_settle(), for the reader and the merge, which must know what is at fault. */
 
 struct fault {

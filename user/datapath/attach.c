@@ -14,9 +14,6 @@
 
 #define LINK_PIN_PREFIX "link_"
 
-/* First in line, so that no other filter meets a frame that bears the hand-over mark. */
-enum { FILTER_PRIORITY = 1, FILTER_HANDLE = 0x726c62 };
-
 static struct pin_path link_pin(const char *pin_dir, int ifindex)
 {
 	char name[sizeof(LINK_PIN_PREFIX "2147483647")];
@@ -35,45 +32,6 @@ static struct bpf_link_info link_info(int link_fd)
 	return info;
 }
 
-static struct bpf_prog_info program_info(int program_fd)
-{
-	struct bpf_prog_info info = { 0 };
-	__u32 size = sizeof(info);
-
-	bpf_obj_get_info_by_fd(program_fd, &info, &size);
-	return info;
-}
-
-static int filter_install(const struct datapath *datapath, const struct link *link,
-			  struct error *error)
-{
-	const int program = bpf_program__fd(datapath->programs->progs.ringlb_send);
-	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = link->ifindex, .attach_point = BPF_TC_INGRESS);
-	LIBBPF_OPTS(bpf_tc_opts, present, .handle = FILTER_HANDLE, .priority = FILTER_PRIORITY);
-	LIBBPF_OPTS(bpf_tc_opts, ours, .handle = FILTER_HANDLE, .priority = FILTER_PRIORITY,
-		    .prog_fd = program, .flags = BPF_TC_F_REPLACE);
-
-	if (!bpf_tc_query(&hook, &present) && present.prog_id == program_info(program).id)
-		return 0;
-	if (bpf_tc_hook_create(&hook) && errno != EEXIST)
-		return fail(error, "cannot add a clsact qdisc to %s: %m", link->name);
-	if (bpf_tc_attach(&hook, &ours))
-		return fail(error,
-			    "cannot add a tc filter to %s: %m; if `tc filter show dev %s ingress` "
-			    "has another kind at priority 1, move it back",
-			    link->name, link->name);
-	return 0;
-}
-
-/* The qdisc stays, since it may hold the filters of others by now. */
-static void filter_remove(int ifindex)
-{
-	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = ifindex, .attach_point = BPF_TC_INGRESS);
-	LIBBPF_OPTS(bpf_tc_opts, ours, .handle = FILTER_HANDLE, .priority = FILTER_PRIORITY);
-
-	bpf_tc_detach(&hook, &ours);
-}
-
 static void attachment_remove(const char *pin_dir, const struct attachment *attachment)
 {
 	const struct bpf_link_info info = link_info(attachment->link_fd);
@@ -84,7 +42,7 @@ static void attachment_remove(const char *pin_dir, const struct attachment *atta
 		bpf_xdp_query_id((int)info.xdp.ifindex, 0, &program_id);
 	bpf_link_detach(attachment->link_fd);
 	if (program_id && program_id == info.prog_id)
-		filter_remove(attachment->ifindex);
+		filter_remove(attachment->ifindex, FILTER_SENDER);
 	unlink(link_pin(pin_dir, attachment->ifindex).text);
 	close(attachment->link_fd);
 }
@@ -243,7 +201,8 @@ static int attachment_create(struct datapath *datapath, const struct link *link,
 				   .xdp = LINK_XDP_NATIVE,
 				   .wanted = true };
 
-	if (check_link(datapath, link, error) || filter_install(datapath, link, error))
+	if (check_link(datapath, link, error) ||
+	    filter_install(link, FILTER_SENDER, datapath_tc_program(datapath), error))
 		return -1;
 	made.link_fd = link_create(program, link->ifindex, XDP_FLAGS_DRV_MODE);
 	if (made.link_fd < 0) {
@@ -263,7 +222,7 @@ static int attachment_create(struct datapath *datapath, const struct link *link,
 		fail(error, "cannot attach to %s: %m", link->name);
 		if (made.link_fd >= 0)
 			close(made.link_fd);
-		filter_remove(link->ifindex);
+		filter_remove(link->ifindex, FILTER_SENDER);
 		return -1;
 	}
 	log_line("attached to %s in %s mode%s%s", link->name,
@@ -328,7 +287,7 @@ int attach_take_over(struct datapath *datapath, struct error *error)
 			continue;
 
 		const bool failed =
-			filter_install(datapath, link, error) ||
+			filter_install(link, FILTER_SENDER, datapath_tc_program(datapath), error) ||
 			(link_info(fd).prog_id != program_info(program).id &&
 			 bpf_link_update(fd, program, NULL) &&
 			 fail(error, "cannot replace the program on %s: %m", link->name));

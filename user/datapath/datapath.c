@@ -125,6 +125,7 @@ static int reconcile(struct datapath *datapath, const struct config *config, str
 	    tables_publish(datapath, config, true, error) ||
 	    listing_publish(datapath, config, error) || attach_take_over(datapath, error) ||
 	    tables_publish(datapath, config, false, error) ||
+	    candidates_publish(datapath, config, error) ||
 	    (datapath->grace_owed && programs_wait_for_packets(datapath, error)))
 		return -1;
 	rules_prune(datapath);

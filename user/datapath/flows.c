@@ -12,11 +12,10 @@ struct view {
 };
 
 /* Mapped for one walk, so that the table does not count as the daemon's memory as well. */
-static int view_open(struct datapath *datapath, struct view *view, unsigned int lines_per_bucket,
-		     struct error *error)
+static int view_open(struct datapath *datapath, struct view *view, struct error *error)
 {
 	view->buckets = datapath->programs->rodata->constants.buckets;
-	view->size = (size_t)view->buckets * lines_per_bucket * sizeof(union flow_line);
+	view->size = (size_t)view->buckets * LINES_PER_BUCKET * sizeof(union flow_line);
 	view->lifetimes = datapath->programs->bss->settings.lifetimes;
 	if (programs_clock(datapath, &view->now, error))
 		return -1;
@@ -46,6 +45,22 @@ static __u64 view_record(const struct view *view, size_t position)
 	return __atomic_load_n(view_place(view, position), __ATOMIC_RELAXED);
 }
 
+static struct flow_details *view_details(const struct view *view, size_t position)
+{
+	return &view->lines[details_line(position, view->buckets)].details[position % 2];
+}
+
+/* The other backend that a record names, or 0. It spares most records a look at their details. */
+static uint16_t view_second_chance(const struct datapath *datapath, const struct view *view,
+				   size_t position, __u64 record)
+{
+	if (position >= view_end(view, TABLE_REQUESTS) ||
+	    record_state(record) == STATE_TCP_ESTABLISHED ||
+	    datapath->targets[record_backend(record)].mode != MODE_GUE)
+		return 0;
+	return view_details(view, position)->second_chance % BACKEND_IDS;
+}
+
 static bool view_replace(const struct view *view, size_t position, __u64 seen, __u64 record)
 {
 	return __sync_bool_compare_and_swap(view_place(view, position), seen, record);
@@ -55,7 +70,7 @@ int flows_count(struct datapath *datapath, struct flow_census *census, struct er
 {
 	struct view view;
 
-	if (view_open(datapath, &view, TABLE_REQUESTS + 1, error))
+	if (view_open(datapath, &view, error))
 		return -1;
 	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
 		const __u64 record = view_record(&view, i);
@@ -63,6 +78,7 @@ int flows_count(struct datapath *datapath, struct flow_census *census, struct er
 		if (!record || !record_is_open(record, view.now, &view.lifetimes))
 			continue;
 		census->open[record_backend(record)]++;
+		census->open[view_second_chance(datapath, &view, i, record)]++;
 		census->total++;
 		census->unconfirmed += !record_is_live(record, view.now, &view.lifetimes);
 	}
@@ -77,7 +93,7 @@ int flows_sweep(struct datapath *datapath, bool named[BACKEND_IDS], struct error
 {
 	struct view view;
 
-	if (view_open(datapath, &view, TABLE_COUNT, error))
+	if (view_open(datapath, &view, error))
 		return -1;
 	for (size_t i = 0, end = view_end(&view, TABLE_CLIENTS); i < end; i++) {
 		const __u64 record = view_record(&view, i);
@@ -90,31 +106,50 @@ int flows_sweep(struct datapath *datapath, bool named[BACKEND_IDS], struct error
 		const bool honoured = !binds_to_removed &&
 				      record_is_remembered(record, view.now, &view.lifetimes);
 
-		if (honoured || !view_replace(&view, i, record, 0))
+		if (honoured || !view_replace(&view, i, record, 0)) {
 			named[record_backend(record)] = true;
+			named[view_second_chance(datapath, &view, i, record)] = true;
+		}
 	}
 	return view_close(&view);
 }
 
-/* The records stay, so that a client is sent a reset and a nat reply does not leak out. */
+/*
+ * The record stays, so that a client is sent a reset and a nat reply does not leak out. A
+ * connection that may be on either of two backends is left to the one that is not cut. False on a
+ * lost race.
+ */
+static bool cut_record(const struct datapath *datapath, const struct view *view, size_t position,
+		       const bool *doomed)
+{
+	const __u64 record = view_record(view, position);
+
+	if (!record || record_state(record) == STATE_CUT ||
+	    !record_is_remembered(record, view->now, &view->lifetimes))
+		return true;
+
+	const uint16_t first = record_backend(record);
+	const uint16_t second = view_second_chance(datapath, view, position, record);
+	const __u64 next =
+		second && !doomed[second]
+			? record_make(record, record_state(record), second, (__u32)record)
+			: record_make(record, STATE_CUT, first, view->now);
+
+	if (doomed[first] && !view_replace(view, position, record, next))
+		return false;
+	if (second && (doomed[first] || doomed[second]))
+		view_details(view, position)->second_chance = 0;
+	return true;
+}
+
 int flows_cut(struct datapath *datapath, const bool doomed[BACKEND_IDS], struct error *error)
 {
 	struct view view;
 
-	if (view_open(datapath, &view, TABLE_REPLIES + 1, error))
+	if (view_open(datapath, &view, error))
 		return -1;
-	for (size_t i = 0, end = view_end(&view, TABLE_REPLIES); i < end; i++) {
-		__u64 record;
-
-		do
-			record = view_record(&view, i);
-		while (record && doomed[record_backend(record)] &&
-		       record_state(record) != STATE_CUT &&
-		       record_is_remembered(record, view.now, &view.lifetimes) &&
-		       !view_replace(
-			       &view, i, record,
-			       record_make(record, STATE_CUT, record_backend(record), view.now)));
-	}
+	for (size_t i = 0, end = view_end(&view, TABLE_REPLIES); i < end;)
+		i += cut_record(datapath, &view, i, doomed);
 	return view_close(&view);
 }
 
@@ -125,7 +160,7 @@ int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
 	const struct hash_key *key = &datapath->programs->bss->settings.ring_key;
 	struct view view;
 
-	if (view_open(datapath, &view, LINES_PER_BUCKET, error))
+	if (view_open(datapath, &view, error))
 		return -1;
 	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
 		const __u64 record = view_record(&view, i);
@@ -138,8 +173,7 @@ int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
 		    !record_is_remembered(record, view.now, &view.lifetimes))
 			continue;
 
-		const struct flow flow = flow_from_details(
-			&view.lines[details_line(i, view.buckets)].details[i % 2], target);
+		const struct flow flow = flow_from_details(view_details(&view, i), target);
 		const uint16_t port = ntohs(flow.server_port);
 		struct slot *slot = &table->slots[flow_slot(key, &flow, table->by_client)];
 

@@ -47,6 +47,8 @@ struct pool {
 	bool has_table, by_client, contested;
 	uint64_t ring_digest, key_digest;
 	uint32_t fingerprint;
+	bool has_candidates;
+	uint64_t candidate_digest;
 	uint32_t next_settling; /* when to look again for slots that no record contests */
 };
 
@@ -110,6 +112,7 @@ void programs_share(void *place, const void *value, size_t size);
 int programs_ask(struct datapath *datapath, enum question question, uint32_t argument);
 int programs_clock(struct datapath *datapath, uint32_t *now, struct error *error);
 int programs_wait_for_packets(struct datapath *datapath, struct error *error);
+struct bpf_prog_info program_info(int program_fd);
 uint32_t buckets_for(uint32_t flows);
 
 /* attach.c */
@@ -119,6 +122,12 @@ int attach_new(struct datapath *datapath, const struct config *config, struct er
 int attach_take_over(struct datapath *datapath, struct error *error);
 int attach_remove_all(const char *pin_dir, struct error *error);
 const struct attachment *attach_find(const struct datapath *datapath, const struct link *link);
+
+/* filters.c */
+enum filter { FILTER_SENDER = 0x726c62, FILTER_RECEIVER }; /* their handles */
+int filter_install(const struct link *link, enum filter filter, int program, struct error *error);
+uint32_t filter_program_id(int ifindex, enum filter filter);
+void filter_remove(int ifindex, enum filter filter);
 
 /* registry.c */
 int registry_adopt(struct datapath *datapath, struct error *error);
@@ -136,10 +145,16 @@ uint16_t registry_member(const struct datapath *datapath, const struct pool *poo
 int hops_follow(struct datapath *datapath, struct error *error);
 
 /* tables.c */
+int tables_read(struct datapath *datapath, const struct pool *pool, struct ring_table *table,
+		struct error *error);
+int tables_create(const struct pool *pool, const struct ring_table *table, struct error *error);
 int tables_adopt(struct datapath *datapath, struct error *error);
 int tables_publish(struct datapath *datapath, const struct config *config, bool first_only,
 		   struct error *error);
 int tables_settle(struct datapath *datapath, struct pool *pool, struct error *error);
+
+/* candidates.c */
+int candidates_publish(struct datapath *datapath, const struct config *config, struct error *error);
 
 /* previous.c */
 uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct pool *pool,
@@ -152,6 +167,7 @@ int listing_publish(struct datapath *datapath, const struct config *config, stru
 /* rules.c */
 int rules_add(struct datapath *datapath, const struct service *service, __u64 *digest,
 	      struct error *error);
+uint32_t rules_mapped_length(const struct prefix *prefix);
 void rules_prune(struct datapath *datapath);
 void rules_forget(struct datapath *datapath);
 

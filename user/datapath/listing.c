@@ -215,6 +215,7 @@ static int list_service(struct datapath *datapath, const struct config *config,
 	listed->affinity_timeout = (__s32)service->affinity_timeout;
 	listed->flags = (service->mode == MODE_NAT ? SERVICE_NAT : 0) |
 			(service->stateless ? SERVICE_STATELESS : 0) |
+			(service->second_chance ? SERVICE_SECOND_CHANCE : 0) |
 			(service->affinity == AFFINITY_CLIENT ? SERVICE_BY_CLIENT : 0);
 	if (!service->allow.count && !service->deny.count)
 		return 0;

@@ -31,6 +31,15 @@ void programs_set_verbose(bool verbose)
 	libbpf_set_print(verbose ? log_libbpf : NULL);
 }
 
+struct bpf_prog_info program_info(int program_fd)
+{
+	struct bpf_prog_info info = { 0 };
+	__u32 size = sizeof(info);
+
+	bpf_obj_get_info_by_fd(program_fd, &info, &size);
+	return info;
+}
+
 uint32_t buckets_for(uint32_t flows)
 {
 	return (flows + BUCKET_FLOWS - 1) / BUCKET_FLOWS;
@@ -153,7 +162,7 @@ int programs_clock(struct datapath *datapath, uint32_t *now, struct error *error
 int programs_wait_for_packets(struct datapath *datapath, struct error *error)
 {
 	const int any_table = bpf_map__fd(datapath->programs->maps.table_copy);
-	const __u32 unused_id = SERVICE_IDS;
+	const __u32 unused_id = UNUSED_TABLE;
 
 	if (bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.tables), &unused_id,
 				&any_table, BPF_ANY))

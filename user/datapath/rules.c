@@ -13,13 +13,18 @@
 
 enum { DIGEST_BITS = 64, MAPPED_IPV4_BITS = 96 };
 
+/* In a longest-prefix map, where IPv4 has its mapped form. */
+uint32_t rules_mapped_length(const struct prefix *prefix)
+{
+	return prefix->length + (address_is_ipv4(&prefix->address) ? MAPPED_IPV4_BITS : 0);
+}
+
 static int put(const struct datapath *datapath, struct rule_set *set, const struct prefix *prefix,
 	       __u32 allowed)
 {
 	struct rule *key = ARRAY_APPEND(set->keys, set->key_count);
 
-	key->prefix_length = DIGEST_BITS + prefix->length +
-			     (address_is_ipv4(&prefix->address) ? MAPPED_IPV4_BITS : 0);
+	key->prefix_length = DIGEST_BITS + rules_mapped_length(prefix);
 	memcpy(key->rule_set, &set->digest, sizeof(key->rule_set));
 	key->address = prefix->address;
 	return bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.rules), key, &allowed,

@@ -25,8 +25,8 @@ struct batch {
 };
 
 /* Returns 1, or 0 if the service has none. */
-static int read_table(struct datapath *datapath, const struct pool *pool, struct ring_table *table,
-		      struct error *error)
+int tables_read(struct datapath *datapath, const struct pool *pool, struct ring_table *table,
+		struct error *error)
 {
 	const int found = programs_ask(datapath, QUERY_COPY_TABLE, pool->id);
 	const __u32 only = 0;
@@ -88,27 +88,39 @@ int tables_adopt(struct datapath *datapath, struct error *error)
 	int found = 0;
 
 	for (size_t i = 0; i < datapath->pool_count && found >= 0; i++) {
-		found = read_table(datapath, &datapath->pools[i], table, error);
+		found = tables_read(datapath, &datapath->pools[i], table, error);
 		if (found > 0)
 			take_stock(datapath, &datapath->pools[i], table);
+		datapath->pools[i].has_candidates =
+			programs_ask(datapath, QUERY_COPY_TABLE,
+				     CANDIDATE_TABLES + datapath->pools[i].id) > 0;
 	}
 	free(table);
 	return found < 0 ? -1 : 0;
 }
 
-static int batch_add(struct datapath *datapath, struct batch *batch, struct pool *pool,
-		     struct error *error)
+/* Returns a map that holds the table. */
+int tables_create(const struct pool *pool, const struct ring_table *table, struct error *error)
 {
 	const __u32 only = 0;
 	const int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "ring_table", sizeof(only),
-				      sizeof(batch->table), 1, NULL);
+				      sizeof(*table), 1, NULL);
 
-	if (fd < 0 || bpf_map_update_elem(fd, &only, &batch->table, BPF_ANY)) {
-		fail(error, "cannot make a table for %s: %m", pool->name);
-		if (fd >= 0)
-			close(fd);
+	if (fd >= 0 && !bpf_map_update_elem(fd, &only, table, BPF_ANY))
+		return fd;
+	fail(error, "cannot make a table for %s: %m", pool->name);
+	if (fd >= 0)
+		close(fd);
+	return -1;
+}
+
+static int batch_add(struct datapath *datapath, struct batch *batch, struct pool *pool,
+		     struct error *error)
+{
+	const int fd = tables_create(pool, &batch->table, error);
+
+	if (fd < 0)
 		return -1;
-	}
 	take_stock(datapath, pool, &batch->table);
 	batch->pools[batch->count] = pool;
 	batch->ids[batch->count] = pool->id;
@@ -239,7 +251,7 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 		return 0;
 	memset(table, 0, sizeof(*table));
 	if (programs_clock(datapath, &now, error) ||
-	    (pool->has_table && read_table(datapath, pool, table, error) < 0))
+	    (pool->has_table && tables_read(datapath, pool, table, error) < 0))
 		return -1;
 	if (forgetting)
 		forget_previous_owners(datapath, table);
@@ -292,7 +304,7 @@ static int batch_settle(struct datapath *datapath, struct batch *batch, struct p
 {
 	struct ring_table *table = &batch->table;
 
-	if (read_table(datapath, pool, table, error) < 0)
+	if (tables_read(datapath, pool, table, error) < 0)
 		return -1;
 
 	const size_t before = count_contested(table);

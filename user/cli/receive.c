@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+/* `receive`, which runs on a backend. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "cli/cli.h"
+#include "cli/print.h"
+#include "config/parse.h"
+#include "config/validate.h"
+#include "config/values.h"
+#include "daemon/status.h"
+#include "receive/receive.h"
+
+static const struct setting flags[] = {
+	{ .key = "from",
+	  .type = &prefix_list_type,
+	  .offset = offsetof(struct receive_spec, trusted),
+	  .size = sizeof(struct prefix_list),
+	  .most = MAX_PREFIXES,
+	  .argument = "PREFIX,...",
+	  .help = "take ipip and gue from these: the balancers, and for a second chance the "
+		  "backends" },
+	{ .key = "gue-port",
+	  .type = &number_type,
+	  .offset = offsetof(struct receive_spec, gue_port),
+	  .size = sizeof(uint16_t),
+	  .fallback = "6080",
+	  .least = 1,
+	  .most = UINT16_MAX,
+	  .argument = "PORT",
+	  .help = "the service's gue-port" },
+};
+
+const struct setting_table receive_settings = { flags, ARRAY_SIZE(flags) };
+
+static int read_spec(const struct invocation *invocation, struct receive_spec *spec,
+		     struct ip_address *addresses, struct error *error)
+{
+	const char *key;
+	json_t *value;
+
+	if (!invocation->operand_count && !invocation->options[OPTION_UNDO])
+		return fail(error, "name the service addresses, or --undo; for example: ringlb %s",
+			    invocation->command->example);
+	json_object_foreach(invocation->settings, key, value)
+		if (settings_set(&receive_settings, spec, key, json_string_value(value), error))
+			return -1;
+	for (size_t i = 0; i < invocation->operand_count; i++)
+		if (parse_address(invocation->operands[i], &addresses[i], error) ||
+		    address_check(&addresses[i], error))
+			return -1;
+	spec->addresses = addresses;
+	spec->address_count = invocation->options[OPTION_UNDO] ? 0 : invocation->operand_count;
+	spec->interfaces = invocation->interfaces;
+	spec->interface_count = invocation->interface_count;
+	spec->dry_run = invocation->options[OPTION_DRY_RUN];
+	return need_root(invocation, error);
+}
+
+int command_receive(const struct invocation *invocation, struct error *error)
+{
+	struct ip_address *addresses = memory_zeroed(invocation->operand_count, sizeof(*addresses));
+	struct receive_spec spec = { 0 };
+	struct remarks done = { 0 };
+
+	settings_init(&receive_settings, &spec);
+
+	const int result = read_spec(invocation, &spec, addresses, error)
+				   ? -1
+				   : receive_set_up(&spec, &done, error);
+	json_t *reply = json_pack("{sb s[]}", "dry_run", spec.dry_run, "changes");
+
+	status_take_remarks(json_object_get(reply, "changes"), &done);
+	if (!result)
+		(invocation->options[OPTION_JSON] ? print_json : print_changes)(reply);
+	json_decref(reply);
+	settings_free(&receive_settings, &spec);
+	free(addresses);
+	return result;
+}

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+/* Our tc programs at an interface's ingress. A filter needs no pin to outlive the process. */
+#include <errno.h>
+
+#include "datapath/internal.h"
+
+/* First in line, so that no other filter meets a frame that is not yet as it should be. */
+enum { FILTER_PRIORITY = 1 };
+
+/* 0 if the filter is not there. */
+uint32_t filter_program_id(int ifindex, enum filter filter)
+{
+	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = ifindex, .attach_point = BPF_TC_INGRESS);
+	LIBBPF_OPTS(bpf_tc_opts, present, .handle = filter, .priority = FILTER_PRIORITY);
+
+	return bpf_tc_query(&hook, &present) ? 0 : present.prog_id;
+}
+
+/* Does nothing if the program is there already, and replaces any other of that filter. */
+int filter_install(const struct link *link, enum filter filter, int program, struct error *error)
+{
+	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = link->ifindex, .attach_point = BPF_TC_INGRESS);
+	LIBBPF_OPTS(bpf_tc_opts, ours, .handle = filter, .priority = FILTER_PRIORITY,
+		    .prog_fd = program, .flags = BPF_TC_F_REPLACE);
+
+	if (filter_program_id(link->ifindex, filter) == program_info(program).id)
+		return 0;
+	if (bpf_tc_hook_create(&hook) && errno != EEXIST)
+		return fail(error, "cannot add a clsact qdisc to %s: %m", link->name);
+	if (bpf_tc_attach(&hook, &ours))
+		return fail(error,
+			    "cannot add a tc filter to %s: %m; if `tc filter show dev %s ingress` "
+			    "has another kind at priority 1, move it back",
+			    link->name, link->name);
+	return 0;
+}
+
+/*  The qdisc stays, since it may hold the filters of others by now. */
+void filter_remove(int ifindex, enum filter filter)
+{
+	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = ifindex, .attach_point = BPF_TC_INGRESS);
+	LIBBPF_OPTS(bpf_tc_opts, ours, .handle = filter, .priority = FILTER_PRIORITY);
+
+	bpf_tc_detach(&hook, &ours);
+}
