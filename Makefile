@@ -47,8 +47,10 @@ $(BUILD)/.checked:
 	@mkdir -p $(@D) && touch $@
 
 # Under sudo, build as the user whose tree this is, so that a plain make still works afterwards.
+# What the tests write as root is given back.
 ifeq ($(shell id -u):$(SUDO_UID),0:$(shell stat -c %u .))
 build/%: SHELL = setpriv --reuid $(SUDO_UID) --regid $(SUDO_GID) --clear-groups /bin/sh
+GIVE_BACK = trap 'chown -Rf $(SUDO_UID):$(SUDO_GID) build' EXIT INT;
 endif
 
 # These two install what they lack. A second make then finds it, in parallel if asked to.
@@ -60,7 +62,8 @@ demo:
 
 test:
 	@tools/install-dependencies test
-	+@MAKE='$(MAKE)' tools/run-tests test-unit test-packet test-fuzz test-system
+	+@$(GIVE_BACK) MAKE='$(MAKE)' \
+		tools/run-tests test-unit test-packet test-fuzz test-system
 
 root:
 	@[ "$$(id -u)" = 0 ] || { echo "This needs root: sudo make $(MAKECMDGOALS)" >&2; exit 1; }
