@@ -69,6 +69,7 @@ int main(int argc, char **argv)
 	}
 	if (argc > 1)
 		cmocka_set_test_filter(argv[1]);
+	/* A machine that cannot run any of them says so once. */
 	start("a");
 	failures = _cmocka_run_group_tests("packet", tests, count, NULL, NULL);
 	free(tests);

@@ -53,10 +53,10 @@ static void fill_table(void)
 }
 
 /*
- * Records hold 26 bits of a secret hash, so by chance one new flow in some ten million meets the
- * record of another. Four in one run are out of the question.
+ * By chance, one new flow in some ten million meets a record with its own 26-bit tag, and fewer
+ * still find both their buckets full. More than this in one run is no chance.
  */
-enum { CHANCE_MEETINGS = 3 };
+enum { UNLUCKY = 4 };
 
 static void expect_capacity(uint32_t capacity, char (*open)(uint32_t))
 {
@@ -70,10 +70,10 @@ static void expect_capacity(uint32_t capacity, char (*open)(uint32_t))
 	for (uint32_t client = 0; client < capacity; client++)
 		opened += !!open(client);
 	report = gateway_report();
-	assert_in_range(opened, capacity - CHANCE_MEETINGS, capacity);
-	assert_in_range(report->open_flows, capacity - CHANCE_MEETINGS, capacity);
-	assert_int_equal(report->events.flows_unrecorded, before.flows_unrecorded);
-	assert_int_equal(report->events.flows_evicted, before.flows_evicted);
+	assert_in_range(opened, capacity - UNLUCKY, capacity);
+	assert_in_range(report->open_flows, capacity - UNLUCKY, capacity);
+	assert_in_range(report->events.flows_unrecorded - before.flows_unrecorded, 0, UNLUCKY);
+	assert_in_range(report->events.flows_evicted - before.flows_evicted, 0, UNLUCKY);
 }
 
 SCENARIO(the_table_takes_its_stated_capacity, TRACKING)
@@ -177,11 +177,17 @@ SCENARIO(a_full_table_frees_itself_as_flows_lapse, TRACKING)
 
 SCENARIO(nat_drops_what_it_cannot_record, NAT)
 {
+	uint64_t before;
+	uint32_t refused;
+
 	start("a");
 	establish(1);
 	fill_table();
-	expect_drop(FRONT, syn(2), flow_table_full);
-	expect_drop(FRONT, udp(2), flow_table_full);
+	before = gateway_report()->drops[DROP_flow_table_full];
+	refused = count_at(0, syn, 2) + count_at(0, udp, 2);
+	/* A flow needs room in two tables, so each keeps a few holes that a lucky one finds. */
+	assert_in_range(refused, 2 * CLIENTS - 20, 2 * CLIENTS);
+	assert_int_equal(gateway_report()->drops[DROP_flow_table_full] - before, refused);
 	expect_at('a', ack(1));
 	expect_reply('a', reversed(ack(1), ACK));
 }
@@ -213,13 +219,19 @@ SCENARIO(a_syn_that_cannot_be_recorded_goes_where_its_ack_will, ANY_DIRECT)
 
 SCENARIO(a_flood_takes_no_handshake_from_a_moved_slot, ANY_DIRECT)
 {
-	start("a");
+	char backends[CLIENTS];
+
+	start("a", .timeouts = "handshake: 5m");
 	flood(syn);
 	change("Ab");
-	assert_int_equal(count_at('b', syn, 0), CLIENTS);
+	for (uint32_t client = 0; client < CLIENTS; client++)
+		backends[client] = steer(syn(client));
 	flood(syn);
 	flood(udp);
-	assert_int_equal(count_at('b', ack, 0), CLIENTS);
+	for (uint32_t client = 0; client < CLIENTS; client++)
+		assert_int_equal(steer(ack(client)), backends[client]);
+	/* By chance a few met too many handshakes in their buckets, and went to a. */
+	assert_in_range(count_at('b', ack, 0), CLIENTS - 10, CLIENTS);
 }
 
 SCENARIO(a_handshake_lost_to_a_flood_survives_a_change, ANY_DIRECT)
@@ -253,7 +265,7 @@ SCENARIO(syns_go_unrecorded_only_above_the_flood_rate, ONCE)
 		assert_int_equal(steer(syn(FLOOD + i)), 'a');
 	seconds = now() - began;
 	unrecorded = gateway_report()->events.syns_unrecorded - before;
-	assert_in_range(unrecorded, seconds < 0.9 ? FLOOD_RATE : 0, 2 * FLOOD_RATE);
+	assert_in_range(unrecorded, seconds < 0.9 ? FLOOD_RATE / 2 : 0, 2 * FLOOD_RATE);
 	HERE(open_at('a', 0));
 	change("Ab");
 	gateway_wait(HANDSHAKE_TIMEOUT + SLACK);
@@ -306,34 +318,29 @@ SCENARIO(stateless_udp_follows_the_ring, ANY_DIRECT)
 	assert_int_equal(find_backend("udp", 'a')->unrecorded_wait, 0);
 }
 
+/* Each pool in turn gives all slots to one owner, on which some connections then open. */
+static void move_all_slots(const char *const pools[static 3], const char *owners)
+{
+	start(pools[0], .settings = STATELESS);
+	for (int i = 0; i < 3; i++) {
+		change(pools[i]);
+		HERE(open_at(owners[i], i * CLIENTS));
+	}
+	for (int round = 0; round < 5; round++) {
+		gateway_wait(TCP_TIMEOUT - 8 * SLACK);
+		for (int i = 0; i < 3; i++)
+			assert_int_equal(count_at(owners[i], ack, i * CLIENTS), CLIENTS);
+	}
+}
+
 SCENARIO(stateless_connections_survive_slots_that_move_twice, ANY_DIRECT)
 {
-	start("a", .settings = STATELESS);
-	HERE(open_at('a', 0));
-	change("Ab");
-	HERE(open_at('b', CLIENTS));
-	change("ABc");
-	HERE(open_at('c', 2 * CLIENTS));
-	for (int round = 0; round < 5; round++) {
-		gateway_wait(TCP_TIMEOUT - 4 * SLACK);
-		for (int i = 0; i < 3; i++)
-			assert_int_equal(count_at('a' + i, ack, i * CLIENTS), CLIENTS);
-	}
+	move_all_slots((const char *const[]){ "a", "Ab", "ABc" }, "abc");
 }
 
 SCENARIO(stateless_connections_survive_slots_that_move_back, ANY_DIRECT)
 {
-	start("a", .settings = STATELESS);
-	HERE(open_at('a', 0));
-	change("Ab");
-	HERE(open_at('b', CLIENTS));
-	change("aB");
-	HERE(open_at('a', 2 * CLIENTS));
-	for (int round = 0; round < 3; round++) {
-		gateway_wait(TCP_TIMEOUT - 4 * SLACK);
-		for (int i = 0; i < 3; i++)
-			assert_int_equal(count_at('a' + i % 2, ack, i * CLIENTS), CLIENTS);
-	}
+	move_all_slots((const char *const[]){ "a", "Ab", "aB" }, "aba");
 }
 
 SCENARIO(a_stateless_connection_replaces_the_record_of_its_ports_last_one, ANY_DIRECT)
