@@ -42,6 +42,7 @@ has_problem() {
 }
 
 # bats test_tags=vm
+# bats test_tags=vm
 @test "a backend's new MAC is found though it says nothing, and its flows survive" {
 	lab_up --backends 1
 	# With the gateway fixed in its table, the backend has no cause to speak first.
@@ -92,6 +93,7 @@ has_problem() {
 	assert_heals
 }
 
+# bats test_tags=vm
 # bats test_tags=vm
 @test "a re-created interface is attached again, and flows survive" {
 	lab_up --backends 1

@@ -60,6 +60,7 @@ program_ids() {
 	assert_nothing_lost
 }
 
+# bats test_tags=vm
 @test "restart: another binary takes over the same links and maps" {
 	start_traffic
 	kept=$(kept_ids) programs=$(program_ids)
@@ -97,6 +98,7 @@ set_format_version() {
 	assert_nothing_lost
 }
 
+# bats test_tags=vm
 @test "restart: resizing the flow table keeps its flows, by restart and by reload" {
 	start_traffic
 	entries=$(ids max_entries map "$PIN_DIR/flows")

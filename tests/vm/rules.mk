@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: MIT
+# `make test-vm` runs on Debian's Linux 6.1 under QEMU: the packet tables, tests/vm, and the system
+# tests that bear `# bats test_tags=vm`. Emulation is too slow for all of them, but takes any:
+#   tools/vm bats tests/system/mtu.bats
+VM_BATS = bats --tap --timing --print-output-on-failure
+VM_RUN = BUILD=$(BUILD) BULK=500000 CMOCKA_MESSAGE_OUTPUT=TAP tools/vm
+
+test-vm: test-compilers test-vm-packet test-vm-system test-vm-only
+
+test-compilers: lab built-by-clang-14 built-by-clang-19
+	BUILD=$(BUILD) $(VM_BATS) tests/vm/compilers.bats
+
+test-vm-packet: $(BUILD)/tests/packet/packet_test
+	$(VM_RUN) $<
+
+test-vm-system: lab
+	$(VM_RUN) $(VM_BATS) --filter-tags vm tests/system
+
+test-vm-only: lab built-by-clang-14 built-by-clang-19
+	$(VM_RUN) $(VM_BATS) tests/vm
+
+# Only the BPF code is on trial, so the rest is compiled the quick way.
+built-by-%: | $(BUILD)/.checked
+	$(MAKE) BUILD=$(BUILD)/$* CLANG=$* CFLAGS=-O0 all
+
+.PHONY: test-vm test-compilers test-vm-packet test-vm-system test-vm-only
