@@ -3,8 +3,10 @@
 
 load helpers
 load fleet
+load receive
 
 teardown() {
+	undo_receive_everywhere
 	fleet_teardown
 }
 
@@ -43,4 +45,51 @@ has_flows() {
 		ecmp_await "${SERVICE[family]}" 1 3
 		release held$family
 	done
+}
+
+# replace_after_changes SECOND_CHANCE: kills a balancer, adds one backend and drains another, and
+# then replaces a balancer with a fresh one. Prints how many of 1,000 connections that broke.
+replace_after_changes() {
+	local number
+
+	lab_up --backends 5
+	for number in {1..5}; do receive_everything_on "backend$number"; done
+	web_file "$1" "${BACKEND_NET[4]}"{11..14}
+	ecmp_up 1 2 3
+	ecmp_await "${SERVICE[4]}" 1 2 3
+	hold held "${SERVICE[4]}" --count 1000 --quiet
+
+	balancer_kill 3
+	ecmp_await "${SERVICE[4]}" 1 2
+	probe held
+	is_unharmed held
+
+	on_each '1 2' ringlb backend add web "${BACKEND_NET[4]}15"
+	on_each '1 2' ringlb backend drain web "${BACKEND_NET[4]}11"
+	web_file "$1" "{address: ${BACKEND_NET[4]}11, drain: true}" "${BACKEND_NET[4]}"{12..15}
+	balancer_kill 2
+	ecmp_await "${SERVICE[4]}" 1
+	ecmp_join 4
+	ecmp_await "${SERVICE[4]}" 1 4
+	release held || true
+	echo "# second-chance: $1, broken: $(report held | jq .broken) of 1000" >&3
+}
+
+# web_file SECOND_CHANCE BACKEND...
+web_file() {
+	fleet_file <<-EOF
+		services:
+		- {name: web, address: ${SERVICE[4]}, port: $ECHO_PORT, mode: gue, announce: route,
+		   second-chance: $1, backends: [$(IFS=, && echo "${*:2}")]}
+	EOF
+}
+
+@test "a fresh balancer breaks none of 1,000 connections after a pool change, with second chance" {
+	replace_after_changes true
+	is_unharmed held
+}
+
+@test "without second chance, it breaks those that it inherits in moved slots" {
+	replace_after_changes false
+	assert_json "$(report held)" '.broken > 50'
 }

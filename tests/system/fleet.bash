@@ -116,8 +116,13 @@ ecmp_has_paths() {
 	[[ $(ecmp_paths "$1") == "${*:2}" ]]
 }
 
+# Until BFD is up, a balancer's death would be noticed only by BGP's hold timer.
+ecmp_is_watching() {
+	(($(birdc -s "$LAB_DIR/bird-gateway.sock" show bfd sessions | grep -cw Up) >= $1))
+}
+
 ecmp_await() {
-	wait_until ecmp_has_paths "$@"
+	wait_until ecmp_has_paths "$@" && wait_until ecmp_is_watching $(($# - 1))
 }
 
 fleet_teardown() {
