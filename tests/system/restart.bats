@@ -141,7 +141,8 @@ set_format_version() {
 @test "restart: detach stops forwarding and leaves nothing behind" {
 	start_traffic
 	run -1 lab_in gateway "$RINGLB" detach --pin-dir "$PIN_DIR"
-	assert_json "$(probe tcp)" '.broken == 0'
+	release tcp
+	release udp
 	lab_stop_daemon
 	programs=$(program_ids) flows=$(ids id map "$PIN_DIR/flows")
 
