@@ -4,6 +4,7 @@
 #define RINGLB_ABI_H
 
 #include "flow_record.h"
+#include "grounds.h"
 #include "metrics.h"
 
 /* Of everything that is pinned. A change to any of it needs a new number and a migration. */
@@ -129,6 +130,7 @@ struct settings {
 enum question {
 	QUERY_CLOCK,
 	QUERY_COPY_TABLE, /* of the service id in `argument`, into `table_copy` */
+	QUERY_REHEARSE,	  /* a packet of `rehearsal.flow`, with the TCP flags in `argument` */
 	QUERY_MOVE_LIVE,  /* live flows out of the old table, from the position in `argument` */
 	QUERY_MOVE_REST,
 };
@@ -137,6 +139,16 @@ enum { QUERY_MOVE_RECORDS = 1024 };
 struct query {
 	enum question question;
 	__u32 argument;
+};
+
+/* The daemon fills in the flow, and QUERY_REHEARSE the rest. */
+struct rehearsal {
+	struct flow flow;
+	__u32 now;
+	__u64 record; /* or 0 */
+	__u16 owner, previous, bound;
+	int decision;
+	enum ground ground;
 };
 
 INLINE struct flow flow_from_details(const struct flow_details *details,

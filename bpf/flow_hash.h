@@ -60,13 +60,15 @@ INLINE __u64 flow_hash(const struct hash_key *key, const struct flow *flow)
 }
 
 /* By client alone, two services with the same backends give a client the same one. */
+INLINE __u64 flow_ring_hash(const struct hash_key *key, const struct flow *flow, bool by_client)
+{
+	return by_client ? hash_mix(hash_address(key->client, &flow->client, flow->ipv6))
+			 : flow_hash(key, flow);
+}
+
 INLINE __u32 flow_slot(const struct hash_key *key, const struct flow *flow, bool by_client)
 {
-	const __u64 hash = by_client
-				   ? hash_mix(hash_address(key->client, &flow->client, flow->ipv6))
-				   : flow_hash(key, flow);
-
-	return hash >> (64 - RING_BITS);
+	return flow_ring_hash(key, flow, by_client) >> (64 - RING_BITS);
 }
 
 #endif

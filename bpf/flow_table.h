@@ -21,7 +21,8 @@ struct entry {
 	__u64 hash;
 	__u64 record;
 	__s32 position;
-	__u32 table; /* enum flow_table */
+	__u16 table;	/* enum flow_table */
+	bool rehearsal; /* records change only here, and not in the table */
 };
 
 INLINE __u64 *record_at(__u32 index, __u32 lane)
@@ -102,7 +103,9 @@ INLINE bool table_replace(struct entry *entry, __u64 record)
 	if (!place)
 		return false;
 
-	const __u64 found = __sync_val_compare_and_swap(place, entry->record, record);
+	const __u64 found = entry->rehearsal
+				    ? entry->record
+				    : __sync_val_compare_and_swap(place, entry->record, record);
 
 	if (found != entry->record && ((found ^ entry->record) >> RECORD_BACKEND_SHIFT ||
 				       __sync_val_compare_and_swap(place, found, record) != found))
@@ -212,7 +215,7 @@ VERIFIED_ONCE int table_insert(struct entry *entry, __u64 record, __u32 now, __u
 					  best.lane);
 		if (!table_replace(entry, record))
 			continue;
-		if (best.cost && entry->table == TABLE_REQUESTS)
+		if (best.cost && entry->table == TABLE_REQUESTS && !entry->rehearsal)
 			table_note_eviction(best.cheapest, now);
 		return true;
 	}
@@ -226,7 +229,10 @@ VERIFIED_ONCE int table_find(struct entry *entry, __u32 table, const struct flow
 {
 	if (!entry || !flow)
 		return false;
-	*entry = (struct entry){ .hash = secret_hash(flow), .position = NOWHERE, .table = table };
+	*entry = (struct entry){ .hash = secret_hash(flow),
+				 .position = NOWHERE,
+				 .table = table,
+				 .rehearsal = entry->rehearsal };
 	return table_scan(&flows, constants.buckets, entry, entry->hash, TAG_MASK) &&
 	       record_is_remembered(entry->record, now, &settings.lifetimes);
 }

@@ -3,8 +3,7 @@
 #ifndef RINGLB_QUERIES_H
 #define RINGLB_QUERIES_H
 
-#include "match.h"
-#include "resize.h"
+#include "rehearsal.h"
 
 struct query query;
 struct ring_table_map table_copy SEC(".maps");
@@ -51,6 +50,8 @@ INLINE int query_answer(void)
 		return (int)clock_now();
 	if (query.question == QUERY_COPY_TABLE)
 		return query_copy_table();
+	if (query.question == QUERY_REHEARSE)
+		return rehearse(query.argument);
 #pragma nounroll
 	for (__u32 i = 0; i < QUERY_MOVE_RECORDS && constants.old_buckets; i++)
 		query_move_flow(query.argument + i);

@@ -94,7 +94,7 @@ VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 	const __u32 second_chance = work->service.flags & SERVICE_SECOND_CHANCE
 					    ? second_chance_of_slot(work, backend)
 					    : 0;
-	struct flow_details *details = details_at(work->entry.position);
+	struct flow_details *details = work_details(work);
 
 	if (details)
 		*details = (struct flow_details){
@@ -113,7 +113,8 @@ VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 		work->entry.position = NOWHERE;
 		return reason;
 	}
-	COUNT_EVENT(flows_recorded);
+	if (!work_is_rehearsal(work))
+		COUNT_EVENT(flows_recorded);
 	return DROP_none;
 }
 
@@ -122,12 +123,15 @@ INLINE __u32 request_owner(struct work *work, struct slot slot)
 {
 	const __u32 bound = work->service.flags & SERVICE_BY_CLIENT ? affinity_find(work) : 0;
 
+	work->ground = bound ? GROUND_affinity : GROUND_owner;
 	return bound ? bound : slot.owner;
 }
 
 INLINE int request_unrecorded(const struct work *work, __u32 backend)
 {
-	return (int)note_unrecorded(backend, packet_is_syn(&work->packet), work->now);
+	if (!work_is_rehearsal(work))
+		note_unrecorded(backend, packet_is_syn(&work->packet), work->now);
+	return (int)backend;
 }
 
 INLINE void note_fallback(__u32 backend, __u32 now)
@@ -146,8 +150,10 @@ INLINE int request_open(struct work *work, __u32 backend, __u32 fallback)
 	int reason = request_record(work, backend, pinning);
 
 	if (reason == DROP_flow_table_full && backend != fallback) {
-		if (is_reachable(fallback))
+		if (is_reachable(fallback)) {
 			backend = fallback;
+			work->ground = GROUND_table_full;
+		}
 		if (pinning)
 			reason = request_record(work, backend, false);
 	}
@@ -155,7 +161,8 @@ INLINE int request_open(struct work *work, __u32 backend, __u32 fallback)
 		return (int)backend;
 	if (is_nat(backend))
 		return drop(reason);
-	COUNT_EVENT(flows_unrecorded);
+	if (!work_is_rehearsal(work))
+		COUNT_EVENT(flows_unrecorded);
 	return request_unrecorded(work, backend);
 }
 
@@ -173,6 +180,8 @@ VERIFIED_ONCE int request_choose(struct work *work)
 	const __u32 fallback = slot_fallback(slot);
 	const __u32 backend = is_new ? request_owner(work, slot) : fallback;
 
+	if (!is_new)
+		work->ground = slot.previous ? GROUND_previous_owner : GROUND_owner;
 	if (!backend && service->flags & SERVICE_LEAVING)
 		return PASS;
 	if (!service_admits(service, &work->flow))
@@ -186,12 +195,12 @@ VERIFIED_ONCE int request_choose(struct work *work)
 	    (work->packet.ip.protocol == IPPROTO_UDP ||
 	     (!slot.previous && backend == slot.owner && work->entry.position == NOWHERE)))
 		return request_unrecorded(work, backend);
-	if (packet_is_syn(&work->packet))
+	if (packet_is_syn(&work->packet) && !work_is_rehearsal(work))
 		rate_count(RATE_SYNS, work->now);
 
 	const int decision = request_open(work, backend, fallback);
 
-	if (decision > 0 && decision == slot.previous)
+	if (decision > 0 && decision == slot.previous && !work_is_rehearsal(work))
 		note_fallback(slot.previous, work->now);
 	return decision;
 }
@@ -214,8 +223,10 @@ INLINE int request_reopen(struct work *work, struct flow_details *details)
 
 	const __u32 owner = request_owner(work, match_slot(&work->service, &work->flow));
 
-	if (!owner || owner == backend)
+	if (!owner || owner == backend) {
+		work->ground = GROUND_record;
 		return (int)backend;
+	}
 	details->watched_sequence = work->packet.sequence;
 	details->reopened_to = owner;
 	return table_store(&work->entry, STATE_REOPENING, backend, work->now) ? (int)owner
@@ -229,7 +240,7 @@ VERIFIED_ONCE int request_follow_syn(struct work *work)
 
 	const __u64 record = work->entry.record;
 	const enum flow_state state = record_state(record);
-	struct flow_details *details = details_at(work->entry.position);
+	struct flow_details *details = work_details(work);
 	const __u32 backend = record_backend(record);
 
 	if (!details)
@@ -262,12 +273,16 @@ VERIFIED_ONCE int request_follow(struct work *work)
 	enum flow_state state = record_state(work->entry.record);
 	__u32 backend = record_backend(work->entry.record);
 	const struct target *target = array_at(&targets, backend);
-	struct flow_details *details = details_at(work->entry.position);
+	struct flow_details *details = work_details(work);
 
 	if (!target || !details)
 		return CHOOSE_AFRESH;
 	if (work->packet.ip.protocol == IPPROTO_UDP &&
 	    (state == STATE_CUT || target->flags & TARGET_UNREACHABLE))
+		return CHOOSE_AFRESH;
+	/* As on the express path, which reads no record of a stateless service in such a slot. */
+	if (state == STATE_CUT && work->service.flags & SERVICE_STATELESS &&
+	    !match_slot(&work->service, &work->flow).contested)
 		return CHOOSE_AFRESH;
 	if (state == STATE_CUT)
 		return drop(DROP_flow_cut);
@@ -337,6 +352,7 @@ INLINE int request_decide(struct work *work)
 	int decision = LOST_RACE;
 
 	work->unrecordable = false;
+	work->ground = GROUND_record;
 	resize_move_request(work);
 	resize_move_client(work, work->service.id);
 #pragma nounroll

@@ -17,14 +17,33 @@ struct work {
 	struct entry entry;
 	struct flow side_flow; /* the key of a record in one of the other tables */
 	struct entry side_entry;
+	struct flow_details rehearsed_details;
 	__u32 now;
+	enum ground ground; /* of a request's backend */
 	bool unrecordable; /* another flow's record has this one's tag */
 };
 
 /* A packet may interrupt a query. */
-enum { WORK_OF_PACKET, WORK_OF_QUERY, WORK_COUNT };
+enum { WORK_OF_PACKET, WORK_OF_QUERY, WORK_OF_REHEARSAL, WORK_COUNT };
 
 MAP(works, PERCPU_ARRAY, __u32, struct work, WORK_COUNT, 0);
+
+/* Then nothing may be stored, counted or stamped; see rehearsal.h. */
+INLINE bool work_is_rehearsal(const struct work *work)
+{
+	return UNLIKELY(work->entry.rehearsal);
+}
+
+/* Of the flow's record, to be changed. */
+INLINE struct flow_details *work_details(struct work *work)
+{
+	struct flow_details *details = details_at(work->entry.position);
+
+	if (!details || !work_is_rehearsal(work))
+		return details;
+	work->rehearsed_details = *details;
+	return &work->rehearsed_details;
+}
 
 INLINE bool work_find(struct work *work)
 {

@@ -94,6 +94,21 @@ void gateway_wait(uint32_t seconds)
 	must(datapath_tidy(datapath, &error));
 }
 
+struct lookup gateway_lookup(const struct packet *packet)
+{
+	const struct flow flow = {
+		packet->from.address,	packet->to.address, htons(packet->from.port),
+		htons(packet->to.port), packet->protocol,   !address_is_ipv4(&packet->to.address)
+	};
+	const struct service *service = config->services;
+	struct lookup lookup;
+
+	while (service->protocol != packet->protocol)
+		service++;
+	must(datapath_lookup(datapath, service, &flow, &lookup, &error));
+	return lookup;
+}
+
 const struct report *gateway_report(void)
 {
 	report_free(&report);

@@ -6,7 +6,7 @@
 #include <linux/bpf.h>
 
 #include "check.h"
-#include "datapath/datapath.h"
+#include "datapath/lookup.h"
 #include "network.h"
 
 enum fate {
@@ -42,6 +42,9 @@ void gateway_cut(uint16_t id);
 void gateway_wait(uint32_t seconds);
 /* Time passes with the daemon dead. */
 void gateway_neglect(uint32_t seconds);
+
+/* What the data path says that it would do with a packet to the first service of its protocol. */
+struct lookup gateway_lookup(const struct packet *packet);
 
 /* Lasts until the next call into this module. */
 const struct report *gateway_report(void);

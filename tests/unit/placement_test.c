@@ -115,7 +115,7 @@ static void place_at(size_t member, uint32_t hundredths)
 {
 	const struct ring_spec spec = { .vnodes = 1 };
 
-	members[member] = (struct ring_member){ names[member], 1 };
+	members[member] = (struct ring_member){ .name = names[member], .weight = 1 };
 	for (unsigned int attempt = 0;; attempt++) {
 		snprintf(names[member], NAME_SIZE, "%c%u", (int)('A' + member), attempt);
 		if (point_slot(point_hash(points_cursor(&spec, &members[member]).seed, 0)) ==

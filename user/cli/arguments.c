@@ -198,8 +198,12 @@ static int check_operands(const struct invocation *invocation, struct error *err
 {
 	const struct command *command = invocation->command;
 	const size_t count = invocation->operand_count + !!invocation->options[OPTION_ALL];
+	const bool by_zone =
+		command->settings == &zone_flags && json_object_size(invocation->settings);
 
-	if (count < command->least || count > command->most)
+	if (by_zone && count > 1)
+		return fail(error, "give BACKEND or --zone, not both");
+	if (!by_zone && (count < command->least || count > command->most))
 		return fail(error, "too %s arguments; usage: ringlb %s%s%s",
 			    count < command->least ? "few" : "many", command_name(command).text,
 			    command->operands ? " " : "", command->operands ?: "");

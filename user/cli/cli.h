@@ -75,6 +75,7 @@ struct invocation {
 
 /* commands.c */
 extern const struct cli_option cli_options[OPTION_COUNT];
+extern const struct setting_table zone_flags;
 extern const struct command cli_commands[];
 #define COMMANDS_FOREACH(command)                                                                  \
 	for (const struct command *command = cli_commands; (command)->noun; (command)++)
@@ -102,7 +103,9 @@ int need_root(const struct invocation *invocation, struct error *error);
 extern const struct setting_table receive_settings;
 int command_receive(const struct invocation *invocation, struct error *error);
 int command_check(const struct invocation *invocation, struct error *error);
-extern const struct setting_table simulate_flags;
+extern const struct setting_table lookup_flags, ring_flags, simulate_flags;
+int command_lookup(const struct invocation *invocation, struct error *error);
+int command_ring(const struct invocation *invocation, struct error *error);
 int command_simulate(const struct invocation *invocation, struct error *error);
 int command_doctor(const struct invocation *invocation, struct error *error);
 /* Checks the veth peers of the interfaces in a daemon's reply. False if that is not allowed. */

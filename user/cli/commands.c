@@ -34,6 +34,10 @@ const struct cli_option cli_options[OPTION_COUNT] = {
 	[OPTION_VERSION] = { "version", NULL, "show the version" },
 };
 
+static const struct setting zone_flag =
+	COMMAND_FLAG("zone", "ZONE", "in place of BACKEND: all of a zone; SERVICE may be left out");
+const struct setting_table zone_flags = { &zone_flag, 1 };
+
 /* The first is what `ringlb` alone does. */
 const struct command cli_commands[] = {
 	{
@@ -89,6 +93,26 @@ const struct command cli_commands[] = {
 		.run = command_doctor,
 		.summary = "look for what makes packets vanish, and say how to mend it",
 		.example = "doctor --config new.yaml",
+	},
+	{
+		.noun = "lookup",
+		.operands = "SERVICE CLIENT:PORT",
+		.least = 2,
+		.most = 2,
+		.settings = &lookup_flags,
+		.run = command_lookup,
+		.summary = "say where a flow goes, and why",
+		.example = "lookup web 198.51.100.7:40000",
+	},
+	{
+		.noun = "ring",
+		.operands = "SERVICE",
+		.least = 1,
+		.most = 1,
+		.settings = &ring_flags,
+		.run = command_ring,
+		.summary = "show the shares of the ring, and what the last change moved",
+		.example = "ring web --svg ring.svg",
 	},
 	{
 		.noun = "simulate",
@@ -170,6 +194,7 @@ const struct command cli_commands[] = {
 		.least = 2,
 		.most = SIZE_MAX,
 		.options = TAKES(ALL) | TAKES(WAIT) | TAKES(DEADLINE) | TAKES(DRY_RUN),
+		.settings = &zone_flags,
 		.request = REQUEST_BACKEND_DRAIN,
 		.run = command_change,
 		.summary = "send a backend no new flows; its open ones go on",
@@ -182,6 +207,7 @@ const struct command cli_commands[] = {
 		.least = 2,
 		.most = SIZE_MAX,
 		.options = TAKES(ALL) | TAKES(DRY_RUN),
+		.settings = &zone_flags,
 		.request = REQUEST_BACKEND_RESUME,
 		.run = command_change,
 		.summary = "end a drain, and its deadline",

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/ring.h"
 #include "config/parse.h"
 #include "daemon/cut.h"
 
@@ -54,13 +55,14 @@ void print_changes(const json_t *reply)
 {
 	const json_t *changes = json_object_get(reply, "changes");
 
-	if (!json_array_size(changes))
+	if (!json_array_size(changes) && !json_array_size(json_object_get(reply, "rings")))
 		puts("nothing to change");
 	else if (json_get_flag(reply, "dry_run"))
 		puts("dry run; this would change:");
 	print_lines("", changes);
 	print_lines("note: ", json_object_get(reply, "notes"));
 	print_findings(json_object_get(reply, "problems"));
+	ring_print_previews(json_object_get(reply, "rings"));
 }
 
 struct drain_text drain_text(const json_t *backend, bool stateless)

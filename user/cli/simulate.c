@@ -14,7 +14,8 @@ static struct ring_spec spec_with(const struct scenario *scenario, const uint32_
 	struct ring_member *members = memory_zeroed(service->backend_count, sizeof(*members));
 
 	for (size_t i = 0; i < service->backend_count; i++)
-		members[i] = (struct ring_member){ service->backends[i].name, weights[i] };
+		members[i] = (struct ring_member){ .name = service->backends[i].name,
+						   .weight = weights[i] };
 	return (struct ring_spec){ members, service->backend_count, service->vnodes,
 				   service->balance, scenario->config->hash_key };
 }

@@ -7,12 +7,14 @@
 #include "base/memory.h"
 #include "daemon/cut.h"
 #include "daemon/edit.h"
+#include "daemon/preview.h"
 #include "daemon/status.h"
 
 struct change {
 	bool dry_run;
 	json_t *lines;		/* what changed */
 	json_t *notes;		/* what the operator should know about it */
+	json_t *rings;		/* what a dry run foresees */
 	struct selection named; /* drained or removed */
 	struct selection added;
 };
@@ -21,6 +23,7 @@ static void change_free(struct change *change)
 {
 	json_decref(change->lines);
 	json_decref(change->notes);
+	json_decref(change->rings);
 	selection_free(&change->named);
 	selection_free(&change->added);
 	free(change);
@@ -90,6 +93,18 @@ static void describe(const struct gateway *gateway, const struct config *config,
 	}
 }
 
+static int rehearse(struct gateway *gateway, const struct request *request,
+		    const struct config *config, struct change *change, struct error *error)
+{
+	const bool cuts = (request->force && is_removal(request)) || request->deadline == 0;
+	const struct selection nobody = { 0 };
+
+	if (gateway_validate(gateway, config, error))
+		return -1;
+	change->rings = preview_change(gateway, config, cuts ? &change->named : &nobody, error);
+	return change->rings ? 0 : -1;
+}
+
 static int commit(struct gateway *gateway, const struct request *request, struct change *change,
 		  struct error *error)
 {
@@ -105,7 +120,7 @@ static int commit(struct gateway *gateway, const struct request *request, struct
 	if (config)
 		describe(gateway, config, change);
 	if (config && request->dry_run) {
-		result = gateway_validate(gateway, config, error);
+		result = rehearse(gateway, request, config, change, error);
 		config_free(config);
 	} else if (config) {
 		result = gateway_commit(gateway, file, config, error);
@@ -167,8 +182,8 @@ bool change_adds_backends(const struct change *change)
 
 json_t *change_reply(struct gateway *gateway, struct change *change)
 {
-	json_t *reply = json_pack("{sb sO sO}", "dry_run", change->dry_run, "changes",
-				  change->lines, "notes", change->notes);
+	json_t *reply = json_pack("{sb sO sO sO*}", "dry_run", change->dry_run, "changes",
+				  change->lines, "notes", change->notes, "rings", change->rings);
 	struct report report;
 	struct error error;
 

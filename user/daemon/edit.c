@@ -5,6 +5,7 @@
 
 #include "config/parse.h"
 #include "config/settings.h"
+#include "config/suggest.h"
 #include "config/validate.h"
 
 static int apply_settings(const struct setting_table *table, void *object,
@@ -154,11 +155,40 @@ static int edit_by_word(struct config *config, const struct edit *edit, const ch
 	return found ? 0 : fail_unknown(config, wanted, word, error);
 }
 
+/* Edits the backends of this zone, in the request's service or in all. */
+static int edit_by_zone(struct config *config, const struct edit *edit, const char *zone,
+			struct error *error)
+{
+	const char *wanted = edit->request->service;
+	struct suggestion suggestion = { .typed = zone };
+	bool found = false;
+
+	if (wanted && !config_find_service(config, wanted, error))
+		return -1;
+	for (size_t i = 0; i < config->service_count; i++) {
+		struct service *service = &config->services[i];
+
+		for (size_t j = 0; j < service->backend_count; j++) {
+			struct backend *backend = &service->backends[j];
+
+			if ((wanted && strcmp(service->name, wanted) != 0) || !*backend->zone)
+				continue;
+			suggestion_offer(&suggestion, backend->zone);
+			if (!strcmp(backend->zone, zone))
+				found = !edit_backend(service, backend, edit, error);
+		}
+	}
+	return found ? 0 : suggestion_fail(&suggestion, "zone", error);
+}
+
 static int edit_backends(struct config *config, const struct edit *edit, struct error *error)
 {
+	const char *zone = request_zone(edit->request);
 	const json_t *word;
 	size_t i;
 
+	if (zone && edit_by_zone(config, edit, zone, error))
+		return -1;
 	json_array_foreach(edit->request->backends, i, word)
 		if (edit_by_word(config, edit, json_string_value(word), error))
 			return -1;

@@ -20,6 +20,8 @@ static const struct {
 	[REQUEST_READY] = { "ready", 0 },
 	[REQUEST_WITHDRAW] = { "withdraw", 0 },
 	[REQUEST_ANNOUNCE] = { "announce", 0 },
+	[REQUEST_LOOKUP] = { "lookup", NEEDS_SERVICE | NEEDS_ENDPOINT },
+	[REQUEST_RING] = { "ring", NEEDS_SERVICE },
 	[REQUEST_RELOAD] = { "reload", 0 },
 	[REQUEST_SERVICE_ADD] = { "service add", NEEDS_SERVICE | NEEDS_ENDPOINT },
 	[REQUEST_SERVICE_SET] = { "service set", NEEDS_SERVICE },
@@ -34,6 +36,13 @@ static const struct {
 bool request_changes_config(const struct request *request)
 {
 	return request->kind >= REQUEST_RELOAD;
+}
+
+const char *request_zone(const struct request *request)
+{
+	if (request->kind != REQUEST_BACKEND_DRAIN && request->kind != REQUEST_BACKEND_RESUME)
+		return NULL;
+	return json_string_value(json_object_get(request->settings, "zone"));
 }
 
 json_t *request_to_json(const struct request *request)
@@ -79,7 +88,8 @@ static int check_operands(const struct request *request, struct error *error)
 		return fail(error, "bad request: it names no service");
 	if ((needs & NEEDS_ENDPOINT) && !request->endpoint)
 		return fail(error, "bad request: it has no endpoint");
-	if ((needs & NEEDS_BACKENDS) && !json_array_size(request->backends))
+	if ((needs & NEEDS_BACKENDS) && !json_array_size(request->backends) &&
+	    !request_zone(request))
 		return fail(error, "bad request: it names no backend");
 	if ((needs & NEEDS_BACKENDS) && json_array_size(request->backends) > MAX_SERVICE_BACKENDS)
 		return fail(error, "a command takes at most %d backends", MAX_SERVICE_BACKENDS);

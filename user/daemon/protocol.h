@@ -21,6 +21,8 @@ enum request_kind {
 	REQUEST_READY,
 	REQUEST_WITHDRAW,
 	REQUEST_ANNOUNCE,
+	REQUEST_LOOKUP,
+	REQUEST_RING,
 	REQUEST_RELOAD, /* this one and the rest change the config */
 	REQUEST_SERVICE_ADD,
 	REQUEST_SERVICE_SET,
@@ -36,7 +38,7 @@ enum request_kind {
 struct request {
 	enum request_kind kind;
 	const char *service;  /* NULL: every service */
-	const char *endpoint; /* of the service or backend to add */
+	const char *endpoint; /* of the service or backend to add, or the client to look up */
 	json_t *backends;     /* an array of names or addresses, or NULL */
 	json_t *settings;     /* an object of texts, by their keys in the file, or NULL */
 	json_int_t deadline;  /* in seconds from now, or NO_DEADLINE */
@@ -44,6 +46,8 @@ struct request {
 };
 
 bool request_changes_config(const struct request *request);
+/* The zone that a drain or a resume names in place of backends, or NULL. */
+const char *request_zone(const struct request *request);
 json_t *request_to_json(const struct request *request);
 /* Returns the document that the request points into, or NULL. */
 json_t *request_parse(const char *line, size_t length, struct request *request,

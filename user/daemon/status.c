@@ -10,6 +10,7 @@
 #include "config/fingerprint.h"
 #include "config/parse.h"
 #include "config/settings.h"
+#include "daemon/look.h"
 
 enum { PRESSURE_PERCENT = 90 };
 
@@ -351,6 +352,10 @@ json_t *status_reply(struct gateway *gateway, const struct request *request, str
 
 	if (request->kind == REQUEST_CONFIG)
 		return config_reply(gateway->config, error);
+	if (request->kind == REQUEST_LOOKUP)
+		return look_at_flow(gateway, request, error);
+	if (request->kind == REQUEST_RING)
+		return look_at_ring(gateway, request, error);
 	if (datapath_report(gateway->datapath, &report, error))
 		return NULL;
 	if (request->kind == REQUEST_PROGRESS)

@@ -50,8 +50,10 @@ void datapath_close(struct datapath *datapath)
 		return;
 	for (size_t i = 0; i < datapath->attachment_count; i++)
 		close(datapath->attachments[i].link_fd);
-	for (size_t i = 0; i < datapath->pool_count; i++)
+	for (size_t i = 0; i < datapath->pool_count; i++) {
+		rings_forget(&datapath->pools[i]);
 		free(datapath->pools[i].members);
+	}
 	rules_forget(datapath);
 	if (datapath->targets)
 		munmap(datapath->targets, targets_size);

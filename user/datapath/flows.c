@@ -85,6 +85,28 @@ int flows_count(struct datapath *datapath, struct flow_census *census, struct er
 	return view_close(&view);
 }
 
+int datapath_visit_flows(struct datapath *datapath,
+			 void (*visit)(void *context, const struct flow *flow, uint16_t id),
+			 void *context, struct error *error)
+{
+	struct view view;
+
+	if (view_open(datapath, &view, error))
+		return -1;
+	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
+		const __u64 record = view_record(&view, i);
+
+		if (!record || !record_is_open(record, view.now, &view.lifetimes))
+			continue;
+
+		const struct flow flow = flow_from_details(
+			view_details(&view, i), &datapath->targets[record_backend(record)]);
+
+		visit(context, &flow, record_backend(record));
+	}
+	return view_close(&view);
+}
+
 /*
  * Clears the records that are no longer honoured, before their time wraps round and they look new,
  * and notes the backends that the others name.

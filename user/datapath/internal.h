@@ -10,6 +10,7 @@
 #include <bpf/libbpf.h>
 
 #include "datapath/datapath.h"
+#include "datapath/rings.h"
 #include "directory.h"
 
 #include "balancer.skel.h"
@@ -49,6 +50,7 @@ struct pool {
 	uint32_t fingerprint;
 	bool has_candidates;
 	uint64_t candidate_digest;
+	struct pool_ring *ring, *last_ring; /* what it was built from, and the one before */
 	uint32_t next_settling; /* when to look again for slots that no record contests */
 };
 
@@ -155,6 +157,11 @@ int tables_settle(struct datapath *datapath, struct pool *pool, struct error *er
 
 /* candidates.c */
 int candidates_publish(struct datapath *datapath, const struct config *config, struct error *error);
+
+/* rings.c */
+void rings_remember(struct pool *pool, const struct ring_spec *spec, const uint16_t *ids,
+		    bool by_client);
+void rings_forget(const struct pool *pool);
 
 /* previous.c */
 uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct pool *pool,

@@ -318,6 +318,7 @@ void registry_release_empty_pools(struct datapath *datapath)
 			if (pool->has_table)
 				ids[id_count++] = pool->id;
 			datapath->service_ids_used[pool->id] = false;
+			rings_forget(pool);
 			free(pool->members);
 			*pool = (struct pool){ .key = pool->key, .service = pool->service };
 		}

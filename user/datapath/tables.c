@@ -244,10 +244,11 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 	const bool forgetting = has_member_to_forget(datapath, pool);
 	uint32_t now;
 
-	if (!rebuilding && !rekeying && !forgetting)
-		return 0;
 	/* The old pool serves until its replacement has answered, so that no flow finds none. */
 	if (pool->has_table && pool->resolving && !spec.member_count)
+		return 0;
+	rings_remember(pool, &spec, batch->ring_ids, by_client);
+	if (!rebuilding && !rekeying && !forgetting)
 		return 0;
 	memset(table, 0, sizeof(*table));
 	if (programs_clock(datapath, &now, error) ||

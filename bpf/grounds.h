@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Why a packet goes to the backend that it does. Every name here shows in `ringlb lookup`. */
+#ifndef RINGLB_GROUNDS_H
+#define RINGLB_GROUNDS_H
+
+#define GROUNDS(X)                                                                                 \
+	X(record, "the flow's record")                                                             \
+	X(affinity, "the client's affinity")                                                       \
+	X(owner, "the slot's owner")                                                               \
+	X(previous_owner, "the slot's previous owner")                                             \
+	X(table_full, "the flow table has no room, so the slot's previous owner, else its owner")
+
+#define GROUND_ENUMERATOR(name, text) GROUND_##name,
+enum ground { GROUNDS(GROUND_ENUMERATOR) };
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* What each service's table was built from, and would be. A table is rebuilt from that, not kept.
+ */
+#ifndef RINGLB_DATAPATH_RINGS_H
+#define RINGLB_DATAPATH_RINGS_H
+
+#include <time.h>
+
+#include "datapath/datapath.h"
+#include "flow_hash.h"
+#include "ring/ring.h"
+
+struct pool_ring {
+	struct ring_spec spec;
+	uint16_t *ids; /* of the members; 0 for one that has none yet */
+	bool by_client;
+	uint64_t digest; /* of all the above, in any order of members */
+	time_t since;
+};
+
+/* The published one. It has no members if there is no table, and lasts until the next publish. */
+const struct pool_ring *datapath_ring(const struct datapath *datapath,
+				      const struct service *service);
+/* The one before, or NULL if this daemon has seen no other. */
+const struct pool_ring *datapath_last_ring(const struct datapath *datapath,
+					   const struct service *service);
+/* The ring that publishing `config` would give, if its new backends answer. */
+struct pool_ring *datapath_foresee_ring(const struct datapath *datapath,
+					const struct config *config, const struct service *service);
+void pool_ring_free(struct pool_ring *ring);
+
+/* "" for a backend that has none. */
+const char *datapath_zone(const struct datapath *datapath, uint16_t id);
+
+/* Calls `visit` for each open flow that has a record, with its backend's id. */
+int datapath_visit_flows(struct datapath *datapath,
+			 void (*visit)(void *context, const struct flow *flow, uint16_t id),
+			 void *context, struct error *error);
+
+#endif
