@@ -114,3 +114,16 @@ capture() {
 	refuses "at most 4096" --backends 4096 --join more
 	refuses "--vnodes" --vnodes 1,,2
 }
+
+@test "simulate: the manual's comparison is what it prints" {
+	local manual=$LAB_SOURCE/docs/ring.md line shown=0
+
+	without_times() { sed -E 's/ +[0-9.]+ ms$//; s/ +BUILD$//' "$@"; }
+	while read -ra words; do
+		while IFS= read -r line; do
+			grep -qxF "$line" <(without_times "$manual") || fail "not in the manual: $line"
+			shown=$((shown + 1))
+		done < <(simulate "${words[@]}" | head -n -3 | without_times)
+	done < <(sed -n 's/^\$ ringlb simulate //p' "$manual")
+	assert_equal $shown 28
+}

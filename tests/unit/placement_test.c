@@ -8,9 +8,12 @@
 #include <string.h>
 
 #include <cmocka.h>
+#include <pcap/dlt.h>
 
 #undef fail /* base/error.h has its own */
 
+#include "base/memory.h"
+#include "placement/decode.h"
 #include "placement/trial.h"
 #include "ring/moves.h"
 #include "ring/points.h"
@@ -148,6 +151,38 @@ static void the_ring_of_0_to_99(void **state)
 	free(moves);
 }
 
+/* Each length is an allocation of its own, so that the sanitizer sees a read past its end. */
+static void a_packet_cut_anywhere_shows_its_ports_or_nothing(void **state)
+{
+	static const uint8_t packet[] = {
+		[12] = 0x81,
+		[16] = 0x86,
+		0xdd,
+		0x60,
+		[24] = IPPROTO_HOPOPTS,
+		[58] = IPPROTO_FRAGMENT,
+		1,
+		[74] = IPPROTO_TCP,
+		[82] = 0x9c,
+		0x40,
+		0,
+		80,
+		[101] = 0,
+	};
+	struct link_header ethernet;
+
+	(void)state;
+	assert_true(decode_link_header(DLT_EN10MB, &ethernet));
+	for (size_t size = 1; size <= sizeof(packet); size++) {
+		uint8_t *bytes = memory_copy(packet, size, 1);
+		struct sighting sighting;
+
+		assert_int_equal(decode_packet(ethernet, bytes, size, &sighting), size >= 86);
+		assert_true(size < 86 || ntohs(sighting.flow.server_port) == 80);
+		free(bytes);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -159,6 +194,7 @@ int main(void)
 		cmocka_unit_test_setup(maglev_balances_best_and_moves_more_than_it_must, seed),
 		cmocka_unit_test_setup(jump_can_only_drop_its_last_bucket, seed),
 		cmocka_unit_test(the_ring_of_0_to_99),
+		cmocka_unit_test(a_packet_cut_anywhere_shows_its_ports_or_nothing),
 	};
 
 	return cmocka_run_group_tests_name("placement", tests, NULL, NULL);

@@ -85,8 +85,8 @@ static void print_preview(const json_t *ring)
 {
 	const json_t *flows = json_object_get(ring, "flows");
 
-	printf("\n%s: %.2f%% of the key space would move\n", json_get_text(ring, "service"),
-	       percent(ring, "moved"));
+	printf("\n%s at %s: %.2f%% of the key space would move\n", json_get_text(ring, "service"),
+	       json_get_text(ring, "endpoint"), percent(ring, "moved"));
 	print_moves(ring);
 	print_share_changes(json_object_get(ring, "backends"));
 	printf("  open flows: %lld would stay put, %lld of them in the keys that move",

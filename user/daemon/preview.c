@@ -14,6 +14,7 @@ struct flow_slots {
 
 struct prospect {
 	const char *name;
+	struct address_text endpoint;
 	bool stateless;
 	const struct pool_ring *before;
 	struct pool_ring *after;
@@ -63,6 +64,7 @@ static void consider(struct preview *preview, const struct config *config,
 	const struct datapath *datapath = preview->gateway->datapath;
 	struct prospect prospect = {
 		.name = *service->name ? service->name : reported->name,
+		.endpoint = endpoint_text(&service->address, service->ports),
 		.stateless = (reported->service ?: service)->stateless,
 		.before = datapath_ring(datapath, service),
 		.after = datapath_foresee_ring(datapath, config, service),
@@ -123,8 +125,8 @@ static void note_flow(void *context, const struct flow *flow, uint16_t id)
 static json_t *prospect_json(const struct prospect *prospect)
 {
 	struct comparison *comparison = comparison_new(prospect->before, prospect->after);
-	json_t *object =
-		json_pack("{ss sb}", "service", prospect->name, "stateless", prospect->stateless);
+	json_t *object = json_pack("{ss ss sb}", "service", prospect->name, "endpoint",
+				   prospect->endpoint.text, "stateless", prospect->stateless);
 	json_int_t moved = 0;
 
 	for (size_t i = 0; i < prospect->staying_count; i++)
