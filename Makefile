@@ -3,7 +3,7 @@ CLANG ?= clang
 BPFTOOL ?= $(shell PATH=$$PATH:/usr/local/sbin:/usr/sbin; command -v bpftool)
 CFLAGS ?= -O2 -g
 
-LIBRARIES = libbpf libmnl yaml-0.1 jansson libevent_core libxxhash smartcols libcap-ng libcurl
+LIBRARIES = libbpf libmnl yaml-0.1 jansson libevent_core libxxhash smartcols libcap-ng libcurl libcares
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	   -Wwrite-strings -Wundef $(if $(WERROR),-Werror)
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iuser -Ibpf -isystem $(BUILD)/bpf $(WARNINGS) \
@@ -11,7 +11,7 @@ USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iuser -Ibpf -isystem $(BUILD)/bpf $(WARNI
 BPF_FLAGS = -std=gnu11 -O2 -g -target bpf -mcpu=v3 -fno-strict-aliasing -Ibpf \
 	    -idirafter /usr/include/$(shell uname -m)-linux-gnu -Wall -Wextra -Wshadow \
 	    $(if $(WERROR),-Werror)
-LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lunistring -lm
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -lunistring -lresolv -lm
 
 SOURCES = $(filter-out user/cli/main.c,$(wildcard user/*/*.c))
 SKELETONS = $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))

@@ -63,7 +63,7 @@ static struct config *apply(const struct config *config, const char *line, size_
 	struct config *edited = NULL;
 	struct error error = { "" };
 	struct request request;
-	const struct edit edit = { &request, &report, 1800000000123, &named };
+	const struct edit edit = { &request, &report, 1800000000123, &named, config };
 	json_t *document = request_parse(line, length, &request, &error);
 
 	if (document) {

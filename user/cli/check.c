@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "cli/print.h"
 #include "config/file.h"
+#include "discovery/expand.h"
 #include "ring/ring.h"
 
 /*
@@ -71,8 +72,10 @@ int command_check(const struct invocation *invocation, struct error *error)
 	if (!config)
 		return -1;
 	warnings = json_array();
-	for (size_t i = 0; i < config->service_count; i++) {
+	for (size_t i = 0; i < config->service_count; i++)
 		backends += config->services[i].backend_count;
+	config_drop_names(config);
+	for (size_t i = 0; i < config->service_count; i++) {
 		if (may_starve(&config->services[i]))
 			find_starved(config, &config->services[i], warnings);
 	}

@@ -171,7 +171,7 @@ const struct command cli_commands[] = {
 		.settings = &backend_settings,
 		.request = REQUEST_BACKEND_ADD,
 		.run = command_change,
-		.summary = "add a backend; it takes new flows only",
+		.summary = "add a backend, or a DNS name for several; it takes new flows only",
 		.example = "backend add web 203.0.113.11:8080 --name a --weight 2",
 	},
 	{
@@ -274,7 +274,8 @@ bool command_takes_setting(const struct command *command, const struct setting *
 	const bool adds =
 		command->request == REQUEST_SERVICE_ADD || command->request == REQUEST_BACKEND_ADD;
 
-	if (!strcmp(setting->key, "deadline") || (!adds && !strcmp(setting->key, "drain")))
+	if (!strcmp(setting->key, "deadline") || !strcmp(setting->key, "discovered") ||
+	    (!adds && !strcmp(setting->key, "drain")))
 		return false;
 	return !(adds && setting->required);
 }

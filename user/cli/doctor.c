@@ -14,6 +14,7 @@
 #include "cli/print.h"
 #include "config/file.h"
 #include "daemon/status.h"
+#include "discovery/expand.h"
 
 /* Takes the findings, and adds to the array those from this level up. */
 static void append_findings(json_t *array, struct findings findings, enum finding_level least)
@@ -41,6 +42,7 @@ static json_t *examine_file(const struct invocation *invocation, struct error *e
 	config = source_load(&source, error);
 	net = config ? net_open(error) : NULL;
 	if (net) {
+		config_drop_names(config);
 		findings = json_array();
 		append_findings(findings, doctor_examine(config, net, NULL), FINDING_OK);
 		append_findings(findings, doctor_examine_peers(&config->interfaces), FINDING_OK);

@@ -124,6 +124,10 @@ static int load_pool(struct scenario *scenario, const struct invocation *invocat
 	scenario->service = invocation->operand_count == 1
 				    ? config->services
 				    : config_find_service(config, invocation->operands[1], error);
+	for (size_t i = 0; scenario->service && i < scenario->service->backend_count; i++)
+		if (*scenario->service->backends[i].host)
+			return fail(error, "%s is a DNS name, and `simulate` asks no resolver",
+				    scenario->service->backends[i].host);
 	return scenario->service ? 0 : -1;
 }
 

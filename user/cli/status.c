@@ -9,7 +9,7 @@
 #include "cli/cli.h"
 #include "cli/print.h"
 
-enum { DIFFERENCES_SHOWN = 20 };
+enum { DIFFERENCES_SHOWN = 20, MEMBERS_SHOWN = 4 };
 
 enum column { NAME, ADDRESS, STATE, WEIGHT, SHARE, FLOWS, PACKETS, BYTES, NOTE, COLUMN_COUNT };
 
@@ -102,6 +102,32 @@ static void print_backends(const json_t *backends, bool stateless)
 	scols_unref_table(table);
 }
 
+static void print_names(const json_t *names, const json_t *backends)
+{
+	const json_t *name, *backend;
+	size_t i, j;
+
+	json_array_foreach(names, i, name) {
+		const char *entry = json_get_text(name, "name"), *host = json_get_text(name, "dns");
+		const json_int_t count = json_get_number(name, "backends");
+		size_t shown = 0;
+
+		printf("  dns %s", entry);
+		if (strcmp(entry, host) != 0)
+			printf(" (%s)", host);
+		printf("%s%s:%s", json_get_flag(name, "drain") ? ", drained" : "",
+		       count && json_object_get(name, "problem") ? ", last good pool" : "",
+		       count ? "" : " no addresses");
+		json_array_foreach(backends, j, backend)
+			if (!strcmp(json_get_text(backend, "origin"), entry) &&
+			    shown++ < MEMBERS_SHOWN)
+				printf(" %s", json_get_text(backend, "name"));
+		if (shown > MEMBERS_SHOWN)
+			printf(" and %zu more", shown - MEMBERS_SHOWN);
+		putchar('\n');
+	}
+}
+
 static void print_service(const json_t *service)
 {
 	const struct palette *palette = print_palette();
@@ -121,9 +147,10 @@ static void print_service(const json_t *service)
 		       json_get_text(fingerprints, "config"), json_get_text(fingerprints, "table"));
 	if (stateless)
 		puts("  stateless: only TCP flows in moved slots are counted");
+	print_names(json_object_get(service, "names"), backends);
 	if (json_array_size(backends))
 		print_backends(backends, stateless);
-	else
+	else if (!json_array_size(json_object_get(service, "names")))
 		printf("  no backends; add one: ringlb backend add %s ADDRESS[:PORT]\n",
 		       json_get_text(service, "name"));
 }

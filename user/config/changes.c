@@ -101,11 +101,17 @@ static void describe_backends(struct wording wording, const struct service *befo
 	const struct matches matches = match_changes(backends_of(before), backends_of(after));
 
 	for (size_t i = 0; i < matches.count; i++) {
-		const struct versions *entry = &matches.items[i];
+		const struct backend *earlier = matches.items[i].old_file;
+		const struct backend *later = matches.items[i].effective;
+		const struct backend *either = later ?: earlier;
+		const struct subject subject = subject_of(after, either);
 
-		describe_entry(wording, &backend_settings,
-			       subject_of(after, entry->effective ?: entry->old_file).text,
-			       entry->old_file, entry->effective);
+		if (either->discovered && !(earlier && later))
+			remarks_add(wording.lines, "%s: drain %s (%s %s)", subject.text,
+				    later ? "true" : "false", wording.earlier,
+				    later ? "false" : "true");
+		else
+			describe_entry(wording, &backend_settings, subject.text, earlier, later);
 	}
 	free(matches.items);
 }

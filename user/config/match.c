@@ -18,7 +18,7 @@ int order_backends_by_address(const void *a, const void *b)
 {
 	const struct backend *left = a, *right = b;
 
-	return address_compare(&left->address, &right->address);
+	return address_compare(&left->address, &right->address) ?: strcmp(left->host, right->host);
 }
 
 static int order_backends_by_endpoint(const void *a, const void *b)

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "config/hosts.h"
 #include "config/match.h"
-#include "config/parse.h"
 #include "config/settings.h"
 #include "config/suggest.h"
 
@@ -156,10 +156,9 @@ uint16_t backend_port(const struct service *service, const struct backend *backe
 static size_t find_candidates(const struct service *service, const char *text,
 			      struct backend *found[2])
 {
-	struct ip_address address;
+	struct backend like = { 0 };
 	struct error unused;
 	size_t count = 0;
-	uint16_t port;
 
 	for (size_t i = 0; i < service->backend_count; i++) {
 		if (!strcmp(service->backends[i].name, text)) {
@@ -167,13 +166,13 @@ static size_t find_candidates(const struct service *service, const char *text,
 			return 1;
 		}
 	}
-	if (parse_endpoint(text, &address, &port, &unused))
+	if (parse_backend_endpoint(text, &like, &unused))
 		return 0;
 	for (size_t i = 0; i < service->backend_count && count < 2; i++) {
 		struct backend *backend = &service->backends[i];
 
-		if (address_equal(&backend->address, &address) &&
-		    (!port || port == backend_port(service, backend)))
+		if (!order_backends_by_address(backend, &like) &&
+		    (!like.port || like.port == backend_port(service, backend)))
 			found[count++] = backend;
 	}
 	return count;

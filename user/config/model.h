@@ -18,6 +18,8 @@ enum {
 	MAX_WEIGHT = 1000,
 	MAX_VNODES = 65536,
 	MAX_INTERFACES = 64,
+	MAX_RESOLVERS = 8,
+	HOST_SIZE = 256,
 	MAX_PREFIXES = 65536, /* allow and deny, over all services */
 	MAX_CONFIG_BYTES = 16 << 20,
 	MIN_FLOWS = 1024,
@@ -50,11 +52,25 @@ struct interface_list {
 	size_t count;
 };
 
+struct resolver {
+	struct ip_address address;
+	uint32_t port;
+};
+
+struct resolver_list {
+	struct resolver *items;
+	size_t count;
+};
+
+/* Only a config that discovery/expand.h has made is sure to have no `host` and no `discovered`. */
 struct backend {
 	char name[NAME_SIZE];
 	char zone[NAME_SIZE];
+	char origin[NAME_SIZE]; /* the entry whose DNS name gave this backend; else "" */
 	struct ip_address address;
-	uint16_t port; /* 0: the port that the client asked for */
+	char host[HOST_SIZE]; /* a DNS name in place of the address; else "" */
+	bool discovered;      /* no backend, but the drain of an address that a name may give */
+	uint16_t port;	      /* 0: the port that the client asked for */
 	uint32_t weight;
 	bool drain;
 	int64_t deadline; /* when a drain cuts what is left, in Unix milliseconds; 0: never */
@@ -95,6 +111,7 @@ struct config {
 	struct interface_list interfaces;
 	uint32_t flows; /* the capacity of the flow table */
 	struct timeouts timeouts;
+	struct resolver_list resolvers;
 	char group[NAME_SIZE]; /* may use the control socket besides root; "": none */
 	char hash_key_file[PATH_MAX];
 	uint64_t hash_key; /* a digest of that file; 0 without one */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "config/parse.h"
+#include "config/hosts.h"
 #include "config/settings.h"
 #include "config/suggest.h"
 #include "config/validate.h"
@@ -174,7 +174,7 @@ static int read_backend(const struct reader *reader, const struct node *node,
 	if (node->kind != NODE_TEXT)
 		return read_section(reader, &backend_section, node, backend);
 	/* The short form, as on the command line. */
-	if (!parse_endpoint(node->text, &backend->address, &backend->port, reader->error))
+	if (!parse_backend_endpoint(node->text, backend, reader->error))
 		return 0;
 	fail_within(reader->error, "backend");
 	return blame(reader, node);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Every setting. A new one needs a field in model.h, a row here and a row in the manual. */
+#include "config/hosts.h"
 #include "config/settings.h"
 #include "config/values.h"
 
@@ -34,6 +35,9 @@ static const struct setting gateway[] = {
 	  .most = MAX_FLOWS, .argument = "N", .help = "the capacity of the flow table" },
 	{ SETTING(config, group, "group", name), .argument = "GROUP",
 	  .help = "the group that may use the control socket, besides root" },
+	{ SETTING(config, resolvers, "resolvers", resolver_list), .most = MAX_RESOLVERS,
+	  .argument = "ADDRESS[:PORT],...",
+	  .help = "the DNS servers to ask about backends; by default those of /etc/resolv.conf" },
 	{ SETTING(config, hash_key_file, "hash-key-file", path), .argument = "FILE",
 	  .help = "a secret that keys the placement of flows" },
 };
@@ -94,8 +98,13 @@ static const struct setting service[] = {
 static const struct setting backend[] = {
 	{ SETTING(backend, name, "name", name), .argument = "NAME",
 	  .help = "places the backend on the ring; by default its address" },
-	{ SETTING(backend, address, "address", address), .required = true, .argument = "ADDRESS",
-	  .help = "the backend's own address" },
+	{ .key = "address",
+	  .type = &backend_address_type,
+	  .offset = offsetof(struct backend, address),
+	  .size = sizeof(struct ip_address) + HOST_SIZE,
+	  .required = true,
+	  .argument = "ADDRESS",
+	  .help = "the backend's own address, or a DNS name for several" },
 	{ SETTING(backend, port, "port", number), PORT,
 	  .help = "for nat, a port other than the service's" },
 	{ SETTING(backend, weight, "weight", number), .fallback = "1", .most = MAX_WEIGHT,
@@ -106,6 +115,8 @@ static const struct setting backend[] = {
 	  .help = "give it no new flows" },
 	{ SETTING(backend, deadline, "deadline", time), .argument = "DATE",
 	  .help = "when a drain cuts the flows that are left" },
+	{ SETTING(backend, discovered, "discovered", switch),
+	  .help = "it only drains this address, whenever a DNS name gives it" },
 };
 
 const struct setting_table gateway_settings = { gateway, ARRAY_SIZE(gateway) };

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/hosts.h"
 #include "config/match.h"
 #include "config/parse.h"
 #include "config/settings.h"
@@ -61,11 +62,9 @@ static int check_address(const struct ip_address *address, const struct backend 
 		       : 0;
 }
 
-int backend_check(const struct service *service, const struct backend *backend, struct fault *fault,
-		  struct error *error)
+static int check_backend_address(const struct service *service, const struct backend *backend,
+				 struct fault *fault, struct error *error)
 {
-	const struct port_range ports = service->ports;
-
 	if (check_address(&backend->address, backend, fault, error))
 		return -1;
 	if (address_equal(&backend->address, &service->address))
@@ -77,6 +76,22 @@ int backend_check(const struct service *service, const struct backend *backend, 
 			     "mode %s cannot send %s traffic to an %s backend; ipip and gue can",
 			     mode_name(service->mode), family_name(&service->address),
 			     family_name(&backend->address));
+	return 0;
+}
+
+int backend_check(const struct service *service, const struct backend *backend, struct fault *fault,
+		  struct error *error)
+{
+	const struct port_range ports = service->ports;
+
+	if (!*backend->host && check_backend_address(service, backend, fault, error))
+		return -1;
+	if (host_is_srv(backend->host) && backend->port)
+		return BLAME(fault, backend, "port", error,
+			     "an SRV name brings its own ports; leave the port out");
+	if (backend->discovered && (*backend->host || !backend->drain))
+		return BLAME(fault, backend, "discovered", error,
+			     "'discovered' needs a numeric address and 'drain: true'");
 	if (service->mode != MODE_NAT && backend->port &&
 	    (backend->port != ports.first || backend->port != ports.last))
 		return BLAME(
@@ -170,7 +185,12 @@ static void name_backends(struct service *service)
 			(i + 1 < index.count && !index.order(backend, index.sorted[i + 1]));
 		const uint16_t port = shared ? backend_port(service, backend) : 0;
 
-		if (!backend->name[0])
+		if (backend->name[0])
+			continue;
+		if (*backend->host)
+			snprintf(backend->name, sizeof(backend->name),
+				 port ? "%.57s:%u" : "%.63s%.0u", backend->host, port);
+		else
 			snprintf(backend->name, sizeof(backend->name), "%s",
 				 endpoint_text(&backend->address, (struct port_range){ port, port })
 					 .text);

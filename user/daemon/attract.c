@@ -42,7 +42,7 @@ static bool still_drains(const struct backend_report *backend)
 /* Returns 1 if it is, else 0, or -1. */
 static int is_ready(struct inquiry *inquiry, const struct ip_address *address, struct error *error)
 {
-	const struct config *config = inquiry->gateway->config;
+	const struct config *config = inquiry->gateway->served;
 
 	for (size_t i = 0; i < config->service_count; i++) {
 		const struct service *service = &config->services[i];

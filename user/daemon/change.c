@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "daemon/cut.h"
 #include "daemon/edit.h"
+#include "daemon/names.h"
 #include "daemon/preview.h"
 #include "daemon/status.h"
 
@@ -38,7 +39,7 @@ static struct config *edited_config(struct gateway *gateway, const struct reques
 				    struct change *change, struct error *error)
 {
 	struct report report = { 0 };
-	const struct edit edit = { request, &report, cut_clock(), &change->named };
+	const struct edit edit = { request, &report, cut_clock(), &change->named, gateway->served };
 	struct config *config;
 
 	if (is_removal(request) && datapath_report(gateway->datapath, &report, error))
@@ -98,10 +99,12 @@ static int rehearse(struct gateway *gateway, const struct request *request,
 {
 	const bool cuts = (request->force && is_removal(request)) || request->deadline == 0;
 	const struct selection nobody = { 0 };
+	struct config *served = pools_expand(gateway->pools, config, error);
 
-	if (gateway_validate(gateway, config, error))
-		return -1;
-	change->rings = preview_change(gateway, config, cuts ? &change->named : &nobody, error);
+	if (served && !gateway_validate(gateway, config, error))
+		change->rings =
+			preview_change(gateway, served, cuts ? &change->named : &nobody, error);
+	config_free(served);
 	return change->rings ? 0 : -1;
 }
 
@@ -205,6 +208,7 @@ json_t *change_reply(struct gateway *gateway, struct change *change)
 								service->name, backend->name,
 								backend->problem));
 		}
+		names_add_notes(gateway, change->notes);
 		json_object_set_new(reply, "backends", backends);
 		json_object_set_new(reply, "problems", status_examine(gateway, &report));
 		report_free(&report);

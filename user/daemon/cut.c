@@ -91,7 +91,7 @@ void cut_overdue(struct gateway *gateway)
 	struct error error;
 	int result = 0;
 
-	if (any_is_due(gateway->config, &victims))
+	if (any_is_due(gateway->served, &victims))
 		result = cut(gateway, &victims, lines, &error);
 	gateway_note_chore(gateway, CHORE_DEADLINES, result, &error);
 	if (!result) {

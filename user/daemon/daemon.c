@@ -20,6 +20,7 @@
 #include "daemon/change.h"
 #include "daemon/control.h"
 #include "daemon/cut.h"
+#include "daemon/names.h"
 #include "daemon/status.h"
 
 static const struct timeval settle_limit = { .tv_sec = 1, .tv_usec = 200000 };
@@ -109,7 +110,8 @@ static void release_if_settled(struct daemon *daemon)
 {
 	struct waiter *waiter = TAILQ_FIRST(&daemon->waiters), *next;
 
-	if (!waiter || (!daemon->stopping && datapath_is_resolving(daemon->gateway.datapath)))
+	if (!waiter || (!daemon->stopping && (datapath_is_resolving(daemon->gateway.datapath) ||
+					      pools_await_first_answer(daemon->gateway.pools))))
 		return;
 	for (; waiter; waiter = next) {
 		next = TAILQ_NEXT(waiter, link);
@@ -210,6 +212,14 @@ static void on_network(int fd, short what, void *daemon)
 	release_if_settled(daemon);
 }
 
+static void on_answers(void *context)
+{
+	struct daemon *daemon = context;
+
+	names_take_answers(&daemon->gateway);
+	release_if_settled(daemon);
+}
+
 static void on_tick(int fd, short what, void *context)
 {
 	struct daemon *daemon = context;
@@ -282,9 +292,11 @@ int daemon_run(const struct gateway_options *options, const char *socket_path, s
 	daemon.base = new_event_base();
 	if (!daemon.base)
 		return fail(error, "cannot make an event loop: %m");
+	daemon.gateway.pools = pools_new(daemon.base, on_answers, &daemon);
 	result = serve(&daemon, options, error);
 	control_close(daemon.control);
 	gateway_close(&daemon.gateway);
+	pools_free(daemon.gateway.pools);
 	for (size_t i = 0; i < daemon.event_count; i++)
 		event_free(daemon.events[i]);
 	free(daemon.events);

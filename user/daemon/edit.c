@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "config/hosts.h"
+#include "config/match.h"
 #include "config/parse.h"
 #include "config/settings.h"
 #include "config/suggest.h"
@@ -64,13 +66,23 @@ static int add_backend(struct config *config, const struct request *request, str
 	struct service *service = config_find_service(config, request->service, error);
 	struct backend *backend = service ? service_add_backend(service) : NULL;
 
-	if (!backend || parse_endpoint(request->endpoint, &backend->address, &backend->port, error))
+	if (!backend || parse_backend_endpoint(request->endpoint, backend, error))
 		return -1;
 	return apply_settings(&backend_settings, backend, request, error);
 }
 
-static int edit_backend(struct service *service, struct backend *backend, const struct edit *edit,
-			struct error *error)
+/* A DNS name stands for its members. */
+static void select_backend(const struct edit *edit, const struct service *served,
+			   const struct backend *backend)
+{
+	selection_add(edit->named, served->name, backend->name, &backend->address);
+	for (size_t i = 0; *backend->host && i < served->backend_count; i++)
+		if (!strcmp(served->backends[i].origin, backend->name))
+			select_backend(edit, served, &served->backends[i]);
+}
+
+static int edit_backend(struct service *service, const struct service *served,
+			struct backend *backend, const struct edit *edit, struct error *error)
 {
 	const struct request *request = edit->request;
 
@@ -80,18 +92,66 @@ static int edit_backend(struct service *service, struct backend *backend, const 
 	case REQUEST_BACKEND_RESUME:
 		backend->drain = false;
 		backend->deadline = 0;
+		if (backend->discovered)
+			service_remove_backend(service, backend);
 		return 0;
 	case REQUEST_BACKEND_DRAIN:
-		selection_add(edit->named, service->name, backend->name, &backend->address);
+		select_backend(edit, served, backend);
 		backend->drain = true;
 		if (request->deadline != NO_DEADLINE)
 			backend->deadline = edit->now + request->deadline * 1000;
 		return 0;
 	default:
-		selection_add(edit->named, service->name, backend->name, &backend->address);
+		select_backend(edit, served, backend);
 		service_remove_backend(service, backend);
 		return 0;
 	}
+}
+
+/* A member of a DNS name is not in the config, so its drain is an entry of its own. */
+static int edit_member(struct service *service, const struct service *served,
+		       const struct backend *member, const struct edit *edit, struct error *error)
+{
+	const enum request_kind kind = edit->request->kind;
+	const struct backend *origin = service_find_backend(service, member->origin, error);
+	struct backend *mark = NULL;
+
+	if (kind != REQUEST_BACKEND_DRAIN &&
+	    (kind != REQUEST_BACKEND_RESUME || (origin && origin->drain)))
+		return fail(error, "backend %s/%s comes from DNS; name %s instead%s", service->name,
+			    member->name, member->origin,
+			    kind == REQUEST_BACKEND_RESUME ? ", which is drained as a whole"
+							   : ", or drain this one");
+	for (size_t i = 0; i < service->backend_count; i++)
+		if (!backends_of(service).by_endpoint(&service->backends[i], member))
+			mark = &service->backends[i];
+	if (!mark) {
+		mark = service_add_backend(service);
+		memcpy(mark->name, member->name, sizeof(mark->name));
+		mark->address = member->address;
+		mark->port = member->port;
+		mark->discovered = true;
+	}
+	return edit_backend(service, served, mark, edit, error);
+}
+
+/* Returns 1 if the service has a backend or a member that goes by this word, and 0 if not. */
+static int edit_in_service(struct service *service, const struct service *served,
+			   const struct edit *edit, const char *word, struct error *error)
+{
+	struct backend *backend;
+
+	if (service_has_backend(served, word)) {
+		backend = service_find_backend(served, word, error);
+		if (!backend)
+			return -1;
+		if (*backend->origin)
+			return edit_member(service, served, backend, edit, error) ?: 1;
+	}
+	if (!service_has_backend(service, word))
+		return 0;
+	backend = service_find_backend(service, word, error);
+	return backend ? edit_backend(service, served, backend, edit, error) ?: 1 : -1;
 }
 
 /* Selects the removed backends that go by this name or address. Returns how many there are. */
@@ -142,15 +202,14 @@ static int edit_by_word(struct config *config, const struct edit *edit, const ch
 
 	for (size_t i = 0; i < config->service_count; i++) {
 		struct service *service = &config->services[i];
-		struct backend *backend;
+		int result;
 
-		if ((wanted && strcmp(service->name, wanted) != 0) ||
-		    !service_has_backend(service, word))
+		if (wanted && strcmp(service->name, wanted) != 0)
 			continue;
-		backend = service_find_backend(service, word, error);
-		if (!backend || edit_backend(service, backend, edit, error))
+		result = edit_in_service(service, &edit->served->services[i], edit, word, error);
+		if (result < 0)
 			return -1;
-		found = true;
+		found |= result;
 	}
 	return found ? 0 : fail_unknown(config, wanted, word, error);
 }

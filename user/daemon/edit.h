@@ -11,7 +11,8 @@ struct edit {
 	const struct report
 		*report; /* for a removal, which also takes what is already on its way out */
 	int64_t now;	 /* Unix time in milliseconds */
-	struct selection *named; /* gets the backends that the request drains or removes */
+	struct selection *named;     /* gets the backends that the request drains or removes */
+	const struct config *served; /* has the members of the DNS names */
 };
 
 /* Returns an edited copy, settled and valid, or NULL. */

@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "daemon/attract.h"
 #include "daemon/control.h"
+#include "daemon/names.h"
 #include "daemon/traps.h"
 #include "net/announce.h"
 
@@ -77,7 +78,7 @@ void gateway_follow_network(struct gateway *gateway)
 {
 	struct error error;
 
-	gateway_note_chore(gateway, CHORE_PUBLISH, publish(gateway, gateway->config, &error),
+	gateway_note_chore(gateway, CHORE_PUBLISH, publish(gateway, gateway->served, &error),
 			   &error);
 	announce(gateway);
 }
@@ -88,6 +89,7 @@ void gateway_tidy(struct gateway *gateway)
 
 	if (*gateway->faults[CHORE_PUBLISH].text || *gateway->faults[CHORE_ANNOUNCE].text)
 		gateway_follow_network(gateway);
+	names_take_answers(gateway);
 	gateway_note_chore(gateway, CHORE_TIDY, datapath_tidy(gateway->datapath, &error), &error);
 	follow_routes(gateway);
 }
@@ -105,11 +107,26 @@ static int validate(struct gateway *gateway, const struct config *config, gid_t 
 	return traps_check(config, gateway->config, gateway->datapath, gateway->net, error);
 }
 
+/* Returns what to publish, or NULL. */
+static struct config *prepare(struct gateway *gateway, const struct config *config, gid_t *group,
+			      struct error *error)
+{
+	struct config *served = pools_expand(gateway->pools, config, error);
+
+	if (served && !validate(gateway, served, group, error))
+		return served;
+	config_free(served);
+	return NULL;
+}
+
 int gateway_validate(struct gateway *gateway, const struct config *config, struct error *error)
 {
 	gid_t group;
+	struct config *served = prepare(gateway, config, &group, error);
+	const int result = served ? 0 : -1;
 
-	return validate(gateway, config, &group, error);
+	config_free(served);
+	return result;
 }
 
 static void roll_back(struct gateway *gateway)
@@ -125,36 +142,46 @@ static void roll_back(struct gateway *gateway)
 int gateway_commit(struct gateway *gateway, struct config *file, struct config *config,
 		   struct error *error)
 {
+	const bool reloaded = file != gateway->file;
 	gid_t group;
+	struct config *served = prepare(gateway, config, &group, error);
 
-	if (validate(gateway, config, &group, error) ||
-	    store_save(gateway->store, file, config, error)) {
+	if (!served || store_save(gateway->store, file, config, error)) {
+		config_free(served);
 		config_free(config);
 		return -1;
 	}
-	if (publish(gateway, config, error)) {
-		*ARRAY_APPEND(gateway->refused, gateway->refused_count) = config;
+	if (publish(gateway, served, error)) {
+		*ARRAY_APPEND(gateway->refused, gateway->refused_count) = served;
+		config_free(config);
 		roll_back(gateway);
 		return -1;
 	}
-	if (file != gateway->file)
+	if (reloaded)
 		config_free(gateway->file);
 	config_free(gateway->config);
+	config_free(gateway->served);
 	gateway->file = file;
 	gateway->config = config;
+	gateway->served = served;
 	gateway->group = group;
 	gateway_note_chore(gateway, CHORE_PUBLISH, 0, error);
 	announce(gateway);
+	names_follow(gateway, reloaded);
 	return 0;
 }
 
 /* A ring built before the next hops have answered would lack backends that it has now. */
-static void resolve_backends(struct net *net, const struct config *config)
+static void resolve_backends(struct gateway *gateway, const struct config *config)
 {
-	for (size_t i = 0; i < config->service_count; i++)
-		for (size_t j = 0; j < config->services[i].backend_count; j++)
-			net_next_hop(net, &config->services[i].backends[j].address);
-	net_await_answers(net);
+	struct error unused;
+	struct config *served = pools_expand(gateway->pools, config, &unused);
+
+	for (size_t i = 0; served && i < served->service_count; i++)
+		for (size_t j = 0; j < served->services[i].backend_count; j++)
+			net_next_hop(gateway->net, &served->services[i].backends[j].address);
+	net_await_answers(gateway->net);
+	config_free(served);
 }
 
 /* Takes the config. */
@@ -170,7 +197,8 @@ static int take_over(struct gateway *gateway, const struct gateway_options *opti
 		return -1;
 	}
 	gateway->routes = exports_of(options->pin_dir);
-	resolve_backends(gateway->net, config);
+	names_recall(gateway, config);
+	resolve_backends(gateway, config);
 	return gateway_commit(gateway, gateway->file, config, error);
 }
 
@@ -205,6 +233,7 @@ void gateway_close(struct gateway *gateway)
 	free(gateway->routes.addresses);
 	store_close(gateway->store);
 	findings_free(&gateway->findings);
+	config_free(gateway->served);
 	config_free(gateway->config);
 	config_free(gateway->file);
 }

@@ -6,6 +6,7 @@
 #include "daemon/selection.h"
 #include "daemon/source.h"
 #include "daemon/store.h"
+#include "discovery/pools.h"
 #include "doctor/doctor.h"
 #include "net/export.h"
 
@@ -22,6 +23,8 @@ enum chore {
 	CHORE_ROUTES,
 	CHORE_TIDY,
 	CHORE_DEADLINES,
+	CHORE_SERVE_ANSWERS,
+	CHORE_STORE_ANSWERS,
 	CHORE_COUNT
 };
 
@@ -31,7 +34,9 @@ struct gateway {
 	struct store *store;
 	struct datapath *datapath;
 	struct config *file;	 /* as last read */
-	struct config *config;	 /* as published: the file, with the changes made by command */
+	struct config *config;	 /* the file, with the changes made by command */
+	struct config *served;	 /* as published: that, with DNS names replaced by their members */
+	struct pools *pools;	 /* the caller's, and set before gateway_open() */
 	gid_t group;		 /* that the config names */
 	int64_t enforced;	 /* the time up to which deadlines have been dealt with */
 	struct config **refused; /* whose publish failed: the data path may point into them still */

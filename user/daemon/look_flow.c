@@ -184,7 +184,7 @@ json_t *look_at_flow(struct gateway *gateway, const struct request *request, str
 	struct lookup lookup;
 	json_t *reply;
 
-	if (read_inquiry(gateway->config, request, &inquiry, error) ||
+	if (read_inquiry(gateway->served, request, &inquiry, error) ||
 	    datapath_lookup(gateway->datapath, inquiry.service, &inquiry.flow, &lookup, error))
 		return NULL;
 	reply = lookup_json(&inquiry, &lookup);

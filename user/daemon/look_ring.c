@@ -45,7 +45,7 @@ static json_t *arcs_json(const struct comparison *comparison, uint32_t step)
 json_t *look_at_ring(struct gateway *gateway, const struct request *request, struct error *error)
 {
 	const struct service *service =
-		config_find_service(gateway->config, request->service, error);
+		config_find_service(gateway->served, request->service, error);
 
 	if (!service)
 		return NULL;

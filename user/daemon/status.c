@@ -11,6 +11,7 @@
 #include "config/parse.h"
 #include "config/settings.h"
 #include "daemon/look.h"
+#include "daemon/names.h"
 
 enum { PRESSURE_PERCENT = 90 };
 
@@ -54,6 +55,8 @@ static json_t *backend_json(const struct service_report *service,
 		set_number(object, "port", backend->port ?: service->ports.first);
 	if (wanted && *wanted->zone)
 		set_text(object, "zone", wanted->zone);
+	if (wanted && *wanted->origin)
+		set_text(object, "origin", wanted->origin);
 	set_text(object, "state", state_name(backend));
 	set_text(object, "health", "unchecked");
 	json_object_set_new(object, "removed", json_boolean(!wanted));
@@ -238,7 +241,7 @@ void status_examine_peers(const struct gateway *gateway)
 
 json_t *status_examine(struct gateway *gateway, const struct report *report)
 {
-	const struct findings findings = doctor_examine(gateway->config, gateway->net, report);
+	const struct findings findings = doctor_examine(gateway->served, gateway->net, report);
 	json_t *news = json_array();
 
 	for (size_t i = 0; i < findings.count; i++) {
@@ -366,8 +369,10 @@ json_t *status_reply(struct gateway *gateway, const struct request *request, str
 				  interfaces_json(&report));
 	else
 		reply = whole_status(gateway, &report, request->service, error);
-	if (reply && request->kind == REQUEST_STATUS)
+	if (reply && request->kind == REQUEST_STATUS) {
 		add_standing(gateway, reply);
+		names_add_status(gateway, reply);
+	}
 	report_free(&report);
 	return reply;
 }

@@ -60,9 +60,10 @@ void store_close(struct store *store)
 }
 
 /* Leaves `*text` NULL when there is no file. The caller frees it, also after a failure. */
-static int read_file(const struct store *store, char **text, size_t *size, struct error *error)
+static int read_file(const struct store *store, const char *name, char **text, size_t *size,
+		     struct error *error)
 {
-	const int fd = openat(store->directory, STATE_FILE, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	const int fd = openat(store->directory, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct stat file;
 	int result = 0;
 
@@ -88,7 +89,7 @@ struct config *store_restore(struct store *store, const struct config *file,
 	struct error cause;
 	size_t size = 0;
 
-	if (!read_file(store, &store->text, &size, &cause))
+	if (!read_file(store, STATE_FILE, &store->text, &size, &cause))
 		config = store->text ? state_restore(store->text, size, file, dropped, &cause)
 				     : config_copy(file);
 	if (!config)
@@ -112,15 +113,15 @@ static int write_synced(int fd, const char *text)
 	return fsync(fd);
 }
 
-static int replace_file(const struct store *store, const char *text, struct error *error)
+static int replace_file(const struct store *store, const char *name, const char *text,
+			struct error *error)
 {
 	const int directory = store->directory;
 	const int fd = openat(directory, NEXT_FILE,
 			      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 	int result = 0;
 
-	if (fd < 0 || write_synced(fd, text) ||
-	    renameat(directory, NEXT_FILE, directory, STATE_FILE)) {
+	if (fd < 0 || write_synced(fd, text) || renameat(directory, NEXT_FILE, directory, name)) {
 		result = fail(error, "cannot store the change in %s: %s", store->path,
 			      errno == EACCES ? FILES_DENIED : strerror(errno));
 		unlinkat(directory, NEXT_FILE, 0);
@@ -145,7 +146,7 @@ static int check_file(struct store *store, struct error *error)
 {
 	size_t size = 0;
 	char *found;
-	int result = read_file(store, &found, &size, error);
+	int result = read_file(store, STATE_FILE, &found, &size, error);
 
 	if (!result && found && (strlen(found) != size || !same_text(found, store->text)))
 		result = fail(error, "it is damaged, or something else wrote to it; move it away, "
@@ -179,7 +180,7 @@ int store_save(struct store *store, const struct config *file, const struct conf
 		result = fail(error, "the changes made by command would pass the limit of %d MiB",
 			      MAX_STATE_BYTES >> 20);
 	else if (text && !same_text(text, store->text))
-		result = replace_file(store, text, error);
+		result = replace_file(store, STATE_FILE, text, error);
 	if (result) {
 		free(text);
 		return -1;
@@ -199,13 +200,25 @@ int store_undo(struct store *store, struct error *error)
 
 	if (same_text(undone, store->previous))
 		return 0;
-	if (store->previous && replace_file(store, store->previous, error))
+	if (store->previous && replace_file(store, STATE_FILE, store->previous, error))
 		return -1;
 	if (!store->previous && unlinkat(store->directory, STATE_FILE, 0))
 		return fail(error, "cannot remove %s/" STATE_FILE ": %m", store->path);
 	store->text = store->previous;
 	store->previous = undone;
 	return sync_directory(store, error);
+}
+
+int store_read(const struct store *store, const char *name, char **text, struct error *error)
+{
+	size_t size;
+
+	return read_file(store, name, text, &size, error);
+}
+
+int store_write(struct store *store, const char *name, const char *text, struct error *error)
+{
+	return replace_file(store, name, text, error) ?: sync_directory(store, error);
 }
 
 bool store_is_withdrawn(const struct store *store)

@@ -19,6 +19,10 @@ int store_save(struct store *store, const struct config *file, const struct conf
 /* Goes back to what was stored before the last store_save(). */
 int store_undo(struct store *store, struct error *error);
 
+/* Other files of the directory. `*text` is NULL without one; free it, also after a failure. */
+int store_read(const struct store *store, const char *name, char **text, struct error *error);
+int store_write(struct store *store, const char *name, const char *text, struct error *error);
+
 /* Whether `ringlb withdraw` is in force. It is no part of the config, and outlasts a reset. */
 bool store_is_withdrawn(const struct store *store);
 int store_set_withdrawn(struct store *store, bool withdrawn, struct error *error);
