@@ -234,7 +234,8 @@ static int edit_by_zone(struct config *config, const struct edit *edit, const ch
 				continue;
 			suggestion_offer(&suggestion, backend->zone);
 			if (!strcmp(backend->zone, zone))
-				found = !edit_backend(service, backend, edit, error);
+				found = !edit_backend(service, &edit->served->services[i], backend,
+						      edit, error);
 		}
 	}
 	return found ? 0 : suggestion_fail(&suggestion, "zone", error);
