@@ -20,7 +20,7 @@ struct work {
 	struct flow_details rehearsed_details;
 	__u32 now;
 	enum ground ground; /* of a request's backend */
-	bool unrecordable; /* another flow's record has this one's tag */
+	bool unrecordable;  /* another flow's record has this one's tag */
 };
 
 /* A packet may interrupt a query. */

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2016 # the variables in single quotes are jq's
 # `lookup`, `--dry-run`, `ring` and zones, each judged by what then really happens.
 
 load helpers

@@ -61,6 +61,13 @@ static uint16_t view_second_chance(const struct datapath *datapath, const struct
 	return view_details(view, position)->second_chance % BACKEND_IDS;
 }
 
+static __u64 view_record_if_open(const struct view *view, size_t position)
+{
+	const __u64 record = view_record(view, position);
+
+	return record && record_is_open(record, view->now, &view->lifetimes) ? record : 0;
+}
+
 static bool view_replace(const struct view *view, size_t position, __u64 seen, __u64 record)
 {
 	return __sync_bool_compare_and_swap(view_place(view, position), seen, record);
@@ -73,9 +80,9 @@ int flows_count(struct datapath *datapath, struct flow_census *census, struct er
 	if (view_open(datapath, &view, error))
 		return -1;
 	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
-		const __u64 record = view_record(&view, i);
+		const __u64 record = view_record_if_open(&view, i);
 
-		if (!record || !record_is_open(record, view.now, &view.lifetimes))
+		if (!record)
 			continue;
 		census->open[record_backend(record)]++;
 		census->open[view_second_chance(datapath, &view, i, record)]++;
@@ -94,9 +101,9 @@ int datapath_visit_flows(struct datapath *datapath,
 	if (view_open(datapath, &view, error))
 		return -1;
 	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
-		const __u64 record = view_record(&view, i);
+		const __u64 record = view_record_if_open(&view, i);
 
-		if (!record || !record_is_open(record, view.now, &view.lifetimes))
+		if (!record)
 			continue;
 
 		const struct flow flow = flow_from_details(

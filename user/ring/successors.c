@@ -138,8 +138,9 @@ static void borrow_clockwise(const struct leaders *leaders)
 {
 	const struct search *search = leaders->search;
 
-	for (size_t turn = 2 * search->arc_count; turn--;) {
-		const size_t arc = turn % search->arc_count, next = (turn + 1) % search->arc_count;
+	for (size_t turn = 0, next = 0, arc; turn < 2 * search->arc_count; turn++, next = arc) {
+		arc = (next ?: search->arc_count) - 1;
+
 		const position_t gap = slots_between(search->starts[arc], search->starts[next]);
 		const position_t *list = leaders_of(leaders, next);
 
