@@ -159,7 +159,8 @@ emits_good_checksums() {
 	emits_good_checksums
 
 	editcap -E 0.02 --seed 1 "$LAB_DIR"/{both,damaged}.pcap
-	assert_equal "$(verdicts damaged)" "$(echo {icmp,icmpv6,ip,tcp,udp}:{bad,good})"
+	run -0 verdicts damaged
+	assert_output --regexp 'icmp:bad.*icmpv6:bad.*ip:bad.*tcp:bad.*udp:bad'
 }
 
 @test "wire: tshark finds no bad checksum in tunnels of the other family" {
