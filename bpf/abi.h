@@ -35,7 +35,11 @@ struct route {
 	__u32 mtu;
 };
 
-enum { TARGET_ACTIVE = 1, TARGET_UNREACHABLE = 2 };
+enum {
+	TARGET_ACTIVE = 1, /* on the ring */
+	TARGET_UNREACHABLE = 2,
+	TARGET_DOWN = 4, /* only its open TCP connections stay with it */
+};
 enum unrecorded { UNRECORDED_FLOW, UNRECORDED_SYN };
 
 /*
@@ -51,6 +55,7 @@ struct target {
 	__be16 service_port;
 	__u8 protocol;
 	bool ipv6;
+	__u16 express_service; /* `service`, or 0 while its flows must take the full road to move */
 	struct ip_address address;
 	struct ip_address source; /* of a tunnel */
 	struct ip_address service_address;
@@ -108,6 +113,13 @@ struct exit {
 	__u32 ifindex; /* for XDP to send on; 0 if it cannot */
 	__be16 vlan;
 	__u8 mac[6];
+};
+
+/* Lies over the MAC addresses of a frame that is left to the tc program; see handover.h. */
+struct handover {
+	__u32 mark;
+	__u16 decision;
+	__u16 source_mac[3];
 };
 
 /* Fixed for the life of a loaded program, so the verifier sees constants. */

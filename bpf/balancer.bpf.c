@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The balancer's three programs. docs/architecture.md follows a packet through them. */
+/* The balancer's programs. docs/architecture.md follows a packet through them. */
 #include "express.h"
 #include "queries.h"
 #include "tc_road.h"
@@ -17,6 +17,14 @@ SEC("tc")
 int ringlb_send(struct __sk_buff *skb)
 {
 	return tc_road(skb);
+}
+
+/* Run by hand, on a probe that has its backend's id in the place of a hand-over's decision. */
+SEC("tc")
+int ringlb_probe(struct __sk_buff *skb)
+{
+	return handover_mark_fragments(skb, STAGE_PROBE) &&
+	       !bpf_clone_redirect(skb, skb->ifindex, BPF_F_INGRESS);
 }
 
 SEC("xdp")

@@ -88,7 +88,7 @@ INLINE int express_request(struct layout layout, const struct listed_service *se
 
 	struct target *target = array_at(&targets, backend);
 
-	if (UNLIKELY(!backend || !target || target->service != service->id))
+	if (UNLIKELY(!backend || !target || target->express_service != service->id))
 		return FULL_ROAD;
 	return express_forward(layout, target, backend, (__u16)hash, now);
 }

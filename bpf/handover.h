@@ -10,17 +10,12 @@
 #include "frame.h"
 #include "maps.h"
 
-struct handover {
-	__u32 mark;
-	__u16 decision;
-	__u16 source_mac[3];
-};
-
 /*
  * The fragments that tc makes enter it again, and generic XDP sees them on the way. So they bear
- * another mark, and prove where they come from by skb->mark, which the wire cannot set.
+ * another mark, and prove where they come from by skb->mark, which the wire cannot set. The
+ * daemon's probes come in the same way, and like fragments are not counted.
  */
-enum stage { STAGE_WHOLE, STAGE_INNER_FRAGMENT, STAGE_OUTER_FRAGMENT, STAGE_FOREIGN };
+enum stage { STAGE_WHOLE, STAGE_INNER_FRAGMENT, STAGE_OUTER_FRAGMENT, STAGE_PROBE, STAGE_FOREIGN };
 
 INLINE __u32 handover_fragment_mark(void)
 {
@@ -65,8 +60,8 @@ INLINE enum stage handover_stage(struct __sk_buff *skb, const struct handover *h
 
 	const __u32 stage = skb->mark - constants.handover_mark;
 
-	if (header->mark != handover_fragment_mark() ||
-	    (stage != STAGE_INNER_FRAGMENT && stage != STAGE_OUTER_FRAGMENT))
+	if (header->mark != handover_fragment_mark() || stage == STAGE_WHOLE ||
+	    stage >= STAGE_FOREIGN)
 		return STAGE_FOREIGN;
 	skb->mark = 0;
 	return stage;

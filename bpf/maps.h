@@ -38,6 +38,7 @@ const volatile struct constants constants;
 struct settings settings;
 struct directory directories[2];
 __u32 live_directory;
+__u32 probes_sent;
 
 enum rate { RATE_SYNS, RATE_REFUSALS, RATE_PATH_ERRORS, RATE_PINGS, RATE_COUNT };
 

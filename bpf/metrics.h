@@ -14,6 +14,10 @@ struct identity {
 
 enum backend_state { BACKEND_active, BACKEND_draining, BACKEND_no_next_hop, BACKEND_removed };
 
+/* A pending backend is new, and gets no flows until its first probe has passed. */
+enum backend_health { HEALTH_unchecked, HEALTH_pending, HEALTH_up, HEALTH_down };
+enum { HEALTH_REASON_SIZE = 192 };
+
 /* `backends`, by backend id: who it is. No program reads this; a restarted daemon does. */
 struct backend_label {
 	char service[NAME_SIZE];
@@ -21,6 +25,9 @@ struct backend_label {
 	char address[NAME_SIZE];
 	enum backend_state state;
 	struct port_range service_ports;
+	enum backend_health health;
+	char health_reason[HEALTH_REASON_SIZE];
+	__u32 joined_at; /* during a slow start, by the programs' clock; else 0 */
 };
 
 /* `backend_stats`, per CPU, by backend id. Bytes are those of the IP packet as it arrived. */

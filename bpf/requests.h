@@ -68,7 +68,7 @@ INLINE bool is_reachable(__u32 backend)
 {
 	const struct target *target = array_at(&targets, backend);
 
-	return backend && target && !(target->flags & TARGET_UNREACHABLE);
+	return backend && target && !(target->flags & (TARGET_UNREACHABLE | TARGET_DOWN));
 }
 
 /* By the backend, not the service: after a change of mode a slot may fall back to either kind. */
@@ -278,7 +278,7 @@ VERIFIED_ONCE int request_follow(struct work *work)
 	if (!target || !details)
 		return CHOOSE_AFRESH;
 	if (work->packet.ip.protocol == IPPROTO_UDP &&
-	    (state == STATE_CUT || target->flags & TARGET_UNREACHABLE))
+	    (state == STATE_CUT || target->flags & (TARGET_UNREACHABLE | TARGET_DOWN)))
 		return CHOOSE_AFRESH;
 	/* As on the express path, which reads no record of a stateless service in such a slot. */
 	if (state == STATE_CUT && work->service.flags & SERVICE_STATELESS &&

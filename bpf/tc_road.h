@@ -211,6 +211,8 @@ VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, const struct packet *packet,
 
 	if (verdict == TC_ACT_SHOT)
 		return tc_drop(DROP_rewrite_failed);
+	if (stage == STAGE_PROBE)
+		__sync_fetch_and_add(&probes_sent, 1);
 	if (stage == STAGE_WHOLE)
 		forward_count(decision_backend(decision), ip->length, is_reply);
 	return verdict;

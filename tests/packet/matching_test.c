@@ -20,7 +20,8 @@ static void write_listener(FILE *out, const struct listener *listener)
 	struct ip_address backend = host_address(BACK, HOST_BACKEND, setup.ipv6);
 
 	fprintf(out,
-		"- {name: %s, address: '%s', port: %s, protocol: %s, mode: %s, vnodes: 16,"
+		"- {name: %s, address: '%s', port: %s, protocol: %s, mode: %s, check: none, "
+		"vnodes: 16,"
 		" backends: [{name: a, address: '%s'}]}\n",
 		listener->name, address_text(&address).text, listener->ports, listener->protocol,
 		setup.mode == MODE_NAT ? "nat" : "dsr", address_text(&backend).text);

@@ -141,8 +141,8 @@ SCENARIO(a_flow_keeps_its_mode_when_the_service_changes_its_own, NAT)
 }
 
 #define SERVICE(name, port, backend_name, host)                                                    \
-	"- {name: " name ", address: 192.0.2.1, port: " port ", backends: [{name: " backend_name   \
-	", address: 203.0.113." host "}]}\n"
+	"- {name: " name ", address: 192.0.2.1, port: " port                                       \
+	", check: none, backends: [{name: " backend_name ", address: 203.0.113." host "}]}\n"
 
 SCENARIO(a_flow_stays_when_its_port_passes_to_another_service, IPV4(NAT))
 {

@@ -127,13 +127,13 @@ pool_yaml() {
 	status_json=$(ringlb status web --json)
 	assert_json "$status_json" '.services[0] | .packets == ([.backends[].packets] | add) and
 		(.backends[1] | .name == "backend2" and .address == "203.0.113.12" and .weight == 3 and
-		.state == "active" and .health == "unchecked" and .packets > 0 and .bytes > .packets and
+		.state == "active" and .health == "up" and .packets > 0 and .bytes > .packets and
 		.share > 0.73 and .share < 0.77)'
 	assert_json "$status_json" '.drops.malformed == 0 and .events.flows_recorded == 100 and
 		.flow_table.capacity >= 1000000 and .problems == [] and
 		[.interfaces[] | .name, .xdp] == ["front", "native", "back", "native"]'
 	run -0 ringlb status
-	assert_line --regexp '^  backend2 +203.0.113.12:7000 +active +3 +7[3-6]\.[0-9]%'
+	assert_line --regexp '^  backend2 +203.0.113.12:7000 +active +up +3 +7[3-6]\.[0-9]%'
 	refute_output --partial $'\e'
 	run -0 script -qec "$RINGLB status" /dev/null
 	assert_output --partial $'\e['
@@ -231,13 +231,13 @@ pool_yaml() {
 	start --backends 1
 	lab_spawn own gateway traffic serve gateway 2222
 	wait_until grep -q ready "$LAB_DIR/own.log"
-	refuses 1 "tcp port 2222" service add web 198.51.100.1:2000-3000
+	refuses 1 "tcp port 2222" service add web 198.51.100.1:2000-3000 --check none
 	refuses 1 "tcp port 2222" service add web '[2001:db8:1::1]:2222'
 	refuses 1 "tcp port 2222" service add web 198.51.100.2:2222 --announce address
 	refuses 1 "ephemeral" service add web 198.51.100.1:40000/udp
 	ringlb service add beside 198.51.100.1:80
 	add_backend beside 4 1
-	ringlb service add routed 198.51.100.2:any
+	ringlb service add routed 198.51.100.2:any --check none
 	refuses 1 "--force" service set routed --announce address
 	ringlb service add forced 198.51.100.1:2222 --force
 	refuses 1 "tcp port 2222" service set forced --force=false

@@ -123,6 +123,7 @@ has_problem() {
 	lab_in switch ip link set to-backend2 master br0
 	for family in 4 6; do
 		wait_until backend_is web$family backend2 problem null
+		wait_until backend_is web$family backend2 health up
 		assert_reaches 'backend1 backend2' "${SERVICE[family]}"
 	done
 	assert_heals
@@ -140,6 +141,7 @@ has_problem() {
 		assert_reaches backend1 "${SERVICE[family]}"
 		lab_in gateway ip route delete blackhole "${BACKEND_NET[family]}12"
 		wait_until backend_is web$family backend2 problem null
+		wait_until backend_is web$family backend2 health up
 	done
 	assert_heals
 }

@@ -29,7 +29,7 @@ backends_of_clients() {
 @test "services: a port range and any port keep the port that was asked for" {
 	for family in 4 6; do
 		range=${SERVICE_NET[family]}10 any=${SERVICE_NET[family]}11
-		ringlb service add range$family "$(endpoint "$range" 7001-7002)"
+		ringlb service add range$family "$(endpoint "$range" 7001-7002)" --check-port 7001
 		ringlb service add any$family "$(endpoint "$any" any)/udp"
 		add_backend range$family $family 1
 		add_backend any$family $family 2

@@ -40,7 +40,7 @@ print_services() {
 
 	for protocol in tcp udp; do
 		echo "- {name: $MODE$FAMILY-$protocol, address: '$ADDRESS', port: $ECHO_PORT," \
-			"protocol: $protocol, mode: $MODE," \
+			"protocol: $protocol, mode: $MODE, check: none," \
 			"backends: [{name: backend1, address: '${pool[BACKEND_FAMILY[FAMILY]]}11'}]}"
 	done
 }

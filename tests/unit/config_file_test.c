@@ -20,7 +20,7 @@ static void spellings_read_alike(void **state)
 		{ CLEAN,
 		  "{\"services\": [{\"name\": \"web\", \"address\": \"192.0.2.1\", \"port\": "
 		  "\"80\","
-		  "\"mode\": \"dsr\", \"stateless\": true, \"check\": \"none\", \"allow\": null,"
+		  "\"mode\": \"dsr\", \"stateless\": true, \"check\": {}, \"allow\": null,"
 		  "\"backends\": [{\"address\": \"203.0.113.1\", \"port\": 80}]}]}" },
 		{ CLEAN,
 		  WEB("<<: [{mode: dsr, port: 1}, {mode: nat, <<: {stateless: on}}], " POOL) },
@@ -72,7 +72,7 @@ static void errors_name_the_line_and_the_cause(void **state)
 		{ HEAD "    port: 81", "f:5: repeated key 'port', first on line 4" },
 		{ HEAD "    mode: nta", "f:5: mode: unknown value 'nta'; did you mean 'nat'?" },
 		{ HEAD "    mode: [dsr]", "f:5: mode: takes one value" },
-		{ HEAD "    check: {type: http}", "f:5: check: health checks are not supported" },
+		{ HEAD "    check: {type: htp}", "f:5: type: unknown value 'htp'; did you mean" },
 		{ HEAD "    allow:\n    - 192.0.2.9\n    -", "f:7: allow: expected a value" },
 		{ HEAD "    backends: {address: 203.0.113.1}", "f:5: 'backends' must be a list" },
 		{ HEAD "    backends:\n    - weight: 1",
@@ -105,7 +105,8 @@ static void errors_name_the_line_and_the_cause(void **state)
 		expect_refusal(cases[i][0], cases[i][1]);
 }
 
-#define PAIR(first, second, rest) "services:\n" SERVICE("a", first, "") SERVICE("b", second, rest)
+#define PAIR(first, second, rest)                                                                  \
+	"services:\n" SERVICE("a", first, "check: none") SERVICE("b", second, "check: none, " rest)
 
 static void rules_across_settings(void **state)
 {

@@ -98,7 +98,7 @@ static void bad_values_change_nothing(void **state)
 		{ OF_SERVICE, "balance", "0.99", "neither from 1 to 100 nor off" },
 		{ OF_SERVICE, "balance", "1.0001", "at most 3 decimals" },
 		{ OF_SERVICE, "balance", "on", "such as 1.05" },
-		{ OF_SERVICE, "check", "http", "not supported" },
+		{ OF_SERVICE, "check", "htp", "did you mean 'http'?" },
 		{ OF_SERVICE, "allow", "192.0.2.0/24,192.0.2.129/25", "mean '192.0.2.128/25'?" },
 		{ OF_SERVICE, "deny", "2001:db8::1/64", "mean '2001:db8::/64'?" },
 		{ OF_SERVICE, "deny", "192.0.2.0/33", "from 0 to 32" },
@@ -171,29 +171,34 @@ static void defaults_are_the_promised_ones(void **state)
 }
 
 /* Run from the top of the tree. */
-static void the_manual_has_every_setting_and_its_default(void **state)
+static void expect_rows(const char *page, const struct setting_table *table)
 {
-	static char manual[1 << 16];
-	FILE *file = fopen("docs/configuration.md", "re");
+	char manual[1 << 16] = "";
+	FILE *file = fopen(page, "re");
 
-	(void)state;
 	assert_non_null(file);
 	assert_in_range(fread(manual, 1, sizeof(manual), file), 1, sizeof(manual) - 1);
 	fclose(file);
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-		SETTINGS_FOREACH(setting, tables[i]) {
-			char row[128];
+	SETTINGS_FOREACH(setting, table) {
+		char row[128];
 
-			if (setting->fallback)
-				snprintf(row, sizeof(row), "| `%s` | `%s` |", setting->key,
-					 setting->fallback);
-			else
-				snprintf(row, sizeof(row), "| `%s` | %s", setting->key,
-					 setting->required ? "required" : "");
-			if (!strstr(manual, row))
-				FAIL_TEST("the manual lacks the row %s\n", row);
-		}
+		if (setting->fallback)
+			snprintf(row, sizeof(row), "| `%s` | `%s` |", setting->key,
+				 setting->fallback);
+		else
+			snprintf(row, sizeof(row), "| `%s` | %s", setting->key,
+				 setting->required ? "required" : "");
+		if (!setting_is_of_check(setting) && !strstr(manual, row))
+			FAIL_TEST("%s lacks the row %s\n", page, row);
 	}
+}
+
+static void the_manual_has_every_setting_and_its_default(void **state)
+{
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		expect_rows("docs/configuration.md", tables[i]);
+	expect_rows("docs/health.md", &check_settings);
 }
 
 static void service_endpoints(void **state)

@@ -8,6 +8,13 @@ bench: $(BUILD)/ringlb bench-tools | root
 
 bench-tools: $(BENCH)/xdpbench $(BENCH)/ringbench $(BUILD)/tests/system/faulty_balancer.bpf.o
 
+# make bench-health [MODE=ipip] [CHECK=http], as root.
+bench-health: lab $(BENCH)/tablewatch | root
+	@BUILD='$(BUILD)' tools/bench/health '$(MODE)' '$(CHECK)'
+
+$(BENCH)/tablewatch: $(BENCH)/tablewatch.o
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LDLIBS)
+
 test-system: bench-tools
 
 $(BENCH)/xdpbench: $(XDPBENCH_PARTS:%=$(BENCH)/%.o) $(BUILD)/libringlb.a
@@ -19,4 +26,4 @@ $(BENCH)/ringbench: $(BENCH)/ringbench.o $(BENCH)/measure.o $(BUILD)/libringlb.a
 $(BENCH)/program.o tidy/tools/bench/program.c: $(BENCH)/feed.skel.h
 $(BENCH)/program.o tidy/tools/bench/program.c: private USER_FLAGS += -isystem $(BENCH)
 
-.PHONY: bench bench-tools
+.PHONY: bench-health bench bench-tools

@@ -7,4 +7,15 @@
 
 void log_line(const char *format, ...) PRINTF(1);
 
+/* What a line is about, for programs that follow the log. Any member may be NULL. */
+struct log_subject {
+	const char *service, *backend, *event;
+};
+
+void log_change(struct log_subject subject, const char *format, ...) PRINTF(2);
+
+typedef void log_listener(void *context, struct log_subject subject, const char *line);
+/* Has every later line told to this listener too; NULL for none. */
+void log_listen(log_listener *listener, void *context);
+
 #endif

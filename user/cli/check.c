@@ -46,8 +46,8 @@ static void find_starved(const struct config *config, const struct service *serv
 					config->hash_key };
 
 	for (size_t i = 0; i < count; i++)
-		members[i] = (struct ring_member){ service->backends[i].name,
-						   ring_weight(&service->backends[i]) };
+		members[i] = (struct ring_member){ .name = service->backends[i].name,
+						   .weight = service->backends[i].weight };
 	ring_build(&spec, owners);
 	for (size_t slot = 0; slot < RING_SLOTS; slot++)
 		if (owners[slot] != RING_NOBODY)

@@ -88,6 +88,12 @@ const struct command cli_commands[] = {
 		.example = "config > saved.yaml",
 	},
 	{
+		.noun = "events",
+		.run = command_events,
+		.summary = "follow every change of state, until interrupted",
+		.example = "events --json",
+	},
+	{
 		.noun = "doctor",
 		.options = TAKES(CONFIG) | TAKES(INTERFACE),
 		.run = command_doctor,

@@ -11,10 +11,23 @@
 
 enum { DIFFERENCES_SHOWN = 20, MEMBERS_SHOWN = 4 };
 
-enum column { NAME, ADDRESS, STATE, WEIGHT, SHARE, FLOWS, PACKETS, BYTES, NOTE, COLUMN_COUNT };
+enum column {
+	NAME,
+	ADDRESS,
+	STATE,
+	HEALTH,
+	WEIGHT,
+	SHARE,
+	FLOWS,
+	PACKETS,
+	BYTES,
+	NOTE,
+	COLUMN_COUNT
+};
 
 static const char *const headings[COLUMN_COUNT] = {
-	"  BACKEND", "ADDRESS", "STATE", "WEIGHT", "SHARE", "FLOWS", "PACKETS", "BYTES", "",
+	"  BACKEND", "ADDRESS", "STATE",   "HEALTH", "WEIGHT",
+	"SHARE",     "FLOWS",	"PACKETS", "BYTES",  "",
 };
 
 struct size_text {
@@ -52,15 +65,31 @@ static struct address_text backend_endpoint(const json_t *backend)
 	return endpoint_text(&address, (struct port_range){ port, port });
 }
 
+static bool is_down(const json_t *backend)
+{
+	return !strcmp(json_get_text(backend, "health"), "down");
+}
+
 static json_t *backend_note(const json_t *backend, bool stateless)
 {
 	const bool draining = !strcmp(json_get_text(backend, "state"), "draining");
+	const struct drain_text drain = drain_text(backend, stateless);
 	const char *problem = json_get_text(backend, "problem");
+	const char *reason = json_get_text(backend, "health_reason");
+	const char *parts[] = {
+		json_get_flag(backend, "removed") ? "removed" : "",
+		json_get_flag(backend, "backup") ? "backup" : "",
+		json_get_flag(backend, "slow_start") ? "slow start" : "",
+		draining ? drain.text : "",
+		!*problem && (is_down(backend) || strstr(reason, "not probed")) ? reason : problem,
+	};
+	char note[1024] = "";
 
-	return json_text("%s%s%s%s%s", json_get_flag(backend, "removed") ? "removed" : "",
-			 json_get_flag(backend, "removed") && (draining || *problem) ? "; " : "",
-			 draining ? drain_text(backend, stateless).text : "",
-			 draining && *problem ? "; " : "", problem);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		if (*parts[i])
+			snprintf(note + strlen(note), sizeof(note) - strlen(note), "%s%s",
+				 *note ? "; " : "", parts[i]);
+	return json_text("%s", note);
 }
 
 static void add_backend(struct libscols_table *table, const json_t *backend, bool stateless)
@@ -71,6 +100,7 @@ static void add_backend(struct libscols_table *table, const json_t *backend, boo
 	set_cell(line, NAME, json_text("  %s", json_get_text(backend, "name")));
 	scols_line_set_data(line, ADDRESS, backend_endpoint(backend).text);
 	scols_line_set_data(line, STATE, state);
+	scols_line_set_data(line, HEALTH, json_get_text(backend, "health"));
 	set_cell(line, WEIGHT, json_text("%lld", json_get_number(backend, "weight")));
 	set_cell(line, SHARE,
 		 json_text("%.1f%%", 100 * json_number_value(json_object_get(backend, "share"))));
@@ -80,6 +110,8 @@ static void add_backend(struct libscols_table *table, const json_t *backend, boo
 	set_cell(line, NOTE, backend_note(backend, stateless));
 	scols_cell_set_color(scols_line_get_cell(line, STATE),
 			     !strcmp(state, "active") ? "green" : "brown");
+	if (is_down(backend))
+		scols_cell_set_color(scols_line_get_cell(line, HEALTH), "red");
 	if (json_object_get(backend, "problem"))
 		scols_cell_set_color(scols_line_get_cell(line, NOTE), "red");
 }

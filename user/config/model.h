@@ -31,7 +31,35 @@ enum {
 enum protocol { PROTOCOL_TCP = IPPROTO_TCP, PROTOCOL_UDP = IPPROTO_UDP };
 enum affinity { AFFINITY_FLOW, AFFINITY_CLIENT };
 enum announce { ANNOUNCE_NONE, ANNOUNCE_ADDRESS, ANNOUNCE_ROUTE };
-enum check { CHECK_NONE };
+enum check_type {
+	CHECK_DEFAULT,
+	CHECK_NONE,
+	CHECK_TCP,
+	CHECK_HTTP,
+	CHECK_HTTPS,
+	CHECK_UDP,
+	CHECK_ICMP
+};
+enum on_down { ON_DOWN_KEEP, ON_DOWN_CUT };
+enum when_all_down { ALL_DOWN_KEEP, ALL_DOWN_REJECT };
+
+enum { CHECK_TEXT_SIZE = 256 };
+
+struct status_range {
+	uint16_t first, last;
+};
+
+/* How a service's backends are probed. config/check.h fills in what is left out. */
+struct check {
+	enum check_type type;
+	uint16_t port;		    /* 0: the backend's */
+	uint32_t interval, timeout; /* milliseconds */
+	uint32_t rise, fall;
+	bool real_path, verify;
+	struct status_range status;
+	char path[CHECK_TEXT_SIZE], host[CHECK_TEXT_SIZE], body[CHECK_TEXT_SIZE];
+	char ca_file[CHECK_TEXT_SIZE], send[CHECK_TEXT_SIZE], expect[CHECK_TEXT_SIZE];
+};
 
 struct prefix {
 	struct ip_address address;
@@ -72,6 +100,7 @@ struct backend {
 	bool discovered;      /* no backend, but the drain of an address that a name may give */
 	uint16_t port;	      /* 0: the port that the client asked for */
 	uint32_t weight;
+	bool backup;
 	bool drain;
 	int64_t deadline; /* when a drain cuts what is left, in Unix milliseconds; 0: never */
 };
@@ -90,7 +119,10 @@ struct service {
 	uint16_t gue_port;
 	bool second_chance;
 	enum announce announce;
-	enum check check;
+	struct check check;
+	enum on_down on_down;
+	enum when_all_down when_all_down;
+	uint32_t slow_start; /* seconds */
 	struct prefix_list allow, deny;
 	bool force; /* may take ports that this host uses itself */
 	struct backend *backends;

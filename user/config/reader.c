@@ -31,6 +31,7 @@ static const struct section timeout_section = { "'timeouts'", &timeout_settings,
 static const struct section service_section = {
 	"a service", &service_settings, { "backends" }, { 0 }
 };
+static const struct section check_section = { "'check'", &check_settings, { 0 }, { 0 } };
 static const struct section backend_section = { "a backend", &backend_settings, { 0 }, { 0 } };
 
 static int blame(const struct reader *reader, const struct node *node)
@@ -84,6 +85,9 @@ static int check_key(const struct reader *reader, const struct section *section,
 
 	if (key->kind == NODE_LIST || key->kind == NODE_MAP)
 		return REFUSE(reader, key, "a key must be a word");
+	if (section == &service_section && !strncmp(key->text, "check-", strlen("check-")))
+		return REFUSE(reader, key, "'%.80s' belongs under 'check', as '%.80s'", key->text,
+			      key->text + strlen("check-"));
 	if (settings_find(section->table, key->text) || is_among(section->parts, key->text) ||
 	    !strcmp(key->text, MERGE_KEY))
 		return 0;
@@ -131,8 +135,7 @@ static int read_setting(const struct reader *reader, const struct setting *setti
 	if (value->kind == NODE_LIST && !setting_is_list(setting))
 		return REFUSE(reader, value, "%s: takes one value, not a list", setting->key);
 	for (size_t i = 0; (item = item_at(value, i)); i++) {
-		/* A map under `check` describes a probe, and that type has its own refusal. */
-		if (item->kind != NODE_TEXT && setting->type != &check_type)
+		if (item->kind != NODE_TEXT)
 			return REFUSE(reader, item, "%s: expected a value, found %s", setting->key,
 				      item->kind == NODE_EMPTY ? "nothing"
 				      : item->kind == NODE_LIST
@@ -155,7 +158,11 @@ static int read_section(const struct reader *reader, const struct section *secti
 		if (is_empty(value) && setting->required)
 			return REFUSE(reader, value ?: map, "%s needs a value for '%s'",
 				      section->title, setting->key);
-		if (!is_empty(value) && read_setting(reader, setting, value, object))
+		if (is_empty(value))
+			continue;
+		if (value->kind == NODE_MAP && setting_is_of_check(setting)
+			    ? read_section(reader, &check_section, value, object)
+			    : read_setting(reader, setting, value, object))
 			return -1;
 	}
 	return 0;

@@ -29,6 +29,11 @@ bool setting_is_list(const struct setting *setting)
 	return setting->type->item_size;
 }
 
+bool setting_is_of_check(const struct setting *setting)
+{
+	return !strncmp(setting->key, "check", strlen("check"));
+}
+
 static struct list values_of(const struct setting *setting, const void *object)
 {
 	void *field = field_of(setting, object);

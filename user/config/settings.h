@@ -28,6 +28,7 @@ struct setting_table {
 extern const struct setting_table gateway_settings; /* struct config */
 extern const struct setting_table timeout_settings; /* struct timeouts */
 extern const struct setting_table service_settings; /* struct service */
+extern const struct setting_table check_settings;   /* struct service, by the keys under `check` */
 extern const struct setting_table backend_settings; /* struct backend */
 
 #define SETTINGS_FOREACH(row, table)                                                               \
@@ -48,6 +49,8 @@ void settings_free(const struct setting_table *table, void *object);
 /* NULL when the table has no such key. */
 const struct setting *settings_find(const struct setting_table *table, const char *key);
 
+/* `check` and `check-...`, which a file has as one map. */
+bool setting_is_of_check(const struct setting *setting);
 bool setting_is_list(const struct setting *setting);
 /* As settings_set(), but adds to a list. */
 int setting_parse(const struct setting *setting, void *object, const char *text,

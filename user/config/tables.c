@@ -26,7 +26,53 @@ static const char *const announcements[] = {
 	[ANNOUNCE_ADDRESS] = "address",
 	[ANNOUNCE_ROUTE] = "route",
 };
-static const char *const checks[] = { [CHECK_NONE] = "none" };
+static const char *const checks[] = {
+	[CHECK_NONE] = "none",	 [CHECK_TCP] = "tcp", [CHECK_HTTP] = "http",
+	[CHECK_HTTPS] = "https", [CHECK_UDP] = "udp", [CHECK_ICMP] = "icmp",
+};
+static const char *const on_downs[] = { [ON_DOWN_KEEP] = "keep", [ON_DOWN_CUT] = "cut" };
+static const char *const when_all_downs[] = {
+	[ALL_DOWN_KEEP] = "keep", [ALL_DOWN_REJECT] = "reject"
+};
+
+#define PERIOD(text) .fallback = (text), .least = 50, .most = 3600 * 1000, .argument = "TIME"
+#define STREAK(text) .fallback = (text), .least = 1, .most = 100, .argument = "N"
+/* The same rows under two sets of keys: --check-port as a flag, `port` under `check` in a file. */
+/* clang-format off */
+#define CHECK_ROWS(type_key, prefix)                                                               \
+	{ SETTING(service, check.type, type_key, choice), WORDS(checks), .argument = "TYPE",       \
+	  .help = "tcp, http, https, udp, icmp or none (default tcp; none for UDP)" },             \
+	{ SETTING(service, check.port, prefix "port", number), PORT,                               \
+	  .help = "the port to probe, if not the backend's" },                                     \
+	{ SETTING(service, check.interval, prefix "interval", period), PERIOD("1s"),               \
+	  .help = "the time from one probe to the next" },                                         \
+	{ SETTING(service, check.timeout, prefix "timeout", period), PERIOD("750ms"),              \
+	  .help = "how long a probe waits for its answer" },                                       \
+	{ SETTING(service, check.rise, prefix "rise", number), STREAK("2"),                        \
+	  .help = "passes in a row that bring a backend back" },                                   \
+	{ SETTING(service, check.fall, prefix "fall", number), STREAK("3"),                        \
+	  .help = "failures in a row that take a backend down" },                                  \
+	{ SETTING(service, check.real_path, prefix "real-path", switch), .fallback = "true",       \
+	  .help = "dsr, ipip, gue: also probe the service address, unless false" },                \
+	{ SETTING(service, check.path, prefix "path", path), .argument = "PATH",                   \
+	  .help = "http, https: what to get (default /)" },                                        \
+	{ SETTING(service, check.host, prefix "host", name), .argument = "NAME",                   \
+	  .help = "http, https: the Host header, and the name for TLS" },                          \
+	{ SETTING(service, check.status, prefix "status", statuses), .argument = "CODES",          \
+	  .help = "http, https: the status that passes (default 200-399)" },                       \
+	{ SETTING(service, check.body, prefix "body", path), .argument = "TEXT",                   \
+	  .help = "http, https: text that the body must hold" },                                   \
+	{ SETTING(service, check.ca_file, prefix "ca-file", path), .argument = "FILE",             \
+	  .help = "https: the authorities to trust, if not the system's" },                        \
+	{ SETTING(service, check.verify, prefix "verify", switch), .fallback = "true",             \
+	  .help = "https: verify the certificate, unless false" },                                 \
+	{ SETTING(service, check.send, prefix "send", path), .argument = "TEXT",                   \
+	  .help = "udp: the datagram to send; \\xNN stands for any byte" },                        \
+	{ SETTING(service, check.expect, prefix "expect", path), .argument = "TEXT",               \
+	  .help = "udp: text that the answer must hold" }
+/* clang-format on */
+
+static const struct setting check[] = { CHECK_ROWS("type", "") };
 
 static const struct setting gateway[] = {
 	{ SETTING(config, interfaces, "interfaces", interface_list), .most = MAX_INTERFACES,
@@ -86,8 +132,14 @@ static const struct setting service[] = {
 	{ SETTING(service, announce, "announce", choice), WORDS(announcements), .fallback = "none",
 	  .argument = "none|address|route",
 	  .help = "put the address on an interface, or keep a route for BIRD to export" },
-	{ SETTING(service, check, "check", check), WORDS(checks), .fallback = "none",
-	  .argument = "none", .help = "the health check; backends are not probed" },
+	CHECK_ROWS("check", "check-"),
+	{ SETTING(service, on_down, "on-down", choice), WORDS(on_downs), .fallback = "keep",
+	  .argument = "keep|cut", .help = "what becomes of a down backend's connections" },
+	{ SETTING(service, when_all_down, "when-all-down", choice), WORDS(when_all_downs),
+	  .fallback = "keep", .argument = "keep|reject",
+	  .help = "with no backend up: use them all, or refuse" },
+	{ SETTING(service, slow_start, "slow-start", duration), .fallback = "0s", .most = 3600,
+	  .argument = "TIME", .help = "how long a joining backend takes to reach its share" },
 	{ SETTING(service, allow, "allow", prefix_list), PREFIXES,
 	  .help = "admit only these clients" },
 	{ SETTING(service, deny, "deny", prefix_list), PREFIXES, .help = "drop these clients" },
@@ -111,6 +163,8 @@ static const struct setting backend[] = {
 	  .argument = "N", .help = "its share of new flows, from 0 to 1000" },
 	{ SETTING(backend, zone, "zone", name), .argument = "ZONE",
 	  .help = "a label for where it stands, such as its rack" },
+	{ SETTING(backend, backup, "backup", switch), .fallback = "false",
+	  .help = "use it only while no other backend is up" },
 	{ SETTING(backend, drain, "drain", switch), .fallback = "false",
 	  .help = "give it no new flows" },
 	{ SETTING(backend, deadline, "deadline", time), .argument = "DATE",
@@ -122,6 +176,7 @@ static const struct setting backend[] = {
 const struct setting_table gateway_settings = { gateway, ARRAY_SIZE(gateway) };
 const struct setting_table timeout_settings = { timeouts, ARRAY_SIZE(timeouts) };
 const struct setting_table service_settings = { service, ARRAY_SIZE(service) };
+const struct setting_table check_settings = { check, ARRAY_SIZE(check) };
 const struct setting_table backend_settings = { backend, ARRAY_SIZE(backend) };
 
 const char *protocol_name(enum protocol protocol)

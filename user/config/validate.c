@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/check.h"
 #include "config/hosts.h"
 #include "config/match.h"
 #include "config/parse.h"
@@ -170,6 +171,9 @@ static int check_service(const struct service *service, struct fault *fault, str
 		return BLAME(fault, NULL, "second-chance", error,
 			     "second-chance is for TCP in mode gue, whose header can name the "
 			     "second backend");
+	*fault = (struct fault){ NULL, "check" };
+	if (check_validate(service, error))
+		return fail_within(error, "check");
 	return check_backends(service, fault, error);
 }
 

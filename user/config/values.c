@@ -2,6 +2,7 @@
 #include "config/values.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -123,15 +124,59 @@ static void choice_format(const struct setting *setting, const void *value, stru
 
 const struct value_type choice_type = { .parse = choice_parse, .format = choice_format };
 
-static int check_parse(const struct setting *setting, void *value, const char *text,
-		       struct error *error)
+static void period_format(const struct setting *setting, const void *value, struct value_text *out)
 {
-	if (choice_parse(setting, value, text, error))
-		return fail(error, "health checks are not supported; the only value is 'none'");
+	const uint32_t milliseconds = number_get(setting, value);
+
+	if (milliseconds % 1000)
+		PRINT(out, "%ums", milliseconds);
+	else
+		PRINT(out, "%s", duration_text(milliseconds / 1000).text);
+}
+
+/* A duration that is kept in milliseconds, and may be given in them. */
+static int period_parse(const struct setting *setting, void *value, const char *text,
+			struct error *error)
+{
+	const size_t digits = strspn(text, "0123456789");
+	uint64_t milliseconds = 0;
+	uint32_t seconds;
+
+	if (!strcmp(text + digits, "ms"))
+		milliseconds = strtoull(text, NULL, 10);
+	else if (!parse_duration(text, &seconds, error))
+		milliseconds = seconds * UINT64_C(1000);
+	if (milliseconds < setting->least || milliseconds > setting->most)
+		return fail(error, "'%.80s' is not a time from %ums to %s, such as 500ms or 2s",
+			    text, setting->least, duration_text(setting->most / 1000).text);
+	*(uint32_t *)value = milliseconds;
 	return 0;
 }
 
-const struct value_type check_type = { .parse = check_parse, .format = choice_format };
+const struct value_type period_type = { .parse = period_parse, .format = period_format };
+
+static int statuses_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			  struct error *error)
+{
+	struct port_range range;
+
+	if (parse_ports(text, &range, error) || range.first < 200 || range.last > 599)
+		return fail(error,
+			    "'%.80s' is not a status from 200 to 599, or a range such as 200-299",
+			    text);
+	*(struct status_range *)value = (struct status_range){ range.first, range.last };
+	return 0;
+}
+
+static void statuses_format(const struct setting *setting UNUSED, const void *value,
+			    struct value_text *out)
+{
+	const struct status_range *range = value;
+
+	PRINT(out, "%s", ports_text((struct port_range){ range->first, range->last }).text);
+}
+
+const struct value_type statuses_type = { .parse = statuses_parse, .format = statuses_format };
 
 static int bound_parse(const struct setting *setting, void *value, const char *text,
 		       struct error *error)

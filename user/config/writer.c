@@ -56,7 +56,7 @@ static void write_settings(FILE *out, const struct setting_table *table, const v
 	SETTINGS_FOREACH(setting, table) {
 		const size_t count = setting_count(setting, object);
 
-		if (!count)
+		if (!count || setting_is_of_check(setting))
 			continue;
 		fprintf(out, "%s%s: %s", before, setting->key, setting_is_list(setting) ? "[" : "");
 		for (size_t i = 0; i < count; i++) {
@@ -84,7 +84,9 @@ void write_services(FILE *out, const char *key, const struct config *config)
 
 		fputs("  - ", out);
 		write_settings(out, &service_settings, service, "\n    ");
-		fprintf(out, "\n    backends:%s\n", service->backend_count ? "" : " []");
+		fputs("\n    check: {", out);
+		write_settings(out, &check_settings, service, ", ");
+		fprintf(out, "}\n    backends:%s\n", service->backend_count ? "" : " []");
 		for (size_t j = 0; j < service->backend_count; j++) {
 			fputs("      - {", out);
 			write_settings(out, &backend_settings, &service->backends[j], ", ");

@@ -207,6 +207,13 @@ json_t *change_reply(struct gateway *gateway, struct change *change)
 								"it has a next hop: %s",
 								service->name, backend->name,
 								backend->problem));
+			else if ((backend->health == HEALTH_down ||
+				  backend->health == HEALTH_pending) &&
+				 selection_has(&change->added, service, backend))
+				json_array_append_new(change->notes,
+						      json_text("backend %s/%s is down: %s",
+								service->name, backend->name,
+								backend->health_reason));
 		}
 		names_add_notes(gateway, change->notes);
 		json_object_set_new(reply, "backends", backends);

@@ -231,6 +231,12 @@ static void admit(struct control *control, int fd)
 	}
 }
 
+void control_hold(struct control *control, const struct timeval *time)
+{
+	event_del(control->acceptable);
+	event_add(control->resume, time);
+}
+
 /* One at a time, so that a client is read before many newer ones can push it out. */
 static void on_acceptable(int listener, short what, void *context)
 {
@@ -246,8 +252,7 @@ static void on_acceptable(int listener, short what, void *context)
 		if (!control->accept_failing)
 			log_line("cannot accept a command on %s: %m", control->path);
 		control->accept_failing = true;
-		event_del(control->acceptable);
-		event_add(control->resume, &accept_pause);
+		control_hold(control, &accept_pause);
 	}
 }
 

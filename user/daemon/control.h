@@ -26,6 +26,9 @@ struct control *control_open(struct event_base *base, const char *path, control_
 			     void *context, struct error *error);
 void control_close(struct control *control);
 
+/* Leaves new clients waiting for so long. A later call replaces an earlier one. */
+void control_hold(struct control *control, const struct timeval *time);
+
 /* An empty name gives NO_GROUP. */
 int control_find_group(const char *name, gid_t *group, struct error *error);
 /* Needs CAP_CHOWN. */

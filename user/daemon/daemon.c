@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A new backend owns no slots until its next hop answers. So that a script can send traffic as
- * soon as a command returns, its reply waits briefly for those answers, while the loop goes on.
+ * A new backend owns no slots until its next hop answers and its first probe passes. So that a
+ * script can send traffic as soon as a command returns, its reply waits briefly for those answers,
+ * while the loop goes on. So do the first commands after a start.
  *
  * The daemon never changes its working directory, so relative paths keep their meaning.
  */
@@ -20,6 +21,7 @@
 #include "daemon/change.h"
 #include "daemon/control.h"
 #include "daemon/cut.h"
+#include "daemon/events.h"
 #include "daemon/names.h"
 #include "daemon/status.h"
 
@@ -43,6 +45,8 @@ struct daemon {
 	struct event **events;
 	size_t event_count;
 	struct control *control;
+	struct events *history;
+	bool starting; /* commands wait for the first verdicts */
 	TAILQ_HEAD(, waiter) waiters;
 	bool stopping;
 };
@@ -84,6 +88,9 @@ static int start_serving(struct daemon *daemon, struct error *error)
 	if (!daemon->control || control_set_group(daemon->control, gateway->group, error) ||
 	    drop_capabilities(error))
 		return -1;
+	daemon->starting = checks_are_settling(gateway->checks);
+	if (daemon->starting)
+		control_hold(daemon->control, &settle_limit);
 	log_line("ready, taking commands on %s", daemon->socket_path);
 	return 0;
 }
@@ -110,13 +117,22 @@ static void release_if_settled(struct daemon *daemon)
 {
 	struct waiter *waiter = TAILQ_FIRST(&daemon->waiters), *next;
 
-	if (!waiter || (!daemon->stopping && (datapath_is_resolving(daemon->gateway.datapath) ||
-					      pools_await_first_answer(daemon->gateway.pools))))
+	if (!daemon->stopping && (datapath_is_resolving(daemon->gateway.datapath) ||
+				  pools_await_first_answer(daemon->gateway.pools) ||
+				  checks_are_settling(daemon->gateway.checks)))
 		return;
+	if (daemon->starting)
+		control_hold(daemon->control, &(struct timeval){ 0 });
+	daemon->starting = false;
 	for (; waiter; waiter = next) {
 		next = TAILQ_NEXT(waiter, link);
 		release(waiter);
 	}
+}
+
+static void on_verdicts(void *daemon)
+{
+	release_if_settled(daemon);
 }
 
 static void on_settle_limit(int fd, short what, void *waiter)
@@ -177,6 +193,8 @@ static void on_request(void *context, struct client *client, const struct reques
 		reply = attract_command(&daemon->gateway, request, author, &error);
 	else if (request->kind == REQUEST_READY)
 		reply = attract_verdict(&daemon->gateway, request->service, &error);
+	else if (request->kind == REQUEST_EVENTS)
+		reply = events_reply(daemon->history, request);
 	else
 		reply = status_reply(&daemon->gateway, request, &error);
 	if (reply)
@@ -255,6 +273,7 @@ static int serve(struct daemon *daemon, const struct gateway_options *options, s
 	watch(daemon, evsignal_new(base, SIGHUP, on_hangup, daemon), NULL);
 	watch(daemon, evsignal_new(base, SIGINT, on_stop, daemon), NULL);
 	watch(daemon, evsignal_new(base, SIGTERM, on_stop, daemon), NULL);
+	gateway->checks = checks_new(gateway, base, on_verdicts, daemon);
 	if (control_prepare(daemon->socket_path, error) || gateway_open(gateway, options, error))
 		return -1;
 	watch(daemon,
@@ -293,12 +312,14 @@ int daemon_run(const struct gateway_options *options, const char *socket_path, s
 	if (!daemon.base)
 		return fail(error, "cannot make an event loop: %m");
 	daemon.gateway.pools = pools_new(daemon.base, on_answers, &daemon);
+	daemon.history = events_open();
 	result = serve(&daemon, options, error);
 	control_close(daemon.control);
 	gateway_close(&daemon.gateway);
 	pools_free(daemon.gateway.pools);
 	for (size_t i = 0; i < daemon.event_count; i++)
 		event_free(daemon.events[i]);
+	events_close(daemon.history);
 	free(daemon.events);
 	event_base_free(daemon.base);
 	return result;

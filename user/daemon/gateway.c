@@ -14,6 +14,7 @@
 #include "daemon/control.h"
 #include "daemon/names.h"
 #include "daemon/traps.h"
+#include "datapath/standing.h"
 #include "net/announce.h"
 
 void gateway_note_chore(struct gateway *gateway, enum chore chore, int result,
@@ -71,6 +72,7 @@ static int publish(struct gateway *gateway, const struct config *config, struct 
 	if (datapath_publish(gateway->datapath, config, error))
 		return -1;
 	free_refused(gateway);
+	checks_follow(gateway->checks, config);
 	return 0;
 }
 
@@ -81,6 +83,17 @@ void gateway_follow_network(struct gateway *gateway)
 	gateway_note_chore(gateway, CHORE_PUBLISH, publish(gateway, gateway->served, &error),
 			   &error);
 	announce(gateway);
+}
+
+void gateway_follow_verdicts(struct gateway *gateway)
+{
+	struct error error;
+
+	/* After a failure only a whole publish is safe, and gateway_tidy() is trying that. */
+	if (!*gateway->faults[CHORE_PUBLISH].text)
+		gateway_note_chore(gateway, CHORE_PUBLISH,
+				   datapath_publish_standing(gateway->datapath, &error), &error);
+	follow_routes(gateway);
 }
 
 void gateway_tidy(struct gateway *gateway)
@@ -192,7 +205,7 @@ static int take_over(struct gateway *gateway, const struct gateway_options *opti
 	if (gateway->net)
 		gateway->datapath = datapath_open(options->pin_dir, config, gateway->net,
 						  options->verbose, error);
-	if (!gateway->datapath) {
+	if (!gateway->datapath || checks_start(gateway->checks, error)) {
 		config_free(config);
 		return -1;
 	}
@@ -226,6 +239,7 @@ int gateway_open(struct gateway *gateway, const struct gateway_options *options,
 
 void gateway_close(struct gateway *gateway)
 {
+	checks_close(gateway->checks);
 	datapath_close(gateway->datapath);
 	net_close(gateway->net);
 	free_refused(gateway);

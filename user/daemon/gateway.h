@@ -3,6 +3,7 @@
 #ifndef RINGLB_DAEMON_GATEWAY_H
 #define RINGLB_DAEMON_GATEWAY_H
 
+#include "daemon/checks.h"
 #include "daemon/selection.h"
 #include "daemon/source.h"
 #include "daemon/store.h"
@@ -33,6 +34,7 @@ struct gateway {
 	struct net *net;
 	struct store *store;
 	struct datapath *datapath;
+	struct checks *checks;	 /* made by the caller first, and closed with the gateway */
 	struct config *file;	 /* as last read */
 	struct config *config;	 /* the file, with the changes made by command */
 	struct config *served;	 /* as published: that, with DNS names replaced by their members */
@@ -58,6 +60,8 @@ int gateway_commit(struct gateway *gateway, struct config *file, struct config *
 		   struct error *error);
 /* Call when the network has changed. */
 void gateway_follow_network(struct gateway *gateway);
+/* Call when backends have gone up or down. */
+void gateway_follow_verdicts(struct gateway *gateway);
 /* Call once a second. Also tries again what failed. */
 void gateway_tidy(struct gateway *gateway);
 /* Logs a chore's failure once, and keeps it for `status` until the chore succeeds. */

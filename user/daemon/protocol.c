@@ -22,6 +22,7 @@ static const struct {
 	[REQUEST_ANNOUNCE] = { "announce", 0 },
 	[REQUEST_LOOKUP] = { "lookup", NEEDS_SERVICE | NEEDS_ENDPOINT },
 	[REQUEST_RING] = { "ring", NEEDS_SERVICE },
+	[REQUEST_EVENTS] = { "events", 0 },
 	[REQUEST_RELOAD] = { "reload", 0 },
 	[REQUEST_SERVICE_ADD] = { "service add", NEEDS_SERVICE | NEEDS_ENDPOINT },
 	[REQUEST_SERVICE_SET] = { "service set", NEEDS_SERVICE },

@@ -23,6 +23,7 @@ enum request_kind {
 	REQUEST_ANNOUNCE,
 	REQUEST_LOOKUP,
 	REQUEST_RING,
+	REQUEST_EVENTS,
 	REQUEST_RELOAD, /* this one and the rest change the config */
 	REQUEST_SERVICE_ADD,
 	REQUEST_SERVICE_SET,

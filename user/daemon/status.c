@@ -15,6 +15,13 @@
 
 enum { PRESSURE_PERCENT = 90 };
 
+static const char *const health_names[] = {
+	[HEALTH_unchecked] = "unchecked",
+	[HEALTH_pending] = "down",
+	[HEALTH_up] = "up",
+	[HEALTH_down] = "down",
+};
+
 static const char *state_name(const struct backend_report *backend)
 {
 	if (backend->backend && !backend->backend->drain)
@@ -58,7 +65,13 @@ static json_t *backend_json(const struct service_report *service,
 	if (wanted && *wanted->origin)
 		set_text(object, "origin", wanted->origin);
 	set_text(object, "state", state_name(backend));
-	set_text(object, "health", "unchecked");
+	set_text(object, "health", health_names[backend->health]);
+	if (*backend->health_reason)
+		set_text(object, "health_reason", backend->health_reason);
+	if (wanted && wanted->backup)
+		json_object_set_new(object, "backup", json_true());
+	if (backend->starting)
+		json_object_set_new(object, "slow_start", json_true());
 	json_object_set_new(object, "removed", json_boolean(!wanted));
 	set_number(object, "weight", wanted ? wanted->weight : 0);
 	json_object_set_new(object, "share", json_real((double)backend->slots / RING_SLOTS));

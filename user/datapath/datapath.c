@@ -123,7 +123,8 @@ static int reconcile(struct datapath *datapath, const struct config *config, str
 {
 	globals_publish(datapath, config);
 	if (attach_new(datapath, config, error) || registry_follow(datapath, config, error) ||
-	    hops_follow(datapath, error) || registry_write_labels(datapath, error) ||
+	    hops_follow(datapath, error) || standing_decide(datapath, error) ||
+	    registry_write_labels(datapath, error) ||
 	    tables_publish(datapath, config, true, error) ||
 	    listing_publish(datapath, config, error) || attach_take_over(datapath, error) ||
 	    tables_publish(datapath, config, false, error) ||
@@ -133,7 +134,7 @@ static int reconcile(struct datapath *datapath, const struct config *config, str
 	rules_prune(datapath);
 	registry_release_empty_pools(datapath);
 	datapath->config = config;
-	return 0;
+	return standing_cut(datapath, error);
 }
 
 /* Live flows go first, so that a smaller table spends its room on them. */

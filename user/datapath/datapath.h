@@ -35,7 +35,8 @@ int datapath_check(struct datapath *datapath, const struct config *config, struc
  * `config` must stay valid until another is published. After a failure, publish the old one again.
  */
 int datapath_publish(struct datapath *datapath, const struct config *config, struct error *error);
-/* Call once a second: forgets previous owners, lapsed flows and ids that nothing names. */
+/* Call once a second: ramps slow starts; forgets previous owners, lapsed flows and ids that nothing
+ * names. */
 int datapath_tidy(struct datapath *datapath, struct error *error);
 /* Ends the flows of these backends now. None of them may be active. */
 int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, struct error *error);
@@ -61,6 +62,9 @@ struct backend_report {
 	uint32_t unrecorded_wait;
 	struct backend_counters counters;
 	char problem[128]; /* why it has no next hop; else "" */
+	enum backend_health health;
+	char health_reason[HEALTH_REASON_SIZE];
+	bool starting; /* slowly, and so below its share */
 };
 
 struct service_report {

@@ -115,26 +115,24 @@ static void follow_member(struct datapath *datapath, struct pool *pool, uint16_t
 	const struct next_hop hop = net_next_hop(datapath->net, &target->address);
 	const bool resolving = hop.state == NEXT_HOP_RESOLVING;
 	struct error problem = { "" };
-	uint8_t flags = TARGET_UNREACHABLE;
 
-	if (!find_problem(datapath, target, &hop, &problem)) {
+	if (!find_problem(datapath, target, &hop, &problem))
 		write_way_out(datapath, target, &hop);
-		flags = backend && backend->weight && !backend->drain ? TARGET_ACTIVE : 0;
-	} else if (target->hop.room) {
+	else if (target->hop.room)
 		target->hop.room = 0;
-	}
-	if (target->flags != flags)
-		__atomic_store_n(&target->flags, flags, __ATOMIC_RELEASE);
 
 	if (backend && !resolving && member->lost_hop != (*problem.text != 0)) {
 		member->lost_hop = *problem.text;
-		log_line("%s: backend %s %s%s", pool->name, backend->name,
-			 member->lost_hop ? "has no next hop: " : "has a next hop again",
-			 problem.text);
+		log_change((struct log_subject){ pool->name, backend->name,
+						 member->lost_hop ? "no_next_hop" : "next_hop" },
+			   "%s: backend %s %s%s", pool->name, backend->name,
+			   member->lost_hop ? "has no next hop: " : "has a next hop again",
+			   problem.text);
 	}
 	snprintf(member->problem, sizeof(member->problem), "%.*s", (int)sizeof(member->problem) - 1,
 		 problem.text);
-	pool->resolving |= backend && resolving;
+	member->resolving = backend && resolving;
+	pool->resolving |= member->resolving;
 }
 
 int hops_follow(struct datapath *datapath, struct error *error)

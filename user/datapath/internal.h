@@ -21,6 +21,11 @@ struct member {
 	struct backend_label label;    /* as last written to `backends` */
 	char problem[sizeof(((struct backend_report *)NULL)->problem)];
 	uint32_t slots; /* that it owns */
+	enum backend_health health;
+	char health_reason[HEALTH_REASON_SIZE];
+	uint32_t joined_at, steps_left; /* of a slow start */
+	bool to_cut;			/* it has gone down, under `on-down: cut` */
+	bool resolving;			/* its next hop has yet to give a first answer */
 	bool used;
 	bool lost_hop;		/* as last logged */
 	bool is_previous;	/* some slot remembers it */
@@ -40,6 +45,7 @@ struct pool {
 	struct pool_key key;
 	const struct service *service; /* NULL once it is removed */
 	bool resolving;		       /* a backend waits for its next hop's first answer */
+	bool all_down;		       /* as last logged */
 	char name[NAME_SIZE];
 	uint16_t id;	   /* 0 while it has no members */
 	uint16_t *members; /* sorted by what they are known by */
@@ -91,6 +97,9 @@ struct datapath {
 	struct attachment *attachments;
 	size_t attachment_count;
 
+	bool expects_verdicts;
+	bool ramping; /* some backend is in its slow start */
+	uint32_t probes_injected;
 	bool resolving;
 	bool grace_owed; /* a packet may still be reading the spare directory */
 	uint32_t last_sweep;
@@ -145,6 +154,13 @@ uint16_t registry_member(const struct datapath *datapath, const struct pool *poo
 
 /* hops.c */
 int hops_follow(struct datapath *datapath, struct error *error);
+
+/* standing.c */
+int standing_decide(struct datapath *datapath, struct error *error);
+struct ring_member;
+size_t standing_foresee(const struct datapath *datapath, const struct service *service,
+			struct ring_member *members, uint16_t *ids);
+int standing_cut(struct datapath *datapath, struct error *error);
 
 /* tables.c */
 int tables_read(struct datapath *datapath, const struct pool *pool, struct ring_table *table,

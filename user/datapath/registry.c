@@ -139,6 +139,10 @@ int registry_adopt(struct datapath *datapath, struct error *error)
 					      target->protocol };
 		struct pool *pool = ensure_pool(datapath, &key);
 
+		datapath->members[id].health = label->health;
+		datapath->members[id].joined_at = label->joined_at;
+		memcpy(datapath->members[id].health_reason, label->health_reason,
+		       HEALTH_REASON_SIZE);
 		pool->id = target->service;
 		datapath->service_ids_used[pool->id] = true;
 		memcpy(pool->name, label->service, sizeof(pool->name));
@@ -270,6 +274,9 @@ static int write_label(struct datapath *datapath, const struct pool *pool, __u32
 		       sizeof(label.address));
 	label.state = label_state(member);
 	label.service_ports = pool->key.ports;
+	label.health = member->health;
+	label.joined_at = member->joined_at;
+	memcpy(label.health_reason, member->health_reason, sizeof(label.health_reason));
 	if (!memcmp(&label, &member->label, sizeof(label)))
 		return 0;
 	if (bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.backends), &id, &label,

@@ -80,6 +80,8 @@ static void report_member(const struct datapath *datapath, const struct readings
 		.address = target->address,
 		.port = target->mode == MODE_NAT ? ntohs(target->port) : 0,
 		.slots = member->slots,
+		.health = member->health,
+		.starting = member->steps_left,
 		.flows = readings->census.open[id],
 		.unrecorded_wait = until >= readings->now ? until - readings->now + 1 : 0,
 		.counters = readings->counters[id],
@@ -88,6 +90,7 @@ static void report_member(const struct datapath *datapath, const struct readings
 	if (!backend.backend && !backend.flows && !backend.unrecorded_wait)
 		return;
 	memcpy(backend.name, member->label.backend, sizeof(backend.name));
+	memcpy(backend.health_reason, member->health_reason, sizeof(backend.health_reason));
 	memcpy(backend.problem, member->problem, sizeof(backend.problem));
 	*ARRAY_APPEND(service->backends, service->backend_count) = backend;
 }

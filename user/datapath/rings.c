@@ -19,7 +19,7 @@ static uint64_t digest_of(const struct ring_spec *spec, const uint16_t *ids)
 		const struct ring_member *member = &spec->members[i];
 
 		digest += XXH3_64bits_withSeed(member->name, strlen(member->name),
-					       (uint64_t)member->weight << 16 | ids[i]);
+					       ring_ramped_weight(member) << 16 | ids[i]);
 	}
 	return digest;
 }
@@ -87,23 +87,12 @@ const struct pool_ring *datapath_last_ring(const struct datapath *datapath,
 struct pool_ring *datapath_foresee_ring(const struct datapath *datapath,
 					const struct config *config, const struct service *service)
 {
-	const struct pool *pool = registry_pool(datapath, service);
 	struct ring_member *members = memory_zeroed(service->backend_count, sizeof(*members));
 	uint16_t *ids = memory_zeroed(service->backend_count, sizeof(*ids));
 	struct ring_spec spec = { members, 0, service->vnodes, service->balance, config->hash_key };
 	struct pool_ring *ring;
 
-	for (size_t i = 0; i < service->backend_count; i++) {
-		const struct backend *backend = &service->backends[i];
-		const uint16_t id = registry_member(datapath, pool, service, backend);
-
-		if (!backend->weight || backend->drain ||
-		    (id && datapath->targets[id].flags & TARGET_UNREACHABLE))
-			continue;
-		ids[spec.member_count] = id;
-		members[spec.member_count++] =
-			(struct ring_member){ .name = backend->name, .weight = backend->weight };
-	}
+	spec.member_count = standing_foresee(datapath, service, members, ids);
 	ring = copy_ring(&spec, ids, service->affinity == AFFINITY_CLIENT);
 	free(ids);
 	free(members);

@@ -168,14 +168,16 @@ static uint64_t describe_ring(const struct datapath *datapath, const struct conf
 	for (size_t i = 0; i < pool->member_count; i++) {
 		const uint16_t id = pool->members[i];
 		const struct backend *backend = datapath->members[id].backend;
+		const uint64_t steps_left = datapath->members[id].steps_left;
 
 		if (!(datapath->targets[id].flags & TARGET_ACTIVE))
 			continue;
 		batch->ring_ids[spec->member_count] = id;
 		batch->ring[spec->member_count++] =
-			(struct ring_member){ backend->name, backend->weight };
-		digest = XXH3_64bits_withSeed(backend->name, strlen(backend->name),
-					      digest + ((uint64_t)backend->weight << 16 | id));
+			(struct ring_member){ backend->name, backend->weight, steps_left };
+		digest = XXH3_64bits_withSeed(
+			backend->name, strlen(backend->name),
+			digest + (steps_left << 32 | backend->weight << 16 | id));
 	}
 	return digest;
 }
@@ -192,7 +194,8 @@ static void move_slots(struct datapath *datapath, struct batch *batch, uint32_t 
 			continue;
 		if (slot->owner && !slot->previous) {
 			datapath->targets[slot->owner].lost_slots_at = now;
-			slot->previous = slot->owner;
+			if (!(datapath->targets[slot->owner].flags & TARGET_DOWN))
+				slot->previous = slot->owner;
 			slot->contested = true;
 		}
 		if (slot->previous == owner)

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "datapath/internal.h"
+#include "datapath/standing.h"
 
 enum {
 	SWEEP_SECONDS = 600,
@@ -96,6 +97,8 @@ int datapath_tidy(struct datapath *datapath, struct error *error)
 	uint32_t now;
 
 	if (programs_clock(datapath, &now, error))
+		return -1;
+	if (datapath->ramping && datapath_publish_standing(datapath, error))
 		return -1;
 	if (expire_previous_owners(datapath, now) &&
 	    tables_publish(datapath, datapath->config, false, error))

@@ -32,9 +32,9 @@ static uint32_t *capacities(const struct ring_spec *spec)
 	uint64_t whole = 0;
 
 	for (size_t i = 0; i < spec->member_count; i++)
-		whole += UINT64_C(1000) * spec->members[i].weight;
+		whole += 1000 * ring_ramped_weight(&spec->members[i]);
 	for (size_t i = 0; i < spec->member_count; i++) {
-		uint64_t part = (uint64_t)spec->balance * spec->members[i].weight;
+		uint64_t part = spec->balance * ring_ramped_weight(&spec->members[i]);
 
 		room[i] = part < whole ? (part * RING_SLOTS + whole - 1) / whole : RING_SLOTS;
 	}

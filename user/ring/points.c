@@ -102,7 +102,8 @@ static void fill_owners(const struct slots *slots, uint16_t owners[static RING_S
 
 struct cursor points_cursor(const struct ring_spec *spec, const struct ring_member *member)
 {
-	const uint32_t count = member->weight * spec->vnodes;
+	const uint32_t count =
+		(ring_ramped_weight(member) * spec->vnodes + RING_RAMP_STEPS - 1) / RING_RAMP_STEPS;
 
 	return (struct cursor){
 		.seed = XXH64(member->name, strlen(member->name), spec->key),

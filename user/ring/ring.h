@@ -13,12 +13,19 @@
 
 #include "types.h"
 
-enum { RING_NOBODY = UINT16_MAX };
+enum { RING_NOBODY = UINT16_MAX, RING_RAMP_STEPS = 10 };
 
 struct ring_member {
 	const char *name; /* unique; it alone decides where the member's points lie */
 	uint32_t weight;
+	uint32_t steps_left; /* of a slow start, below RING_RAMP_STEPS; 0 at its full weight */
 };
+
+/* The weight that a member has reached, times RING_RAMP_STEPS. */
+INLINE uint64_t ring_ramped_weight(const struct ring_member *member)
+{
+	return (uint64_t)member->weight * (RING_RAMP_STEPS - member->steps_left);
+}
 
 struct ring_spec {
 	const struct ring_member *members;

@@ -5,4 +5,5 @@ services:
   - <<: [*web]
     name: "null"
     port: any
+    check: icmp
     backends: *pool

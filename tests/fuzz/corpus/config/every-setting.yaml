@@ -9,7 +9,9 @@ services:
     port: 80
     affinity: client
     affinity-timeout: 5m
-    check: none
+    check: {type: https, port: 443, interval: 500ms, path: /healthz, host: example.com, status: 200-299}
+    on-down: cut
+    slow-start: 30s
     allow: [198.51.100.0/24]
     deny: 198.51.100.7
     backends:

@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of this module share. */
+#ifndef RINGLB_HEALTH_INTERNAL_H
+#define RINGLB_HEALTH_INTERNAL_H
+
+#include <sys/queue.h>
+
+#include "flow_record.h"
+#include "health/health.h"
+#include "health/verdict.h"
+#include "http/http.h"
+
+enum outcome {
+	OUTCOME_PASSED,
+	OUTCOME_FAILED,
+	OUTCOME_UNABLE, /* for a reason on this host's side, which says nothing of the backend */
+};
+
+/* A packet that this module made itself, and whose answer it picks off the wire. */
+struct question {
+	uint32_t token; /* the sequence number, or the echo's data; 0 unless it is enrolled */
+	struct ip_address peer;
+	uint32_t losses; /* as they stood when it was sent */
+	void (*answered)(struct question *question, bool refused);
+};
+
+struct probe_key {
+	struct ip_address address;
+	uint64_t digest; /* of the check and the port */
+};
+
+struct probe {
+	struct probe_key key;
+	struct health *health;
+	const struct check *check;
+	enum check_type type;
+	uint16_t port;
+	LIST_HEAD(, watch) watches;
+	struct event *timer; /* for the next run, or for the end of this one */
+	bool running;
+	/* Of a run, by type. */
+	struct event *socket;
+	struct question echo;
+	struct transfer *transfer;
+};
+
+struct watch {
+	LIST_ENTRY(watch) link;
+	struct probe *probe;
+	const struct service *service;
+	uint16_t id;
+	bool wanted, first;
+	struct verdict verdict;
+	char reason[HEALTH_REASON_SIZE];
+	/* The real path. */
+	struct question question;
+	struct ip_address source;
+	struct event *patience;
+};
+
+/* The sockets of one address family. */
+struct wire {
+	struct event *answers;
+	int echoes;
+	int port_holder;
+	uint16_t port;
+};
+
+struct health {
+	struct event_base *base;
+	struct health_owner owner;
+	struct watch *watches[BACKEND_IDS];
+	size_t unsettled; /* watches that are `first` */
+	void *probes;	  /* a tsearch tree */
+	size_t running, most_running;
+	uint32_t newcomers; /* probes hurried since the last sweep */
+	/* The last check that was digested, since many backends in a row have the same. */
+	const struct service *digested;
+	uint64_t digest;
+
+	struct wire wires[2]; /* IPv4, IPv6 */
+	void *questions;      /* a tsearch tree */
+	uint32_t answers_dropped;
+
+	struct http *http;
+};
+
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/* health.c */
+void watch_hear_probe(struct watch *watch, enum outcome outcome, const char *reason);
+void watch_count(struct watch *watch, enum outcome outcome, const char *reason);
+
+/* probes.c */
+struct probe *probe_find(struct health *health, const struct service *service,
+			 const struct backend *backend);
+void probe_hurry(struct probe *probe);
+void probe_finish(struct probe *probe, enum outcome outcome, const char *format, ...) PRINTF(3);
+void probe_fail_by_errno(struct probe *probe, int number);
+void probe_free(struct probe *probe);
+struct timeval timeval_of(uint64_t microseconds);
+
+/* sockets.c */
+union socket_address {
+	struct sockaddr any;
+	struct sockaddr_in ipv4;
+	struct sockaddr_in6 ipv6;
+};
+union socket_address socket_address_of(const struct ip_address *address, uint16_t port);
+void sockets_start(struct probe *probe);
+void sockets_stop(struct probe *probe);
+
+/* web.c */
+void web_start(struct probe *probe);
+void web_stop(struct probe *probe);
+
+/* path.c */
+void path_start(struct watch *watch);
+void path_stop(struct watch *watch);
+
+/* wire.c */
+int wire_open(struct health *health, struct error *error);
+void wire_close(struct health *health);
+void wire_enrol(struct health *health, struct question *question);
+void wire_forget(struct health *health, struct question *question);
+uint32_t wire_losses(struct health *health);
+int wire_hold_port(struct health *health, const struct ip_address *peer, struct error *error);
+int wire_send_echo(struct health *health, const struct question *question);
+
+/* packets.c */
+enum { ECHO_ID = 0x726c, ECHO_BYTES = 12 };
+
+struct packet {
+	uint8_t bytes[64];
+	size_t size;
+};
+
+struct segment {
+	uint16_t source_port, destination_port;
+	uint32_t sequence;
+	uint8_t flags;
+};
+
+struct answer {
+	struct ip_address source;
+	uint32_t token;
+	bool refused;
+};
+
+struct packet packet_of_segment(const struct ip_address *source,
+				const struct ip_address *destination, struct segment segment);
+struct packet packet_of_echo(const struct ip_address *source, const struct ip_address *destination,
+			     uint32_t token);
+bool packet_read_answer(const uint8_t *bytes, size_t size, struct answer *answer);
+
+#endif

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+/* The few packets that probes make by hand, and their answers. Pure. */
+#include <netinet/icmp6.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+#include <netinet/ip_icmp.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+#include "health/internal.h"
+
+/*
+ * Enough to be delivered, and not to be forwarded. A backend that lacks the service address and
+ * routes the probe back to a balancer would otherwise have another backend answer for it.
+ */
+enum { PROBE_TTL = 1 };
+
+struct echo {
+	uint8_t type, code;
+	uint16_t checksum, id, sequence;
+	uint32_t token;
+};
+_Static_assert(sizeof(struct echo) == ECHO_BYTES, "as it goes on the wire");
+
+/* Of an even number of bytes. */
+static uint32_t sum_of(const void *data, size_t size)
+{
+	const uint8_t *bytes = data;
+	uint32_t sum = 0;
+
+	for (size_t at = 0; at < size; at += 2)
+		sum += bytes[at] << 8 | bytes[at + 1];
+	return sum;
+}
+
+static uint16_t checksum_of(uint32_t sum)
+{
+	sum = (sum & 0xffff) + (sum >> 16);
+	return htons(~(sum + (sum >> 16)));
+}
+
+/* Fills in the checksum, which lies in the payload, and puts an IP header in front. */
+static struct packet wrap(const struct ip_address *source, const struct ip_address *destination,
+			  uint8_t protocol, const void *payload, size_t size, uint16_t *checksum)
+{
+	const uint32_t pseudo_header =
+		sum_of(address_bytes(source), address_size(source)) +
+		sum_of(address_bytes(destination), address_size(destination)) + protocol + size;
+	struct packet packet = { 0 };
+
+	*checksum =
+		checksum_of(sum_of(payload, size) + (protocol == IPPROTO_ICMP ? 0 : pseudo_header));
+	if (address_is_ipv4(destination)) {
+		struct iphdr ip = { .version = 4,
+				    .ihl = sizeof(ip) / 4,
+				    .tot_len = htons(sizeof(ip) + size),
+				    .frag_off = htons(IP_DF),
+				    .ttl = PROBE_TTL,
+				    .protocol = protocol,
+				    .saddr = source->words[3],
+				    .daddr = destination->words[3] };
+
+		ip.check = checksum_of(sum_of(&ip, sizeof(ip)));
+		memcpy(packet.bytes, &ip, packet.size = sizeof(ip));
+	} else {
+		struct ip6_hdr ip = { .ip6_flow = htonl(6 << 28),
+				      .ip6_plen = htons(size),
+				      .ip6_nxt = protocol,
+				      .ip6_hlim = PROBE_TTL };
+
+		memcpy(&ip.ip6_src, source, sizeof(*source));
+		memcpy(&ip.ip6_dst, destination, sizeof(*destination));
+		memcpy(packet.bytes, &ip, packet.size = sizeof(ip));
+	}
+	memcpy(packet.bytes + packet.size, payload, size);
+	packet.size += size;
+	return packet;
+}
+
+struct packet packet_of_segment(const struct ip_address *source,
+				const struct ip_address *destination, struct segment segment)
+{
+	struct tcphdr tcp = { .th_sport = htons(segment.source_port),
+			      .th_dport = htons(segment.destination_port),
+			      .th_seq = htonl(segment.sequence),
+			      .th_off = sizeof(tcp) / 4,
+			      .th_flags = segment.flags,
+			      .th_win = htons(UINT16_MAX) };
+
+	return wrap(source, destination, IPPROTO_TCP, &tcp, sizeof(tcp), &tcp.th_sum);
+}
+
+struct packet packet_of_echo(const struct ip_address *source, const struct ip_address *destination,
+			     uint32_t token)
+{
+	const bool ipv4 = address_is_ipv4(destination);
+	struct echo echo = { .type = ipv4 ? ICMP_ECHO : ICMP6_ECHO_REQUEST,
+			     .id = htons(ECHO_ID),
+			     .token = token };
+
+	return wrap(source, destination, ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6, &echo, sizeof(echo),
+		    &echo.checksum);
+}
+
+/* For a packet that the filter of wire.c let through: TCP, or an echo reply, behind a plain header.
+ */
+bool packet_read_answer(const uint8_t *bytes, size_t size, struct answer *answer)
+{
+	const bool ipv4 = size && bytes[0] >> 4 == 4;
+	const size_t offset = ipv4 ? sizeof(struct iphdr) : sizeof(struct ip6_hdr);
+	struct tcphdr tcp;
+	struct echo echo;
+
+	if (size < offset + sizeof(echo))
+		return false;
+	*answer = (struct answer){
+		.source = ipv4 ? address_from_bytes(AF_INET, bytes + offsetof(struct iphdr, saddr))
+			       : address_from_bytes(AF_INET6,
+						    bytes + offsetof(struct ip6_hdr, ip6_src)),
+	};
+	if (bytes[ipv4 ? offsetof(struct iphdr, protocol) : offsetof(struct ip6_hdr, ip6_nxt)] !=
+	    IPPROTO_TCP) {
+		memcpy(&echo, bytes + offset, sizeof(echo));
+		answer->token = echo.token;
+		return true;
+	}
+	if (size < offset + sizeof(tcp))
+		return false;
+	memcpy(&tcp, bytes + offset, sizeof(tcp));
+	answer->token = ntohl(tcp.th_ack) - 1;
+	answer->refused = tcp.th_flags & TH_RST;
+	return tcp.th_flags & TH_ACK && tcp.th_flags & (TH_SYN | TH_RST);
+}

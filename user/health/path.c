@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The probe of the real path: a packet from this host to the service address, sent through one
+ * backend. For a TCP service it is a SYN, whose handshake is then reset; for UDP, an echo request.
+ */
+#include <netinet/tcp.h>
+#include <stdio.h>
+
+#include "config/settings.h"
+#include "health/internal.h"
+
+static uint16_t port_to_ask(const struct service *service)
+{
+	const uint16_t port = service->check.port;
+
+	return port >= service->ports.first && port <= service->ports.last ? port
+									   : service->ports.first;
+}
+
+/* On a port that may rightly be closed, a reset proves the path as well. */
+static bool must_accept(const struct service *service)
+{
+	return service->check.type != CHECK_ICMP && (service->ports.first == service->ports.last ||
+						     service->check.port == port_to_ask(service));
+}
+
+static int send_packet(struct watch *watch, struct packet packet, struct error *error)
+{
+	const struct health_owner *owner = &watch->probe->health->owner;
+
+	return owner->path_send(owner->context, watch->id, packet.bytes, packet.size, error);
+}
+
+static int send_segment(struct watch *watch, uint8_t flags, struct error *error)
+{
+	const struct ip_address *peer = &watch->question.peer;
+	const int port = wire_hold_port(watch->probe->health, peer, error);
+	const struct segment segment = { port, port_to_ask(watch->service),
+					 watch->question.token + (flags == TH_RST), flags };
+
+	return port < 0 ? -1
+			: send_packet(watch, packet_of_segment(&watch->source, peer, segment),
+				      error);
+}
+
+/* The backend has answered at its own address, and nothing is known against it. */
+static void pass_untried(struct watch *watch, struct error *cause)
+{
+	fail_within(cause, "the real path is not probed");
+	watch_count(watch, OUTCOME_PASSED, cause->text);
+}
+
+static void on_answer(struct question *question, bool refused)
+{
+	struct watch *watch = CONTAINER_OF(question, struct watch, question);
+	const uint16_t port = port_to_ask(watch->service);
+	struct error reason;
+
+	if (watch->service->protocol == PROTOCOL_TCP && !refused)
+		send_segment(watch, TH_RST, &reason);
+	if (!evtimer_pending(watch->patience, NULL))
+		return;
+	event_del(watch->patience);
+	if (refused && must_accept(watch->service)) {
+		fail(&reason,
+		     "it refuses connections to the service address %s; have the server listen "
+		     "there too",
+		     endpoint_text(&question->peer, (struct port_range){ port, port }).text);
+		watch_count(watch, OUTCOME_FAILED, reason.text);
+	} else {
+		watch_count(watch, OUTCOME_PASSED,
+			    "it answers at its own address and at the service's");
+	}
+}
+
+static void on_silence(int fd, short what, void *context)
+{
+	struct watch *watch = context;
+	const enum mode mode = watch->service->mode;
+	struct error reason;
+
+	(void)fd, (void)what;
+	if (wire_losses(watch->probe->health) != watch->question.losses) {
+		fail(&reason, "this host is losing probes");
+		pass_untried(watch, &reason);
+		return;
+	}
+	fail(&reason,
+	     "it does not answer at the service address %s by %s: it lacks that address%s, or its "
+	     "rp_filter drops the packet",
+	     address_text(&watch->question.peer).text, mode_name(mode),
+	     mode_is_tunnel(mode) ? " or the decapsulator" : "");
+	watch_count(watch, OUTCOME_FAILED, reason.text);
+}
+
+static int ask(struct watch *watch, struct error *error)
+{
+	const struct health_owner *owner = &watch->probe->health->owner;
+	const struct question *question = &watch->question;
+
+	if (owner->path_source(owner->context, watch->id, &watch->source, error))
+		return -1;
+	if (watch->service->protocol == PROTOCOL_TCP)
+		return send_segment(watch, TH_SYN, error);
+	return send_packet(watch, packet_of_echo(&watch->source, &question->peer, question->token),
+			   error);
+}
+
+/*
+ * A watch keeps its token. Should a reset be lost, the backend then takes the next SYN for a
+ * repeat of the last and answers it, where it would ignore one with another sequence number.
+ */
+void path_start(struct watch *watch)
+{
+	struct health *health = watch->probe->health;
+	const struct timeval patience = timeval_of(watch->service->check.timeout * UINT64_C(1000));
+	struct error error;
+
+	if (!watch->patience) {
+		watch->patience = evtimer_new(health->base, on_silence, watch);
+		watch->question =
+			(struct question){ .peer = watch->service->address, .answered = on_answer };
+	}
+	if (evtimer_pending(watch->patience, NULL))
+		return;
+	wire_enrol(health, &watch->question);
+	if (ask(watch, &error))
+		pass_untried(watch, &error);
+	else
+		event_add(watch->patience, &patience);
+}
+
+void path_stop(struct watch *watch)
+{
+	if (!watch->patience)
+		return;
+	wire_forget(watch->probe->health, &watch->question);
+	event_free(watch->patience);
+	watch->patience = NULL;
+}

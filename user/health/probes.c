@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+/* The probes: one for each question that is asked of an address, at its own moment in the interval.
+ */
+#include <errno.h>
+#include <search.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <xxhash.h>
+
+#include "base/memory.h"
+#include "config/check.h"
+#include "config/settings.h"
+#include "health/internal.h"
+
+/* Between the first runs of probes that are new together. */
+enum { NEWCOMER_SPACING_US = 100 };
+
+struct timeval timeval_of(uint64_t microseconds)
+{
+	return (struct timeval){ (time_t)(microseconds / 1000000),
+				 (suseconds_t)(microseconds % 1000000) };
+}
+
+static void wake_in(struct probe *probe, uint64_t microseconds)
+{
+	const struct timeval delay = timeval_of(microseconds);
+
+	event_add(probe->timer, &delay);
+}
+
+static void schedule(struct probe *probe)
+{
+	const uint64_t interval = probe->check->interval * UINT64_C(1000);
+	const uint64_t phase = XXH3_64bits(&probe->key, sizeof(probe->key)) % interval;
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	wake_in(probe, interval - (now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000 + phase) %
+					  interval);
+}
+
+void probe_hurry(struct probe *probe)
+{
+	if (!probe->running)
+		wake_in(probe, (uint64_t)probe->health->newcomers++ * NEWCOMER_SPACING_US);
+}
+
+static void stop(struct probe *probe)
+{
+	sockets_stop(probe);
+	web_stop(probe);
+	wire_forget(probe->health, &probe->echo);
+	probe->health->running -= probe->running;
+	probe->running = false;
+}
+
+void probe_finish(struct probe *probe, enum outcome outcome, const char *format, ...)
+{
+	const struct setting *types = settings_find(&check_settings, "type");
+	char reason[HEALTH_REASON_SIZE];
+	const int length = probe->port ? sprintf(reason, "%s port %u: ", types->words[probe->type],
+						 probe->port)
+				       : sprintf(reason, "%s: ", types->words[probe->type]);
+	struct watch *watch;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason + length, sizeof(reason) - length, format, arguments);
+	va_end(arguments);
+	stop(probe);
+	schedule(probe);
+	LIST_FOREACH(watch, &probe->watches, link)
+		watch_hear_probe(watch, outcome, reason);
+}
+
+void probe_fail_by_errno(struct probe *probe, int number)
+{
+	const bool ours = number == EMFILE || number == ENFILE || number == ENOMEM ||
+			  number == ENOBUFS || number == EADDRNOTAVAIL || number == EAGAIN ||
+			  number == EAFNOSUPPORT || number == EPERM;
+
+	probe_finish(probe, ours ? OUTCOME_UNABLE : OUTCOME_FAILED, "%s", strerror(number));
+}
+
+static void on_echo(struct question *question, bool refused)
+{
+	(void)refused;
+	probe_finish(CONTAINER_OF(question, struct probe, echo), OUTCOME_PASSED, "answered");
+}
+
+static void start_echo(struct probe *probe)
+{
+	probe->echo = (struct question){ .peer = probe->key.address, .answered = on_echo };
+	wire_enrol(probe->health, &probe->echo);
+	if (wire_send_echo(probe->health, &probe->echo))
+		probe_fail_by_errno(probe, errno);
+}
+
+static void start(struct probe *probe)
+{
+	probe->running = true;
+	wake_in(probe, probe->check->timeout * UINT64_C(1000));
+	if (++probe->health->running > probe->health->most_running)
+		probe_fail_by_errno(probe, EMFILE);
+	else if (probe->type == CHECK_ICMP)
+		start_echo(probe);
+	else if (probe->type == CHECK_HTTP || probe->type == CHECK_HTTPS)
+		web_start(probe);
+	else
+		sockets_start(probe);
+}
+
+static void on_timer(int fd, short what, void *context)
+{
+	struct probe *probe = context;
+
+	(void)fd, (void)what;
+	if (!probe->running)
+		start(probe);
+	else if (probe->type == CHECK_ICMP && wire_losses(probe->health) != probe->echo.losses)
+		probe_fail_by_errno(probe, ENOBUFS);
+	else
+		probe_finish(probe, OUTCOME_FAILED, "no answer within %u ms",
+			     probe->check->timeout);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct probe_key));
+}
+
+/* Of all that shapes a probe but its port. How outcomes are counted is each watch's own affair. */
+static uint64_t digest_check(const struct service *service)
+{
+	struct service plain = { .check = service->check };
+	uint64_t digest = 0;
+
+	plain.check.type = check_type_of(service);
+	plain.check.port = 0;
+	plain.check.rise = plain.check.fall = 0;
+	plain.check.real_path = false;
+	SETTINGS_FOREACH(setting, &check_settings)
+		digest = XXH3_64bits_withSeed((char *)&plain + setting->offset, setting->size,
+					      digest);
+	return digest;
+}
+
+/* Makes one if there is none. */
+struct probe *probe_find(struct health *health, const struct service *service,
+			 const struct backend *backend)
+{
+	if (health->digested != service)
+		health->digest = digest_check(service);
+	health->digested = service;
+
+	const uint16_t port = check_port_of(service, backend);
+	const struct probe_key key = { backend->address, health->digest + port };
+	struct probe **found = tfind(&key, &health->probes, compare_keys);
+	struct probe *probe = found ? *found : memory_zeroed(1, sizeof(*probe));
+
+	probe->check = &service->check;
+	if (found)
+		return probe;
+	probe->key = key;
+	probe->health = health;
+	probe->type = check_type_of(service);
+	probe->port = port;
+	probe->timer = evtimer_new(health->base, on_timer, probe);
+	tsearch(probe, &health->probes, compare_keys);
+	schedule(probe);
+	return probe;
+}
+
+void probe_free(struct probe *probe)
+{
+	stop(probe);
+	tdelete(probe, &probe->health->probes, compare_keys);
+	event_free(probe->timer);
+	free(probe);
+}

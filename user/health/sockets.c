@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+/* The `tcp` and `udp` probes, on ordinary sockets. */
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "config/check.h"
+#include "health/internal.h"
+
+union socket_address socket_address_of(const struct ip_address *address, uint16_t port)
+{
+	union socket_address result = { .ipv6 = { .sin6_family = address_family(address),
+						  .sin6_port = htons(port) } };
+
+	memcpy(address_is_ipv4(address) ? (void *)&result.ipv4.sin_addr : &result.ipv6.sin6_addr,
+	       address_bytes(address), address_size(address));
+	return result;
+}
+
+static void on_connected(int fd, short what, void *probe)
+{
+	/* A reset leaves no socket in TIME-WAIT, where thousands a second would pile up. */
+	const struct linger reset = { .l_onoff = true };
+	int failure = 0;
+
+	(void)what;
+	getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof(failure) });
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+	if (failure)
+		probe_fail_by_errno(probe, failure);
+	else
+		probe_finish(probe, OUTCOME_PASSED, "connected");
+}
+
+static void on_datagram(int fd, short what, void *context)
+{
+	struct probe *probe = context;
+	const struct check_bytes expected = check_unescape(probe->check->expect);
+	char answer[UINT16_MAX];
+	const ssize_t size = recv(fd, answer, sizeof(answer), 0);
+
+	(void)what;
+	if (size < 0)
+		probe_fail_by_errno(probe, errno);
+	else if (memmem(answer, size, expected.bytes, expected.size))
+		probe_finish(probe, OUTCOME_PASSED, "answered");
+	else
+		probe_finish(probe, OUTCOME_FAILED, "the answer lacks '%s'", probe->check->expect);
+}
+
+void sockets_start(struct probe *probe)
+{
+	const union socket_address to = socket_address_of(&probe->key.address, probe->port);
+	const struct check_bytes datagram = check_unescape(probe->check->send);
+	const bool tcp = probe->type == CHECK_TCP;
+	const int fd = socket(to.any.sa_family,
+			      (tcp ? SOCK_STREAM : SOCK_DGRAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd >= 0)
+		probe->socket = event_new(probe->health->base, fd, tcp ? EV_WRITE : EV_READ,
+					  tcp ? on_connected : on_datagram, probe);
+	if (fd < 0 || (connect(fd, &to.any, sizeof(to)) && errno != EINPROGRESS) ||
+	    (!tcp && send(fd, datagram.bytes, datagram.size, 0) < 0))
+		probe_fail_by_errno(probe, errno);
+	else
+		event_add(probe->socket, NULL);
+}
+
+void sockets_stop(struct probe *probe)
+{
+	if (!probe->socket)
+		return;
+
+	const int fd = event_get_fd(probe->socket);
+
+	event_free(probe->socket);
+	probe->socket = NULL;
+	close(fd);
+}

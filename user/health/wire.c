@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Matches answers to the packets that probes make by hand. They are read from packet sockets, on
+ * any interface and ahead of routing and the firewall: an answer from a service address is one
+ * that the kernel drops as forged if this host holds the address too, or under rp_filter.
+ */
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/if_packet.h>
+#include <net/ethernet.h>
+#include <netinet/icmp6.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+#include <netinet/ip_icmp.h>
+#include <search.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "health/internal.h"
+
+enum { BUFFER_BYTES = 16 << 20, DRAIN_LIMIT = 32768 };
+
+static int attach_filter(int fd, struct sock_filter *code, uint16_t length)
+{
+	const struct sock_fprog filter = { length, code };
+
+	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
+}
+
+static int deafen(int fd)
+{
+	return attach_filter(fd, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0), 1);
+}
+
+/* Lets through TCP for our port, and replies to our echoes. */
+static int filter_answers(int fd, bool ipv6, uint16_t port)
+{
+	const uint32_t payload = ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr);
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, ipv6 ? offsetof(struct ip6_hdr, ip6_nxt)
+							: offsetof(struct iphdr, protocol)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_TCP, 0, 2),
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, payload + sizeof(port)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, port, 5, 6),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP, 0, 5),
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, payload),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ipv6 ? ICMP6_ECHO_REPLY : ICMP_ECHOREPLY, 0, 3),
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, payload + offsetof(struct icmphdr, un.echo.id)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ECHO_ID, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, sizeof(((struct packet *)NULL)->bytes)),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+	};
+
+	return attach_filter(fd, code, ARRAY_SIZE(code));
+}
+
+static int compare_tokens(const void *a, const void *b)
+{
+	const uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+static void on_answers(int fd, short what, void *context)
+{
+	struct health *health = context;
+	struct packet packet;
+	struct answer answer;
+	ssize_t size;
+
+	(void)what;
+	for (int i = 0;
+	     i < DRAIN_LIMIT && (size = recv(fd, packet.bytes, sizeof(packet.bytes), 0)) >= 0;
+	     i++) {
+		struct question **found =
+			packet_read_answer(packet.bytes, size, &answer)
+				? tfind(&answer.token, &health->questions, compare_tokens)
+				: NULL;
+
+		if (found && address_equal(&(*found)->peer, &answer.source))
+			(*found)->answered(*found, answer.refused);
+	}
+}
+
+static int open_family(struct health *health, bool ipv6)
+{
+	const struct sockaddr_ll any = { .sll_family = AF_PACKET,
+					 .sll_protocol = htons(ipv6 ? ETH_P_IPV6 : ETH_P_IP) };
+	const int flags = SOCK_NONBLOCK | SOCK_CLOEXEC, bytes = BUFFER_BYTES;
+	const int fd = socket(AF_PACKET, SOCK_DGRAM | flags, 0);
+	struct wire *wire = &health->wires[ipv6];
+
+	if (fd < 0)
+		return -1;
+	wire->answers = event_new(health->base, fd, EV_READ | EV_PERSIST, on_answers, health);
+	if (filter_answers(fd, ipv6, 0) ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof(bytes)) ||
+	    bind(fd, (const struct sockaddr *)&any, sizeof(any)) || event_add(wire->answers, NULL))
+		return -1;
+	wire->echoes = socket(ipv6 ? AF_INET6 : AF_INET, SOCK_RAW | flags,
+			      ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP);
+	if (wire->echoes < 0)
+		return errno == EAFNOSUPPORT ? 0 : -1;
+	return deafen(wire->echoes) ||
+	       setsockopt(wire->echoes, SOL_SOCKET, SO_SNDBUFFORCE, &bytes, sizeof(bytes));
+}
+
+int wire_open(struct health *health, struct error *error)
+{
+	health->wires[0] = health->wires[1] = (struct wire){ .echoes = -1, .port_holder = -1 };
+	if (open_family(health, false) || open_family(health, true))
+		return fail(error, "cannot open the sockets for health checks: %m; run as root");
+	return 0;
+}
+
+void wire_close(struct health *health)
+{
+	for (const struct wire *wire = health->wires; wire < health->wires + 2; wire++) {
+		const int fds[] = { wire->answers ? event_get_fd(wire->answers) : -1, wire->echoes,
+				    wire->port_holder };
+
+		if (wire->answers)
+			event_free(wire->answers);
+		for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+			if (fds[i] >= 0)
+				close(fds[i]);
+	}
+}
+
+/* Changes whenever this host loses a question or an answer, so that a silence proves nothing. */
+uint32_t wire_losses(struct health *health)
+{
+	for (const struct wire *wire = health->wires; wire < health->wires + 2; wire++) {
+		struct tpacket_stats news = { 0 };
+
+		getsockopt(event_get_fd(wire->answers), SOL_PACKET, PACKET_STATISTICS, &news,
+			   &(socklen_t){ sizeof(news) });
+		health->answers_dropped += news.tp_drops;
+	}
+	return health->answers_dropped + health->owner.path_losses(health->owner.context);
+}
+
+/* Call before each sending. The token is random, so that only who saw the question can answer. */
+void wire_enrol(struct health *health, struct question *question)
+{
+	while (!question->token) {
+		uint32_t token = 0;
+
+		if (getrandom(&token, sizeof(token), 0) == sizeof(token) && token &&
+		    !tfind(&token, &health->questions, compare_tokens)) {
+			question->token = token;
+			tsearch(question, &health->questions, compare_tokens);
+		}
+	}
+	question->losses = wire_losses(health);
+}
+
+void wire_forget(struct health *health, struct question *question)
+{
+	if (question->token)
+		tdelete(question, &health->questions, compare_tokens);
+	question->token = 0;
+}
+
+/*
+ * Returns the TCP port to ask from. A listener that drops every packet holds it, since the kernel
+ * would answer for a closed port with a reset, and route that to the service like any client's.
+ */
+int wire_hold_port(struct health *health, const struct ip_address *peer, struct error *error)
+{
+	const bool ipv6 = !address_is_ipv4(peer);
+	struct wire *wire = &health->wires[ipv6];
+	union socket_address own = { 0 };
+	int fd;
+
+	if (wire->port)
+		return wire->port;
+	fd = socket(address_family(peer), SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || deafen(fd) || listen(fd, 0) ||
+	    getsockname(fd, &own.any, &(socklen_t){ sizeof(own) }) ||
+	    filter_answers(event_get_fd(wire->answers), ipv6, ntohs(own.ipv4.sin_port))) {
+		fail(error, "cannot reserve a port: %m");
+		if (fd >= 0)
+			close(fd);
+		return -1;
+	}
+	wire->port_holder = fd;
+	wire->port = ntohs(own.ipv4.sin_port);
+	return wire->port;
+}
+
+/* By the kernel's routes, so it writes the IP header, and for IPv6 the checksum. Sets errno. */
+int wire_send_echo(struct health *health, const struct question *question)
+{
+	const struct ip_address *peer = &question->peer;
+	const union socket_address to = socket_address_of(peer, 0);
+	const struct packet packet = packet_of_echo(peer, peer, question->token);
+
+	return sendto(health->wires[!address_is_ipv4(peer)].echoes,
+		      packet.bytes + packet.size - ECHO_BYTES, ECHO_BYTES, 0, &to.any,
+		      sizeof(to)) < 0
+		       ? -1
+		       : 0;
+}
