@@ -28,7 +28,6 @@ TUNNEL_MTU=1332
 	assert_some kernel_count backend1 Icmp6InPktTooBigs
 }
 
-# bats test_tags=vm
 @test "mtu: the gateway's own link to the backends is narrow" {
 	lab_up --backends 1
 	narrow_link back backend1 BACKEND_NET $TUNNEL_MTU

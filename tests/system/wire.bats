@@ -80,7 +80,6 @@ answers_ping() {
 	assert_regex "$(<"$LAB_DIR/ping")" "1008 bytes from $ADDRESS: icmp_seq=1 [^(]*"$'\n\n'
 }
 
-# bats test_tags=vm
 @test "wire: the service address answers ping by itself" {
 	lab_up --backends 1
 	serve
