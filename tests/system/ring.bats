@@ -88,7 +88,7 @@ lookups() {
 	assert_json "$(ringlb lookup web "$open" --json)" '.backend == "backend1"'
 	release held
 
-	ringlb service add range "${SERVICE[4]}:6000-7999" --mode dsr
+	ringlb service add range "${SERVICE[4]}:6000-7999" --mode dsr --check none
 	assert_json "$(ringlb lookup range "$CLIENT:9" --port 6001 --json)" '.server | endswith(":6001")'
 	while IFS='|' read -r text arguments; do
 		read -ra words <<<"$arguments"
