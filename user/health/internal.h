@@ -37,6 +37,7 @@ struct probe {
 	uint16_t port;
 	LIST_HEAD(, watch) watches;
 	struct event *timer; /* for the next run, or for the end of this one */
+	uint64_t next_turn;  /* in microseconds of the monotonic clock */
 	bool running;
 	/* Of a run, by type. */
 	struct event *socket;

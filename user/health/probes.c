@@ -15,8 +15,10 @@
 #include "config/settings.h"
 #include "health/internal.h"
 
-/* Between the first runs of probes that are new together. */
-enum { NEWCOMER_SPACING_US = 100 };
+enum {
+	NEWCOMER_SPACING_US = 100, /* between the first runs of probes that are new together */
+	TIMER_SLACK_US = 20000,	   /* libevent's clock is coarse, so a timer may fire early */
+};
 
 struct timeval timeval_of(uint64_t microseconds)
 {
@@ -31,15 +33,29 @@ static void wake_in(struct probe *probe, uint64_t microseconds)
 	event_add(probe->timer, &delay);
 }
 
-static void schedule(struct probe *probe)
+static uint64_t clock_microseconds(void)
 {
-	const uint64_t interval = probe->check->interval * UINT64_C(1000);
-	const uint64_t phase = XXH3_64bits(&probe->key, sizeof(probe->key)) % interval;
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	wake_in(probe, interval - (now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000 + phase) %
-					  interval);
+	return now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000;
+}
+
+/* Finds the probe's next moment, counting one that is all but here as taken. */
+static void take_turn(struct probe *probe)
+{
+	const uint64_t interval = probe->check->interval * UINT64_C(1000);
+	const uint64_t phase = XXH3_64bits(&probe->key, sizeof(probe->key)) % interval;
+	const uint64_t now = clock_microseconds() + TIMER_SLACK_US;
+
+	probe->next_turn = now + interval - (now + phase) % interval;
+}
+
+static void schedule(struct probe *probe)
+{
+	const uint64_t now = clock_microseconds();
+
+	wake_in(probe, probe->next_turn > now ? probe->next_turn - now : 0);
 }
 
 void probe_hurry(struct probe *probe)
@@ -102,6 +118,7 @@ static void start_echo(struct probe *probe)
 static void start(struct probe *probe)
 {
 	probe->running = true;
+	take_turn(probe);
 	wake_in(probe, probe->check->timeout * UINT64_C(1000));
 	if (++probe->health->running > probe->health->most_running)
 		probe_fail_by_errno(probe, EMFILE);
@@ -170,6 +187,7 @@ struct probe *probe_find(struct health *health, const struct service *service,
 	probe->port = port;
 	probe->timer = evtimer_new(health->base, on_timer, probe);
 	tsearch(probe, &health->probes, compare_keys);
+	take_turn(probe);
 	schedule(probe);
 	return probe;
 }
