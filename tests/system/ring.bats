@@ -50,7 +50,7 @@ lookups() {
 	on_first=$(backend_status web backend1 flows)
 	run -0 ringlb backend remove web backend1 --force --dry-run
 	assert_line --regexp '^web at 192.0.2.10:7000: 3[23]\...% of the key space would move$'
-	assert_line --regexp '^ +1[67]\....%  backend1 -> backend2$'
+	assert_line --regexp '^ +1[67]\...%  backend1 -> backend2$'
 	assert_line --regexp '^  backend1 +3[23]\...% +0\.00%$'
 	assert_line --partial "$((200 - on_first)) would stay put, 0 of them in the keys that move; $on_first would be cut"
 

@@ -43,11 +43,11 @@ static void print_moves(const json_t *comparison)
 	for (size_t i = 0; i < json_array_size(moves) && i < LINES_SHOWN; i++) {
 		const json_t *move = json_array_get(moves, i);
 
-		printf("  %7.3f%%  %s -> %s\n", percent(move, "share"), party(move, "from"),
+		printf("  %#7.4g%%  %s -> %s\n", percent(move, "share"), party(move, "from"),
 		       party(move, "to"));
 	}
 	if (count > LINES_SHOWN)
-		printf("  and %lld smaller moves\n", count - LINES_SHOWN);
+		printf("  and %lld more\n", count - LINES_SHOWN);
 }
 
 static double share_change(const json_t *backend)

@@ -117,7 +117,7 @@ static void draw_centre(FILE *out, const json_t *ring)
 	write_text(out, json_get_text(ring, "balance"), SIZE_MAX);
 	fputs("</text>\n", out);
 	if (json_get_number(ring, "changed_at"))
-		fprintf(out, "<text y='34'>the last change moved %.1f%%</text>\n",
+		fprintf(out, "<text y='34'>the last change moved %.2f%%</text>\n",
 			100 * json_get_real(ring, "moved"));
 	fputs("</g>\n", out);
 }
@@ -134,9 +134,9 @@ static void draw_row(FILE *out, const json_t *backend, size_t row, double larges
 		share > 0 ? BAR_WIDTH * share / largest : 0);
 	fprintf(out, "<text x='22' y='%zu'>", y);
 	write_text(out, json_get_text(backend, "name"), NAME_LENGTH);
-	fprintf(out, "</text><text x='190' y='%zu' text-anchor='end' fill='#59636e'>%.1f%%</text>",
+	fprintf(out, "</text><text x='186' y='%zu' text-anchor='end' fill='#59636e'>%.2f%%</text>",
 		y, 100 * json_get_real(backend, "share_before"));
-	fprintf(out, "<text x='242' y='%zu' text-anchor='end'>%.1f%%</text>\n", y, 100 * share);
+	fprintf(out, "<text x='244' y='%zu' text-anchor='end'>%.2f%%</text>\n", y, 100 * share);
 	json_decref(index);
 }
 
@@ -152,8 +152,8 @@ static void draw_legend(FILE *out, const json_t *ring)
 		largest = fmax(largest, json_get_real(json_array_get(backends, i), "share"));
 	fprintf(out, "<g font-size='13' transform='translate(%d %zu)'>\n", LEGEND_X,
 		CENTRE - notes_y / 2 - ROW_HEIGHT / 2);
-	fputs("<g text-anchor='end' fill='#59636e'><text x='190'>before</text>"
-	      "<text x='242'>now</text></g>\n",
+	fputs("<g text-anchor='end' fill='#59636e'><text x='186'>before</text>"
+	      "<text x='244'>now</text></g>\n",
 	      out);
 	for (size_t i = 0; i < rows; i++)
 		draw_row(out, json_array_get(backends, i), i, largest);
