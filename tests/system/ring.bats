@@ -69,6 +69,16 @@ lookups() {
 	release held
 }
 
+@test "ring: a dry run knows of backups, and of backends that are down" {
+	start 3 1 2 -- --check tcp
+	add_backend web 4 3 --backup
+	wait_until backend_is web backend3 health up
+	lab_stop backend2
+	wait_until backend_is web backend2 health down
+	foresee backend drain web backend1
+	assert_json "$output" '.moves == [{from: "backend1", to: "backend3", share: 1}]'
+}
+
 @test "ring: lookup tells a new connection from an open one" {
 	start 2 1
 	hold held "${SERVICE[4]}" --count 1

@@ -10,7 +10,8 @@ setup() {
 		services:
 		- {name: web, address: 192.0.2.10, port: 80, balance: off, vnodes: 1, backends: [
 		    {name: a, address: 203.0.113.11}, {name: b, address: 203.0.113.12},
-		    {name: c, address: 203.0.113.13}, {name: d, address: 203.0.113.14, drain: true}]}
+		    {name: c, address: 203.0.113.13}, {name: d, address: 203.0.113.14, drain: true},
+		    {name: e, address: 203.0.113.15, backup: true}]}
 		- {name: dns, address: '2001:db8::10', port: 53, protocol: udp, backends: [
 		    {address: '2001:db8:2::11'}]}
 	END
@@ -66,6 +67,7 @@ capture() {
 	assert_json "$(simulate pool.yaml web --leave 203.0.113.12 --vnodes 1,256 --json)" \
 		'.backends_before == 3 and .backends_after == 2 and .balance == "off" and
 		 [.placements[:2][] | .vnodes, .heirs] == [1, 1, 256, 2]'
+	assert_json "$(simulate pool.yaml web --leave a,b,c --json)" '.backends_after == 1'
 }
 
 @test "simulate: every format and link type of a capture gives the same flows" {
@@ -105,6 +107,8 @@ capture() {
 	refuses "absent: No such file" --pcap absent
 	refuses "not both" --pcap whole --keys 5
 	refuses "not both" pool.yaml web --backends 3
+	sed 's/address: 203.0.113.11/address: pool.example/' pool.yaml >names.yaml
+	refuses "pool.example is a DNS name" names.yaml web
 	refuses "has 2 services; name one" pool.yaml
 	refuses "did you mean 'backend1'" --backends 1 --leave backnd1
 	refuses "no backend with weight after the change" --backends a --leave a

@@ -131,14 +131,20 @@ static int load_pool(struct scenario *scenario, const struct invocation *invocat
 	return scenario->service ? 0 : -1;
 }
 
+/* Backups serve only when nobody else does. */
 static int note_weights(const struct service *service, uint32_t *weights, const char *when,
 			struct error *error)
 {
 	uint32_t total = 0;
 
-	for (size_t i = 0; i < service->backend_count; i++) {
-		weights[i] = service->backends[i].drain ? 0 : service->backends[i].weight;
-		total += weights[i];
+	for (int backups = 0; backups <= 1 && !total; backups++) {
+		for (size_t i = 0; i < service->backend_count; i++) {
+			const struct backend *backend = &service->backends[i];
+
+			weights[i] =
+				!backend->drain && backend->backup == backups ? backend->weight : 0;
+			total += weights[i];
+		}
 	}
 	return total ? 0 : fail(error, "the pool has no backend with weight%s", when);
 }
