@@ -90,6 +90,18 @@ load health
 	assert_json "$(probe held)" ".broken == $doomed and .broken > 0"
 }
 
+@test "a down backend is no previous owner: packets without a record go to its successor" {
+	lab_up --backends 2
+	lab_start_daemon
+	add_service web 4 dsr 1 -- "${QUICK[@]}" --stateless
+	add_backend web 4 2
+	refuse_probes 1
+	await_health web down 1
+	flood "${SERVICE[4]}" --kind ack --count 200
+	wait_until backend_is web backend2 packets 200
+	assert_equal "$(backend_status web backend1 packets)" 0
+}
+
 @test "a down backend's UDP flows move at once, but not when all are down" {
 	lab_up --backends 2
 	lab_start_daemon

@@ -156,6 +156,16 @@ paths_answer() {
 	assert_equal "$(event_count flows_recorded) $(drop_count)" '0 0'
 }
 
+@test "two backends that are one host both pass the real path" {
+	lab_up --backends 1
+	lab_start_daemon
+	ringlb service add web "${SERVICE[4]}:$ECHO_PORT" --mode ipip --check-interval 1h --check none
+	add_backend web 4 1
+	ringlb backend add web "${BACKEND_NET[6]}11" --name backend2
+	ringlb service set web --check tcp --check-timeout 2s
+	await_health web up 1 2
+}
+
 @test "a backend without the decapsulator, or whose server skips the service address, is down" {
 	lab_up --backends 1
 	lab_start_daemon

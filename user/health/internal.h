@@ -57,6 +57,7 @@ struct watch {
 	struct question question;
 	struct ip_address source;
 	struct event *patience;
+	bool last_attempt;
 };
 
 /* The sockets of one address family. */

@@ -73,26 +73,6 @@ static void on_answer(struct question *question, bool refused)
 	}
 }
 
-static void on_silence(int fd, short what, void *context)
-{
-	struct watch *watch = context;
-	const enum mode mode = watch->service->mode;
-	struct error reason;
-
-	(void)fd, (void)what;
-	if (wire_losses(watch->probe->health) != watch->question.losses) {
-		fail(&reason, "this host is losing probes");
-		pass_untried(watch, &reason);
-		return;
-	}
-	fail(&reason,
-	     "it does not answer at the service address %s by %s: it lacks that address%s, or its "
-	     "rp_filter drops the packet",
-	     address_text(&watch->question.peer).text, mode_name(mode),
-	     mode_is_tunnel(mode) ? " or the decapsulator" : "");
-	watch_count(watch, OUTCOME_FAILED, reason.text);
-}
-
 static int ask(struct watch *watch, struct error *error)
 {
 	const struct health_owner *owner = &watch->probe->health->owner;
@@ -106,6 +86,45 @@ static int ask(struct watch *watch, struct error *error)
 			   error);
 }
 
+/* A packet goes twice within the timeout: two backends that are one host take only one SYN at a
+ * time. */
+static void attempt(struct watch *watch, bool last)
+{
+	const struct timeval patience =
+		timeval_of(watch->service->check.timeout * UINT64_C(1000) / 2);
+	struct error error;
+
+	watch->last_attempt = last;
+	if (ask(watch, &error))
+		pass_untried(watch, &error);
+	else
+		event_add(watch->patience, &patience);
+}
+
+static void on_silence(int fd, short what, void *context)
+{
+	struct watch *watch = context;
+	const enum mode mode = watch->service->mode;
+	struct error reason;
+
+	(void)fd, (void)what;
+	if (!watch->last_attempt) {
+		attempt(watch, true);
+		return;
+	}
+	if (wire_losses(watch->probe->health) != watch->question.losses) {
+		fail(&reason, "this host is losing probes");
+		pass_untried(watch, &reason);
+		return;
+	}
+	fail(&reason,
+	     "it does not answer at the service address %s by %s: it lacks that address%s, or its "
+	     "rp_filter drops the packet",
+	     address_text(&watch->question.peer).text, mode_name(mode),
+	     mode_is_tunnel(mode) ? " or the decapsulator" : "");
+	watch_count(watch, OUTCOME_FAILED, reason.text);
+}
+
 /*
  * A watch keeps its token. Should a reset be lost, the backend then takes the next SYN for a
  * repeat of the last and answers it, where it would ignore one with another sequence number.
@@ -113,8 +132,6 @@ static int ask(struct watch *watch, struct error *error)
 void path_start(struct watch *watch)
 {
 	struct health *health = watch->probe->health;
-	const struct timeval patience = timeval_of(watch->service->check.timeout * UINT64_C(1000));
-	struct error error;
 
 	if (!watch->patience) {
 		watch->patience = evtimer_new(health->base, on_silence, watch);
@@ -124,10 +141,7 @@ void path_start(struct watch *watch)
 	if (evtimer_pending(watch->patience, NULL))
 		return;
 	wire_enrol(health, &watch->question);
-	if (ask(watch, &error))
-		pass_untried(watch, &error);
-	else
-		event_add(watch->patience, &patience);
+	attempt(watch, false);
 }
 
 void path_stop(struct watch *watch)
