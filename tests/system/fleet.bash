@@ -45,7 +45,9 @@ balancer_has_settled() {
 balancer_start() {
 	local host=balancer$1
 
-	on "$1" lab_spawn "$host" "$host" "$RINGLB" run --interface eth0 \
+	# shellcheck disable=SC2016
+	on "$1" lab_spawn "$host" "$host" unshare --uts sh -c 'hostname "$0" && exec "$@"' "$host" \
+		"$RINGLB" run --interface eth0 \
 		--config "$LAB_DIR/$host.yaml" --state-dir "$LAB_DIR/$host" --pin-dir "$LAB_DIR/bpf/$host"
 	wait_until balancer_has_settled "$1"
 	! lab_has_ended "$host" || fail "$(<"$LAB_DIR/$host.log")"
@@ -126,6 +128,6 @@ ecmp_await() {
 }
 
 fleet_teardown() {
-	[[ -n ${BATS_TEST_COMPLETED:-} ]] || tail -n 15 "$LAB_DIR"/{balancer,bird,keepalived}*.log || true
+	[[ -n ${BATS_TEST_COMPLETED:-} ]] || tail -n 15 "$LAB_DIR"/{balancer,bird,keepalived}*.log 2>/dev/null || true
 	common_teardown
 }

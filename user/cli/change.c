@@ -57,9 +57,13 @@ int command_change(const struct invocation *invocation, struct error *error)
 		print_changes(reply);
 		if (!wait)
 			print_draining(json_object_get(reply, "backends"));
+		if (!wait && !invocation->options[OPTION_FORCE] &&
+		    json_array_size(json_object_get(reply, "selection")))
+			puts("note: other balancers have flows of their own; --wait counts them "
+			     "all");
 	}
 	if (wait)
-		result = wait_until_drained(invocation, json_object_get(reply, "backends"), error);
+		result = wait_until_drained(invocation, reply, error);
 	if (!result && invocation->options[OPTION_JSON])
 		print_json(reply);
 	json_decref(reply);

@@ -111,10 +111,11 @@ int command_doctor(const struct invocation *invocation, struct error *error);
 /* Checks the veth peers of the interfaces in a daemon's reply. False if that is not allowed. */
 bool add_peer_findings(pid_t daemon, const json_t *reply, json_t *array, enum finding_level least);
 int command_status(const struct invocation *invocation, struct error *error);
+int command_fleet(const struct invocation *invocation, struct error *error);
 int command_config(const struct invocation *invocation, struct error *error);
 int command_events(const struct invocation *invocation, struct error *error);
 int command_change(const struct invocation *invocation, struct error *error);
-/* wait.c: follows these backends until all are drained, and leaves their last status there. */
-int wait_until_drained(const struct invocation *invocation, json_t *backends, struct error *error);
+/* wait.c: follows a reply's backends until all are drained, and leaves their last status there. */
+int wait_until_drained(const struct invocation *invocation, json_t *reply, struct error *error);
 
 #endif

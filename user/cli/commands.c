@@ -232,6 +232,12 @@ const struct command cli_commands[] = {
 		.example = "backend remove web a --wait",
 	},
 	{
+		.noun = "fleet",
+		.run = command_fleet,
+		.summary = "list the balancers that share this one's etcd, and whether they agree",
+		.example = "fleet",
+	},
+	{
 		.noun = "withdraw",
 		.options = TAKES(DRY_RUN),
 		.request = REQUEST_WITHDRAW,

@@ -252,6 +252,9 @@ static void print_standing(const json_t *status)
 	const struct palette *palette = print_palette();
 	const json_t *routes = json_object_get(status, "routes");
 
+	if (json_object_get(status, "fleet"))
+		printf("fleet: %s; flows and counters are this balancer's alone\n",
+		       json_get_text(status, "fleet"));
 	if (json_get_flag(status, "withdrawn"))
 		printf("%swithdrawn%s: it attracts no traffic until `ringlb announce`\n",
 		       palette->notice, palette->plain);

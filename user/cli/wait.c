@@ -11,13 +11,17 @@
 
 #include "cli/call.h"
 #include "cli/cli.h"
+#include "cli/others.h"
 #include "cli/print.h"
+#include "daemon/cut.h"
 
 enum { POLL_MS = 250, DAEMON_PATIENCE_MS = 60000 };
 
 struct progress {
 	bool quiet, terminal;
 	json_int_t flows, wait; /* as last shown */
+	size_t notes_shown;
+	struct others others;
 };
 
 static bool has_state(const json_t *backend, const char *state)
@@ -72,18 +76,22 @@ static int poll_once(struct call *call, json_t *backends, struct error *error)
 	return 0;
 }
 
-/* Returns after the next poll that a daemon answers. */
-static int poll_patiently(struct call *call, json_t *backends, struct error *error)
+/* Returns after the next poll that a daemon, and in a fleet etcd, answers. */
+static int poll_patiently(struct call *call, json_t *backends, struct others *others,
+			  struct error *error)
 {
 	const struct timespec pause = { .tv_nsec = POLL_MS * 1000000L };
+	const int64_t limit = cut_clock() + DAEMON_PATIENCE_MS;
 
-	for (int waited = 0; waited < DAEMON_PATIENCE_MS; waited += POLL_MS) {
+	do {
 		nanosleep(&pause, NULL);
-		if (!poll_once(call, backends, error))
+		if (poll_once(call, backends, error)) {
+			if (!call->daemon_absent)
+				return -1;
+		} else if (!others_poll(others, call, error)) {
 			return 0;
-		if (!call->daemon_absent)
-			return -1;
-	}
+		}
+	} while (cut_clock() < limit);
 	return fail_within(error, "the drain goes on, but cannot be followed");
 }
 
@@ -94,15 +102,16 @@ static void raise_to(json_t *total, const char *key, json_int_t value)
 }
 
 /* The backends that still drain as if they were one, with their `count`. */
-static json_t *sum_up(const json_t *backends)
+static json_t *sum_up(const json_t *backends, const struct others *others)
 {
-	json_t *total = json_object();
-	json_int_t count = 0, flows = 0;
+	json_t *total = json_pack("{ss sI}", "label", "the other balancers", "unrecorded_wait",
+				  others->unrecorded_wait);
+	json_int_t count = 0, flows = others->flows;
 	const json_t *backend;
 	size_t i;
 
 	json_array_foreach(backends, i, backend) {
-		if (!has_state(backend, "draining"))
+		if (!has_state(backend, "draining") && !others->busy)
 			continue;
 		flows += json_get_number(backend, "flows");
 		raise_to(total, "unrecorded_wait", json_get_number(backend, "unrecorded_wait"));
@@ -114,7 +123,7 @@ static json_t *sum_up(const json_t *backends)
 					    : json_text("%s/%s", json_get_text(backend, "service"),
 							json_get_text(backend, "name")));
 	}
-	raise_to(total, "count", count);
+	raise_to(total, "count", count ?: (json_int_t)others->busy);
 	raise_to(total, "flows", flows);
 	return total;
 }
@@ -137,6 +146,15 @@ static void show(struct progress *progress, const json_t *total)
 	fflush(stdout);
 }
 
+static void show_notes(struct progress *progress)
+{
+	const json_t *notes = progress->others.notes;
+
+	while (!progress->quiet && progress->notes_shown < json_array_size(notes))
+		printf("%snote: %s\n", progress->terminal ? "\r\033[K" : "",
+		       json_string_value(json_array_get(notes, progress->notes_shown++)));
+}
+
 /* Returns 1 while a backend drains. */
 static int judge(struct progress *progress, const json_t *backends, struct error *error)
 {
@@ -150,7 +168,10 @@ static int judge(struct progress *progress, const json_t *backends, struct error
 			return fail(error, "backend %s/%s was resumed, and takes new flows again",
 				    json_get_text(backend, "service"),
 				    json_get_text(backend, "name"));
-	total = sum_up(backends);
+	show_notes(progress);
+	if (*progress->others.loss.text)
+		return fail(error, "the drain goes on, but %s", progress->others.loss.text);
+	total = sum_up(backends, &progress->others);
 	draining = json_get_number(total, "count");
 	if (draining)
 		show(progress, total);
@@ -158,19 +179,30 @@ static int judge(struct progress *progress, const json_t *backends, struct error
 	return draining;
 }
 
-int wait_until_drained(const struct invocation *invocation, json_t *backends, struct error *error)
+int wait_until_drained(const struct invocation *invocation, json_t *reply, struct error *error)
 {
+	json_t *backends = json_object_get(reply, "backends");
+	json_t *notes = json_object_get(reply, "notes");
 	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
-	struct progress progress = { .quiet = invocation->options[OPTION_JSON],
-				     .terminal = isatty(STDOUT_FILENO),
-				     .flows = -1 };
+	struct progress progress = {
+		.quiet = invocation->options[OPTION_JSON],
+		.terminal = isatty(STDOUT_FILENO),
+		.flows = -1,
+		.notes_shown = json_array_size(notes),
+		.others = { .selection = json_object_get(reply, "selection"),
+			    .notes = notes,
+			    .states = json_object() },
+	};
 	const json_t *backend;
 	int result;
 	size_t i;
 
-	do
-		result = judge(&progress, backends, error);
-	while (result > 0 && !(result = poll_patiently(&call, backends, error)));
+	result = others_poll(&progress.others, &call, error)
+			 ? poll_patiently(&call, backends, &progress.others, error)
+			 : 0;
+	while (!result && (result = judge(&progress, backends, error)) > 0)
+		result = poll_patiently(&call, backends, &progress.others, error);
+	json_decref(progress.others.states);
 	if (progress.quiet)
 		return result;
 	if (progress.terminal)

@@ -145,6 +145,7 @@ void config_changes(const struct config *before, const struct config *after, str
 	if (before->hash_key != after->hash_key)
 		remarks_add(lines, "gateway: a new hash key");
 	describe_entry(wording, &timeout_settings, "timeouts", &before->timeouts, &after->timeouts);
+	describe_entry(wording, &fleet_settings, "fleet", &before->fleet, &after->fleet);
 	describe_services(wording, before, after);
 }
 

@@ -16,6 +16,7 @@ struct config *config_new(void)
 
 	settings_init(&gateway_settings, config);
 	settings_init(&timeout_settings, &config->timeouts);
+	settings_init(&fleet_settings, &config->fleet);
 	return config;
 }
 
@@ -25,6 +26,7 @@ struct config *config_copy_gateway(const struct config *config)
 
 	settings_copy(&gateway_settings, copy, config);
 	copy->timeouts = config->timeouts;
+	settings_copy(&fleet_settings, &copy->fleet, &config->fleet);
 	copy->hash_key = config->hash_key;
 	return copy;
 }
@@ -52,6 +54,7 @@ void config_free(struct config *config)
 	for (size_t i = 0; i < config->service_count; i++)
 		service_clear(&config->services[i]);
 	settings_free(&gateway_settings, config);
+	settings_free(&fleet_settings, &config->fleet);
 	free(config->services);
 	free(config);
 }
@@ -88,6 +91,7 @@ bool config_equal(const struct config *a, const struct config *b)
 {
 	return settings_equal(&gateway_settings, a, b) && a->hash_key == b->hash_key &&
 	       settings_equal(&timeout_settings, &a->timeouts, &b->timeouts) &&
+	       settings_equal(&fleet_settings, &a->fleet, &b->fleet) &&
 	       entries_equal(services_of(a), services_of(b), service_entry_equal);
 }
 

@@ -20,6 +20,7 @@ enum {
 	MAX_INTERFACES = 64,
 	MAX_RESOLVERS = 8,
 	HOST_SIZE = 256,
+	MAX_ETCD_ENDPOINTS = 9,
 	MAX_PREFIXES = 65536, /* allow and deny, over all services */
 	MAX_CONFIG_BYTES = 16 << 20,
 	MIN_FLOWS = 1024,
@@ -119,6 +120,7 @@ struct service {
 	uint16_t gue_port;
 	bool second_chance;
 	enum announce announce;
+	bool withdraw_when_all_down;
 	struct check check;
 	enum on_down on_down;
 	enum when_all_down when_all_down;
@@ -139,11 +141,25 @@ struct timeouts {
 	uint32_t idle_memory;	/* an idle connection's record is honoured: 2 h 4 min */
 };
 
+struct url {
+	char text[256];
+};
+
+struct fleet_settings {
+	struct {
+		struct url *items;
+		size_t count;
+	} etcd; /* none: this balancer is on its own */
+	char name[NAME_SIZE];
+	char ca_file[PATH_MAX], cert_file[PATH_MAX], key_file[PATH_MAX];
+};
+
 struct config {
 	struct interface_list interfaces;
 	uint32_t flows; /* the capacity of the flow table */
 	struct timeouts timeouts;
 	struct resolver_list resolvers;
+	struct fleet_settings fleet;
 	char group[NAME_SIZE]; /* may use the control socket besides root; "": none */
 	char hash_key_file[PATH_MAX];
 	uint64_t hash_key; /* a digest of that file; 0 without one */

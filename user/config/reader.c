@@ -20,14 +20,15 @@ struct reader {
 struct section {
 	const char *title;
 	const struct setting_table *table;
-	const char *parts[3];	    /* the keys that hold further sections */
+	const char *parts[4];	    /* the keys that hold further sections */
 	const char *unsupported[3]; /* keys that deserve better than "unknown" */
 };
 
 static const struct section gateway_section = {
-	"the config", &gateway_settings, { "timeouts", "services" }, { "metrics", "fleet" }
+	"the config", &gateway_settings, { "timeouts", "fleet", "services" }, { "metrics" }
 };
 static const struct section timeout_section = { "'timeouts'", &timeout_settings, { 0 }, { 0 } };
+static const struct section fleet_section = { "'fleet'", &fleet_settings, { 0 }, { 0 } };
 static const struct section service_section = {
 	"a service", &service_settings, { "backends" }, { 0 }
 };
@@ -224,7 +225,7 @@ int read_services(const struct document *document, const struct node *list, stru
 int read_config(const struct document *document, struct config *config, struct error *error)
 {
 	const struct reader reader = { document, error };
-	const struct node *root = document->root, *timeouts;
+	const struct node *root = document->root, *timeouts, *fleet;
 
 	if (!root)
 		return 0;
@@ -232,6 +233,11 @@ int read_config(const struct document *document, struct config *config, struct e
 	if (read_section(&reader, &gateway_section, root, config) ||
 	    (timeouts && read_section(&reader, &timeout_section, timeouts, &config->timeouts)))
 		return -1;
+	fleet = map_find(root, "fleet");
+	if (!is_empty(fleet) && read_section(&reader, &fleet_section, fleet, &config->fleet))
+		return -1;
+	if (!is_empty(fleet) && !config->fleet.etcd.count)
+		return REFUSE(&reader, fleet, "'fleet' needs a value for 'etcd'");
 	if (config_check_interfaces(config, error))
 		return blame(&reader, map_find(root, "interfaces") ?: root);
 	return read_services(document, map_find(root, "services"), config, error);

@@ -27,6 +27,7 @@ struct setting_table {
 
 extern const struct setting_table gateway_settings; /* struct config */
 extern const struct setting_table timeout_settings; /* struct timeouts */
+extern const struct setting_table fleet_settings;   /* struct fleet_settings */
 extern const struct setting_table service_settings; /* struct service */
 extern const struct setting_table check_settings;   /* struct service, by the keys under `check` */
 extern const struct setting_table backend_settings; /* struct backend */

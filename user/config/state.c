@@ -68,22 +68,29 @@ static int check_header(const char *text, size_t size, struct error *error)
 	return 0;
 }
 
+int state_parse(const char *text, size_t size, const struct changes *changes, struct error *error)
+{
+	struct document document;
+	bool failed;
+
+	if (check_header(text, size, error))
+		return -1;
+	failed = document_parse(&document, "state", text, size, error) ||
+		 read_services(&document, map_find(document.root, "file"), changes->file, error) ||
+		 read_services(&document, map_find(document.root, "effective"), changes->effective,
+			       error);
+	document_free(&document);
+	return failed ? -1 : 0;
+}
+
 struct config *state_restore(const char *text, size_t size, const struct config *file,
 			     struct remarks *dropped, struct error *error)
 {
+	struct changes changes = { config_new(), config_new() };
 	struct config *result = NULL;
-	struct document document;
-	struct changes changes;
 
-	if (check_header(text, size, error))
-		return NULL;
-	changes = (struct changes){ config_new(), config_new() };
-	if (!document_parse(&document, "state", text, size, error) &&
-	    !read_services(&document, map_find(document.root, "file"), changes.file, error) &&
-	    !read_services(&document, map_find(document.root, "effective"), changes.effective,
-			   error))
+	if (!state_parse(text, size, &changes, error))
 		result = config_merge(changes.file, changes.effective, file, dropped);
-	document_free(&document);
 	changes_free(&changes);
 	return result;
 }

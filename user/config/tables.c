@@ -103,6 +103,19 @@ static const struct setting timeouts[] = {
 	  .help = "how long an idle connection keeps its backend" },
 };
 
+static const struct setting fleet[] = {
+	{ SETTING(fleet_settings, etcd, "etcd", url_list), .most = MAX_ETCD_ENDPOINTS,
+	  .argument = "URL,...", .help = "the client URLs of one etcd cluster" },
+	{ SETTING(fleet_settings, name, "name", name), .fallback = "default", .argument = "NAME",
+	  .help = "tells fleets that share an etcd apart" },
+	{ SETTING(fleet_settings, ca_file, "ca-file", absolute_path), .argument = "FILE",
+	  .help = "the only authorities to trust for etcd's certificate" },
+	{ SETTING(fleet_settings, cert_file, "cert-file", absolute_path), .argument = "FILE",
+	  .help = "the client certificate to show to etcd" },
+	{ SETTING(fleet_settings, key_file, "key-file", absolute_path), .argument = "FILE",
+	  .help = "its private key" },
+};
+
 static const struct setting service[] = {
 	{ SETTING(service, name, "name", name), .required = true, .argument = "NAME",
 	  .help = "what commands and metrics call the service" },
@@ -132,6 +145,8 @@ static const struct setting service[] = {
 	{ SETTING(service, announce, "announce", choice), WORDS(announcements), .fallback = "none",
 	  .argument = "none|address|route",
 	  .help = "put the address on an interface, or keep a route for BIRD to export" },
+	{ SETTING(service, withdraw_when_all_down, "withdraw-when-all-down", switch),
+	  .fallback = "false", .help = "attract no traffic while every backend fails its check" },
 	CHECK_ROWS("check", "check-"),
 	{ SETTING(service, on_down, "on-down", choice), WORDS(on_downs), .fallback = "keep",
 	  .argument = "keep|cut", .help = "what becomes of a down backend's connections" },
@@ -175,6 +190,7 @@ static const struct setting backend[] = {
 
 const struct setting_table gateway_settings = { gateway, ARRAY_SIZE(gateway) };
 const struct setting_table timeout_settings = { timeouts, ARRAY_SIZE(timeouts) };
+const struct setting_table fleet_settings = { fleet, ARRAY_SIZE(fleet) };
 const struct setting_table service_settings = { service, ARRAY_SIZE(service) };
 const struct setting_table check_settings = { check, ARRAY_SIZE(check) };
 const struct setting_table backend_settings = { backend, ARRAY_SIZE(backend) };

@@ -10,6 +10,7 @@
 #include "config/suggest.h"
 
 #define UNUSED __attribute__((unused))
+#define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define PRINT(out, ...) snprintf((out)->text, sizeof((out)->text), __VA_ARGS__)
 
 /* Ports have 16 bits; every other number, and every enum, has 32. */
@@ -246,10 +247,7 @@ static int store_text(char *value, size_t size, const char *text, struct error *
 static int store_name(char *value, size_t size, const char *text, struct error *error)
 {
 #define PUNCTUATION "._-:/@+[]"
-	static const char alphabet[] =
-		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789" PUNCTUATION;
-
-	if (text[strspn(text, alphabet)])
+	if (text[strspn(text, ALPHANUMERICS PUNCTUATION)])
 		return fail(error, "'%.80s' may hold only ASCII letters, digits and " PUNCTUATION,
 			    text);
 	if (*text == '-')
@@ -298,6 +296,46 @@ static int path_parse(const struct setting *setting, void *value, const char *te
 }
 
 const struct value_type path_type = { .parse = path_parse, .format = text_format, .is_text = true };
+
+static int absolute_path_parse(const struct setting *setting, void *value, const char *text,
+			       struct error *error)
+{
+	return *text == '/' ? path_parse(setting, value, text, error)
+			    : fail(error, "'%.80s' is not an absolute path", text);
+}
+
+const struct value_type absolute_path_type = {
+	.parse = absolute_path_parse,
+	.format = text_format,
+	.is_text = true,
+};
+
+/* Scheme, host and port. As on etcd's own command line, the scheme may be left out. */
+static int url_parse(const struct setting *setting UNUSED, void *value, const char *text,
+		     struct error *error)
+{
+	const bool secure = !strncasecmp(text, "https://", 8);
+	const char *host = text + (secure ? 8 : !strncasecmp(text, "http://", 7) ? 7 : 0);
+	const int length = (int)strspn(host, ALPHANUMERICS "._-:[]");
+	struct value_text url;
+
+	/* Not quoted, since it would be a password. */
+	if (strchr(text, '@'))
+		return fail(error,
+			    "a URL may not hold a user or password; use a client certificate");
+	if (!length || (host[length] && strcmp(host + length, "/") != 0))
+		return fail(error, "'%.80s' is not like http://HOST:2379 or https://HOST:2379",
+			    text);
+	PRINT(&url, "%s://%.*s", secure ? "https" : "http", length, host);
+	return store_text(value, sizeof(struct url), url.text, error);
+}
+
+const struct value_type url_list_type = {
+	.parse = url_parse,
+	.format = text_format,
+	.item_size = sizeof(struct url),
+	.is_text = true,
+};
 
 static int host_parse(const struct setting *setting UNUSED, void *value, const char *text,
 		      struct error *error)

@@ -73,6 +73,10 @@ void write_gateway(FILE *out, const struct config *config)
 	write_settings(out, &gateway_settings, config, "\n");
 	fputs("\ntimeouts:\n  ", out);
 	write_settings(out, &timeout_settings, &config->timeouts, "\n  ");
+	if (config->fleet.etcd.count) {
+		fputs("\nfleet:\n  ", out);
+		write_settings(out, &fleet_settings, &config->fleet, "\n  ");
+	}
 	fputs("\n", out);
 }
 

@@ -11,6 +11,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "datapath/standing.h"
 
 struct inquiry {
 	struct gateway *gateway;
@@ -24,11 +25,25 @@ static bool counts(const struct inquiry *inquiry, const char *name)
 	return !inquiry->name || !strcmp(inquiry->name, name);
 }
 
+/* A backend that awaits its first verdict keeps a route, but does not earn one. */
+static bool passes_check(const struct gateway *gateway, const struct service *service,
+			 const struct backend *backend)
+{
+	enum backend_health health;
+
+	if (!backend || !service->withdraw_when_all_down)
+		return true;
+	health = datapath_standing(gateway->datapath, service, backend).health;
+	return health == HEALTH_pending ? exports_have(&gateway->routes, &service->address)
+					: health != HEALTH_down;
+}
+
 static bool has_active_backend(const struct gateway *gateway, const struct service *service)
 {
 	for (size_t i = 0; i < service->backend_count; i++)
 		if (!service->backends[i].drain &&
-		    datapath_reaches(gateway->datapath, service, &service->backends[i]))
+		    datapath_reaches(gateway->datapath, service, &service->backends[i]) &&
+		    passes_check(gateway, service, &service->backends[i]))
 			return true;
 	return false;
 }
@@ -57,7 +72,8 @@ static int is_ready(struct inquiry *inquiry, const struct ip_address *address, s
 	inquiry->reported = true;
 	REPORT_FOREACH(service, backend, &inquiry->report)
 	if (address_equal(&service->address, address) && counts(inquiry, service->name) &&
-	    still_drains(backend))
+	    still_drains(backend) &&
+	    passes_check(inquiry->gateway, service->service, backend->backend))
 		return 1;
 	return 0;
 }

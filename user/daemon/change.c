@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "config/shared.h"
 #include "daemon/cut.h"
 #include "daemon/edit.h"
 #include "daemon/names.h"
@@ -13,15 +14,20 @@
 
 struct change {
 	bool dry_run;
-	json_t *lines;		/* what changed */
-	json_t *notes;		/* what the operator should know about it */
-	json_t *rings;		/* what a dry run foresees */
-	struct selection named; /* drained or removed */
+	struct config *file, *config; /* until they are committed; a file only for a reload */
+	json_t *lines;		      /* what changed */
+	json_t *notes;		      /* what the operator should know about it */
+	json_t *rings;		      /* what a dry run foresees */
+	struct selection named;	      /* drained or removed */
 	struct selection added;
 };
 
-static void change_free(struct change *change)
+void change_free(struct change *change)
 {
+	if (!change)
+		return;
+	config_free(change->file);
+	config_free(change->config);
 	json_decref(change->lines);
 	json_decref(change->notes);
 	json_decref(change->rings);
@@ -30,21 +36,19 @@ static void change_free(struct change *change)
 	free(change);
 }
 
-static bool is_removal(const struct request *request)
-{
-	return request->kind == REQUEST_SERVICE_REMOVE || request->kind == REQUEST_BACKEND_REMOVE;
-}
-
-static struct config *edited_config(struct gateway *gateway, const struct request *request,
-				    struct change *change, struct error *error)
+static struct config *edited_config(struct gateway *gateway, const struct config *base,
+				    const struct request *request, struct change *change,
+				    struct error *error)
 {
 	struct report report = { 0 };
-	const struct edit edit = { request, &report, cut_clock(), &change->named, gateway->served };
-	struct config *config;
+	struct config *served = pools_expand(gateway->pools, base, error);
+	const struct edit edit = { request, &report, cut_clock(), &change->named, served };
+	struct config *config = NULL;
 
-	if (is_removal(request) && datapath_report(gateway->datapath, &report, error))
-		return NULL;
-	config = edit_config(gateway->config, &edit, error);
+	if (served &&
+	    !(request_removes(request) && datapath_report(gateway->datapath, &report, error)))
+		config = edit_config(base, &edit, error);
+	config_free(served);
 	REPORT_FOREACH(service, backend, &report)
 	if (backend->backend && backend->backend->deadline > edit.now && !request->force &&
 	    selection_has(&change->named, service, backend))
@@ -62,13 +66,11 @@ static struct config *edited_config(struct gateway *gateway, const struct reques
 	return config;
 }
 
-static struct config *reloaded_config(const struct gateway *gateway, const struct config *file,
-				      bool reset, struct change *change)
+static struct config *merged_config(const struct changes *changes, const struct config *file,
+				    struct change *change)
 {
 	struct remarks dropped = { 0 };
-	struct config *config =
-		reset ? config_copy(file)
-		      : config_merge(gateway->file, gateway->config, file, &dropped);
+	struct config *config = config_merge(changes->file, changes->effective, file, &dropped);
 
 	for (size_t i = 0; i < dropped.count; i++)
 		json_array_append_new(change->notes, json_text("dropped: %s", dropped.lines[i]));
@@ -97,7 +99,7 @@ static void describe(const struct gateway *gateway, const struct config *config,
 static int rehearse(struct gateway *gateway, const struct request *request,
 		    const struct config *config, struct change *change, struct error *error)
 {
-	const bool cuts = (request->force && is_removal(request)) || request->deadline == 0;
+	const bool cuts = (request->force && request_removes(request)) || request->deadline == 0;
 	const struct selection nobody = { 0 };
 	struct config *served = pools_expand(gateway->pools, config, error);
 
@@ -108,28 +110,59 @@ static int rehearse(struct gateway *gateway, const struct request *request,
 	return change->rings ? 0 : -1;
 }
 
-static int commit(struct gateway *gateway, const struct request *request, struct change *change,
-		  struct error *error)
+static struct change *change_new(void)
 {
-	const bool reload = request->kind == REQUEST_RELOAD;
-	struct config *file = reload ? source_load(gateway->source, error) : gateway->file;
-	struct config *config;
-	int result = -1;
+	struct change *change = memory_zeroed(1, sizeof(*change));
 
-	if (!file)
-		return -1;
-	config = reload ? reloaded_config(gateway, file, request->reset, change)
-			: edited_config(gateway, request, change, error);
-	if (config)
-		describe(gateway, config, change);
-	if (config && request->dry_run) {
-		result = rehearse(gateway, request, config, change, error);
-		config_free(config);
-	} else if (config) {
-		result = gateway_commit(gateway, file, config, error);
+	change->lines = json_array();
+	change->notes = json_array();
+	return change;
+}
+
+struct change *change_plan(struct gateway *gateway, const struct changes *shared,
+			   const struct request *request, struct error *error)
+{
+	const struct changes own = { gateway->file, gateway->config };
+	struct change *change = change_new();
+
+	change->dry_run = request->dry_run;
+	if (request->kind != REQUEST_RELOAD) {
+		struct config *base = shared ? shared_overlay(shared, gateway->file) : NULL;
+
+		change->config =
+			edited_config(gateway, base ?: gateway->config, request, change, error);
+		config_free(base);
+	} else if ((change->file = source_load(gateway->source, error))) {
+		change->config = request->reset
+					 ? config_copy(change->file)
+					 : merged_config(shared ?: &own, change->file, change);
 	}
-	if (file != gateway->file)
-		config_free(file);
+	if (!change->config) {
+		change_free(change);
+		return NULL;
+	}
+	describe(gateway, change->config, change);
+	return change;
+}
+
+const struct config *change_config(const struct change *change)
+{
+	return change->config;
+}
+
+const struct selection *change_named(const struct change *change)
+{
+	return &change->named;
+}
+
+static int commit(struct gateway *gateway, struct change *change, struct error *error)
+{
+	const int result =
+		gateway_commit(gateway, change->file ?: gateway->file, change->config, error);
+
+	change->config = NULL;
+	if (!result)
+		change->file = NULL;
 	return result;
 }
 
@@ -145,7 +178,7 @@ static int follow_through(struct gateway *gateway, const struct request *request
 {
 	int result = 0;
 
-	if (request->force && is_removal(request) &&
+	if (request->force && request_removes(request) &&
 	    cut_removed(gateway, &change->named, change->lines, error))
 		result = fail_within(error, "removed, but the flows were not cut");
 	log_lines(change->lines, author);
@@ -162,20 +195,48 @@ static int follow_through(struct gateway *gateway, const struct request *request
 	return result;
 }
 
+int change_carry_out(struct gateway *gateway, struct change *change, const struct request *request,
+		     const char *author, struct error *error)
+{
+	if (request->dry_run)
+		return rehearse(gateway, request, change->config, change, error);
+	return commit(gateway, change, error)
+		       ?: follow_through(gateway, request, change, author, error);
+}
+
 struct change *change_make(struct gateway *gateway, const struct request *request,
 			   const char *author, struct error *error)
 {
-	struct change *change = memory_zeroed(1, sizeof(*change));
+	struct change *change = change_plan(gateway, NULL, request, error);
 
-	change->dry_run = request->dry_run;
-	change->lines = json_array();
-	change->notes = json_array();
-	if (commit(gateway, request, change, error) ||
-	    (!request->dry_run && follow_through(gateway, request, change, author, error))) {
-		change_free(change);
-		return NULL;
+	if (change && !change_carry_out(gateway, change, request, author, error))
+		return change;
+	change_free(change);
+	return NULL;
+}
+
+int change_adopt(struct gateway *gateway, const struct changes *shared,
+		 const struct selection *cuts, const char *author, struct error *error)
+{
+	struct change *change = change_new();
+	int result = 0;
+
+	change->config = merged_config(shared, gateway->file, change);
+	if (!config_equal(gateway->config, change->config)) {
+		describe(gateway, change->config, change);
+		result = commit(gateway, change, error);
+		if (!result) {
+			log_lines(change->lines, author);
+			log_lines(change->notes, author);
+			gateway->enforced = 0; /* a deadline may lie in the past */
+		}
+		json_array_clear(change->lines);
 	}
-	return change;
+	if (!result && json_object_size(cuts->keys))
+		result = cut_removed(gateway, cuts, change->lines, error);
+	log_lines(change->lines, author);
+	change_free(change);
+	return result;
 }
 
 bool change_adds_backends(const struct change *change)
@@ -220,6 +281,8 @@ json_t *change_reply(struct gateway *gateway, struct change *change)
 		json_object_set_new(reply, "problems", status_examine(gateway, &report));
 		report_free(&report);
 	}
+	if (gateway->config->fleet.etcd.count)
+		json_object_set_new(reply, "selection", selection_keys(&change->named));
 	change_free(change);
 	return reply;
 }

@@ -22,6 +22,7 @@
 #include "daemon/control.h"
 #include "daemon/cut.h"
 #include "daemon/events.h"
+#include "daemon/fleet.h"
 #include "daemon/names.h"
 #include "daemon/status.h"
 
@@ -46,7 +47,8 @@ struct daemon {
 	size_t event_count;
 	struct control *control;
 	struct events *history;
-	bool starting; /* commands wait for the first verdicts */
+	bool starting;	     /* commands wait for the first verdicts */
+	struct fleet *fleet; /* NULL without `fleet.etcd` */
 	TAILQ_HEAD(, waiter) waiters;
 	bool stopping;
 };
@@ -158,20 +160,55 @@ static void receive_news(struct daemon *daemon)
 		gateway_follow_network(&daemon->gateway);
 }
 
-static int make_change(struct daemon *daemon, struct client *client, const struct request *request,
-		       const char *author, struct error *error)
+static void conclude_change(void *context, struct client *client, struct change *change,
+			    const struct error *refusal)
 {
-	struct change *change = change_make(&daemon->gateway, request, author, error);
+	struct daemon *daemon = context;
+	struct error error;
 
-	if (!change)
-		return -1;
-	if (control_set_group(daemon->control, daemon->gateway.group, error))
-		log_line("%s", error->text);
+	if (!change) {
+		if (client)
+			control_refuse(client, refusal);
+		else
+			log_line("reload refused, and nothing changed: %s", refusal->text);
+		return;
+	}
+	if (control_set_group(daemon->control, daemon->gateway.group, &error))
+		log_line("%s", error.text);
 	if (change_adds_backends(change))
 		await_next_hops(daemon, change, client);
 	else
 		answer(daemon, change, client);
-	return 0;
+}
+
+/* Joins or leaves, as the config says. Not from within a change, which the fleet may be making. */
+static void follow_fleet(struct daemon *daemon)
+{
+	if (daemon->fleet && !fleet_is_current(daemon->fleet)) {
+		fleet_close(daemon->fleet);
+		daemon->fleet = NULL;
+	}
+	if (!daemon->fleet && daemon->gateway.config->fleet.etcd.count)
+		daemon->fleet = fleet_open(daemon->base, &daemon->gateway, conclude_change, daemon);
+}
+
+/* A changing command, or `ringlb fleet`. */
+static void submit(struct daemon *daemon, struct client *client, const struct request *request,
+		   const char *author)
+{
+	struct change *change = NULL;
+	struct error error;
+
+	follow_fleet(daemon);
+	if (daemon->fleet) {
+		fleet_submit(daemon->fleet, client, request, author);
+		return;
+	}
+	if (request->kind == REQUEST_FLEET)
+		fail(&error, "this balancer is in no fleet; give `fleet.etcd` in its file");
+	else
+		change = change_make(&daemon->gateway, request, author, &error);
+	conclude_change(daemon, client, change, &error);
 }
 
 static void on_request(void *context, struct client *client, const struct request *request)
@@ -184,9 +221,8 @@ static void on_request(void *context, struct client *client, const struct reques
 	/* A script that has just changed the network expects its command to see that. */
 	receive_news(daemon);
 	snprintf(author, sizeof(author), "uid %u", control_client_user(client));
-	if (request_changes_config(request)) {
-		if (make_change(daemon, client, request, author, &error))
-			control_refuse(client, &error);
+	if (request_changes_config(request) || request->kind == REQUEST_FLEET) {
+		submit(daemon, client, request, author);
 		return;
 	}
 	if (request->kind == REQUEST_WITHDRAW || request->kind == REQUEST_ANNOUNCE)
@@ -206,12 +242,10 @@ static void on_request(void *context, struct client *client, const struct reques
 static void on_hangup(int number, short what, void *context)
 {
 	const struct request request = { .kind = REQUEST_RELOAD, .deadline = NO_DEADLINE };
-	struct error error;
 
 	(void)number, (void)what;
 	receive_news(context);
-	if (make_change(context, NULL, &request, "SIGHUP", &error))
-		log_line("reload refused, and nothing changed: %s", error.text);
+	submit(context, NULL, &request, "SIGHUP");
 }
 
 static void on_stop(int number, short what, void *context)
@@ -246,6 +280,7 @@ static void on_tick(int fd, short what, void *context)
 	if (net_tick(daemon->gateway.net))
 		gateway_follow_network(&daemon->gateway);
 	cut_overdue(&daemon->gateway);
+	follow_fleet(daemon);
 	release_if_settled(daemon);
 }
 
@@ -284,8 +319,10 @@ static int serve(struct daemon *daemon, const struct gateway_options *options, s
 	cut_overdue(gateway);
 	if (start_serving(daemon, error))
 		return -1;
+	follow_fleet(daemon);
 	result = event_base_dispatch(base) ? fail(error, "the event loop failed: %m") : 0;
 	daemon->stopping = true;
+	fleet_close(daemon->fleet);
 	release_if_settled(daemon);
 	return result;
 }

@@ -178,6 +178,7 @@ int gateway_commit(struct gateway *gateway, struct config *file, struct config *
 	gateway->config = config;
 	gateway->served = served;
 	gateway->group = group;
+	gateway->generation++;
 	gateway_note_chore(gateway, CHORE_PUBLISH, 0, error);
 	announce(gateway);
 	names_follow(gateway, reloaded);

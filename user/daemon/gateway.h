@@ -22,6 +22,8 @@ enum chore {
 	CHORE_PUBLISH,
 	CHORE_ANNOUNCE,
 	CHORE_ROUTES,
+	CHORE_ETCD,
+	CHORE_FLEET,
 	CHORE_TIDY,
 	CHORE_DEADLINES,
 	CHORE_SERVE_ANSWERS,
@@ -39,6 +41,7 @@ struct gateway {
 	struct config *config;	 /* the file, with the changes made by command */
 	struct config *served;	 /* as published: that, with DNS names replaced by their members */
 	struct pools *pools;	 /* the caller's, and set before gateway_open() */
+	uint64_t generation;	 /* counts the configs published */
 	gid_t group;		 /* that the config names */
 	int64_t enforced;	 /* the time up to which deadlines have been dealt with */
 	struct config **refused; /* whose publish failed: the data path may point into them still */

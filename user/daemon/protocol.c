@@ -17,6 +17,7 @@ static const struct {
 	[REQUEST_PROGRESS] = { "progress", 0 },
 	[REQUEST_DOCTOR] = { "doctor", 0 },
 	[REQUEST_CONFIG] = { "config", 0 },
+	[REQUEST_FLEET] = { "fleet", 0 },
 	[REQUEST_READY] = { "ready", 0 },
 	[REQUEST_WITHDRAW] = { "withdraw", 0 },
 	[REQUEST_ANNOUNCE] = { "announce", 0 },
@@ -44,6 +45,11 @@ const char *request_zone(const struct request *request)
 	if (request->kind != REQUEST_BACKEND_DRAIN && request->kind != REQUEST_BACKEND_RESUME)
 		return NULL;
 	return json_string_value(json_object_get(request->settings, "zone"));
+}
+
+bool request_removes(const struct request *request)
+{
+	return request->kind == REQUEST_SERVICE_REMOVE || request->kind == REQUEST_BACKEND_REMOVE;
 }
 
 json_t *request_to_json(const struct request *request)
@@ -135,6 +141,15 @@ json_t *request_parse(const char *line, size_t length, struct request *request, 
 		json_decref(document);
 		return NULL;
 	}
+	return document;
+}
+
+json_t *request_copy(const struct request *request, struct request *copy)
+{
+	json_t *document = request_to_json(request);
+	struct error unused;
+
+	unpack(document, copy, &unused);
 	return document;
 }
 

@@ -18,6 +18,7 @@ enum request_kind {
 	REQUEST_PROGRESS, /* the status of the backends with these ids, which is cheap to poll */
 	REQUEST_DOCTOR,
 	REQUEST_CONFIG,
+	REQUEST_FLEET, /* its backends are selection keys, whose flows it counts */
 	REQUEST_READY,
 	REQUEST_WITHDRAW,
 	REQUEST_ANNOUNCE,
@@ -49,10 +50,13 @@ struct request {
 bool request_changes_config(const struct request *request);
 /* The zone that a drain or a resume names in place of backends, or NULL. */
 const char *request_zone(const struct request *request);
+bool request_removes(const struct request *request);
 json_t *request_to_json(const struct request *request);
 /* Returns the document that the request points into, or NULL. */
 json_t *request_parse(const char *line, size_t length, struct request *request,
 		      struct error *error);
+/* As request_parse(), for a request that must outlive its own document. */
+json_t *request_copy(const struct request *request, struct request *copy);
 
 /* A JSON string from any bytes. */
 json_t *json_text(const char *format, ...) PRINTF(1);

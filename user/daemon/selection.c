@@ -39,3 +39,29 @@ void selection_free(struct selection *selection)
 	json_decref(selection->keys);
 	selection->keys = NULL;
 }
+
+void selection_remove(struct selection *selection, const char *service, const char *backend,
+		      const struct ip_address *address)
+{
+	json_object_del(selection->keys, key_of(service, backend, address).text);
+}
+
+json_t *selection_keys(const struct selection *selection)
+{
+	json_t *keys = json_array();
+	const json_t *value;
+	const char *key;
+
+	json_object_foreach(selection->keys, key, value)
+		json_array_append_new(keys, json_string(key));
+	return keys;
+}
+
+struct selected selection_parse(const char *key)
+{
+	struct selected selected = { "", "" };
+
+	_Static_assert(NAME_SIZE == 64, "the format's widths");
+	sscanf(key, "%63s %*s %63s", selected.service, selected.address);
+	return selected;
+}

@@ -16,7 +16,17 @@ void selection_add(struct selection *selection, const char *service, const char 
 		   const struct ip_address *address);
 bool selection_has(const struct selection *selection, const struct service_report *service,
 		   const struct backend_report *backend);
+void selection_remove(struct selection *selection, const char *service, const char *backend,
+		      const struct ip_address *address);
 void selection_free(struct selection *selection);
+
+struct selected {
+	char service[NAME_SIZE], address[NAME_SIZE];
+};
+
+/* The keys as an array of texts, and what one of them says. */
+json_t *selection_keys(const struct selection *selection);
+struct selected selection_parse(const char *key);
 
 /* Visits every backend of a report. `break` leaves only the service. */
 #define REPORT_FOREACH(service, backend, report)                                                   \

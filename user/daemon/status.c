@@ -99,11 +99,9 @@ json_t *status_of_backend(const struct service_report *service,
 	return object;
 }
 
-json_t *status_of_fingerprints(const struct service_report *service)
+json_t *status_of_fingerprint(uint32_t fingerprint)
 {
-	return json_pack("{so so}", "config",
-			 json_text("%08x", service_fingerprint(service->service)), "table",
-			 json_text("%08x", service->table_fingerprint));
+	return json_text("%08x", fingerprint);
 }
 
 static json_t *service_json(const struct service_report *service)
@@ -133,8 +131,6 @@ static json_t *service_json(const struct service_report *service)
 		set_text(object, "affinity", affinity_name(service->service->affinity));
 	json_object_set_new(object, "stateless", stateless_json(service));
 	json_object_set_new(object, "removed", json_boolean(!service->service));
-	if (service->service)
-		json_object_set_new(object, "fingerprints", status_of_fingerprints(service));
 	set_traffic(object, flows, &total);
 	json_object_set_new(object, "backends", backends);
 	return object;
@@ -295,12 +291,30 @@ json_t *status_take_remarks(json_t *array, struct remarks *remarks)
 	return array;
 }
 
+static json_t *fingerprints_json(const struct gateway *gateway, const char *name)
+{
+	struct error ignored;
+	const struct service *service = config_find_service(gateway->config, name, &ignored);
+
+	return json_pack("{so so}", "config", status_of_fingerprint(service_fingerprint(service)),
+			 "table",
+			 status_of_fingerprint(datapath_fingerprint(gateway->datapath, service)));
+}
+
 /* How this balancer stands among others. */
 static void add_standing(const struct gateway *gateway, json_t *status)
 {
-	json_t *routes = json_array();
+	json_t *routes = json_array(), *service;
+	size_t i;
 
-	for (size_t i = 0; i < gateway->routes.count; i++)
+	json_array_foreach(json_object_get(status, "services"), i, service)
+		if (!json_get_flag(service, "removed"))
+			json_object_set_new(
+				service, "fingerprints",
+				fingerprints_json(gateway, json_get_text(service, "name")));
+	if (gateway->config->fleet.etcd.count)
+		set_text(status, "fleet", gateway->config->fleet.name);
+	for (i = 0; i < gateway->routes.count; i++)
 		json_array_append_new(
 			routes, json_string(address_text(&gateway->routes.addresses[i]).text));
 	json_object_set_new(status, "routes", routes);

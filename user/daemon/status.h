@@ -11,8 +11,7 @@ json_t *status_reply(struct gateway *gateway, const struct request *request, str
 /* A backend with the name of its service, for lists that span services. */
 json_t *status_of_backend(const struct service_report *service,
 			  const struct backend_report *backend);
-/* Of a service that is not removed. */
-json_t *status_of_fingerprints(const struct service_report *service);
+json_t *status_of_fingerprint(uint32_t fingerprint);
 json_t *status_of_findings(const struct findings *findings);
 /* Has the doctor look again. Logs the failures that are new, and returns them as an array. */
 json_t *status_examine(struct gateway *gateway, const struct report *report);

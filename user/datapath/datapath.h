@@ -46,6 +46,8 @@ bool datapath_serves(const struct datapath *datapath, const struct service *serv
 /* Whether this backend of the published config has a next hop. */
 bool datapath_reaches(const struct datapath *datapath, const struct service *service,
 		      const struct backend *backend);
+/* Of where the live table of a published service sends each flow; 0: nowhere. */
+uint32_t datapath_fingerprint(const struct datapath *datapath, const struct service *service);
 /* Whether a backend is still waiting for its next hop's first answer. */
 bool datapath_is_resolving(const struct datapath *datapath);
 
@@ -74,7 +76,6 @@ struct service_report {
 	struct port_range ports;
 	enum protocol protocol;
 	enum mode mode;
-	uint32_t table_fingerprint;	 /* of where the live table sends each flow; 0: nowhere */
 	struct backend_report *backends; /* in the config's order, then the removed ones */
 	size_t backend_count;
 };

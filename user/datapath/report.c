@@ -103,7 +103,6 @@ static void report_pool(const struct datapath *datapath, const struct readings *
 		.service = wanted,
 		.address = pool->key.address,
 		.ports = pool->key.ports,
-		.table_fingerprint = pool->has_table ? pool->fingerprint : 0,
 		.protocol = pool->key.protocol,
 		.mode = wanted ? wanted->mode : datapath->targets[pool->members[0]].mode,
 	};

@@ -57,6 +57,13 @@ static uint32_t fingerprint(const struct datapath *datapath, const struct pool *
 	return digest ? hash_mix(digest ^ (table->key_digest + table->by_client)) >> 32 : 0;
 }
 
+uint32_t datapath_fingerprint(const struct datapath *datapath, const struct service *service)
+{
+	const struct pool *pool = registry_pool(datapath, service);
+
+	return pool && pool->has_table ? pool->fingerprint : 0;
+}
+
 static void take_stock(struct datapath *datapath, struct pool *pool, const struct ring_table *table)
 {
 	for (size_t i = 0; i < pool->member_count; i++) {

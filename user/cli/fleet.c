@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+/* `fleet`: the members in a table, and then in words whatever sets one apart. */
+#include <libsmartcols.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/call.h"
+#include "cli/cli.h"
+#include "cli/print.h"
+
+static const char *const headings[] = { "MEMBER", "ID", "STATE", "FILE", "CONFIG", "TABLE", "" };
+
+static void add_member(struct libscols_table *table, const json_t *member)
+{
+	const json_t *fingerprints = json_object_get(member, "fingerprints");
+	const bool self = json_get_flag(member, "self");
+	const bool withdrawn = json_get_flag(member, "withdrawn");
+	struct libscols_line *line = scols_table_new_line(table, NULL);
+	json_t *note = json_text("%s%s%s", self ? "this one" : "", self && withdrawn ? "; " : "",
+				 withdrawn ? "withdrawn" : "");
+	const char *const cells[ARRAY_SIZE(headings)] = {
+		json_get_text(member, "name"),
+		json_get_text(member, "id"),
+		json_get_text(member, "state"),
+		json_get_text(fingerprints, "file"),
+		json_get_text(fingerprints, "config"),
+		json_get_text(fingerprints, "table"),
+		json_string_value(note),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cells); i++)
+		scols_line_set_data(line, i, cells[i]);
+	json_decref(note);
+}
+
+static void print_difference(const json_t *member, const char *service, const char *how)
+{
+	json_t *line = json_text("%s: service %s %s", json_get_text(member, "name"), service, how);
+
+	puts(json_string_value(line));
+	json_decref(line);
+}
+
+static void print_differences(const json_t *member, const json_t *self)
+{
+	json_t *theirs = json_object_get(member, "services");
+	json_t *ours = json_object_get(self, "services");
+	const json_t *own;
+	const char *name;
+
+	json_object_foreach(ours, name, own) {
+		const json_t *other = json_object_get(theirs, name);
+
+		if (!other)
+			print_difference(member, name, "is missing");
+		else if (strcmp(json_get_text(other, "config"), json_get_text(own, "config")) != 0)
+			print_difference(member, name, "has another config than here");
+		else if (!json_equal(other, own))
+			print_difference(member, name,
+					 "has another table than here: other backends are usable "
+					 "there, or the hash key differs");
+	}
+	json_object_foreach(theirs, name, own)
+		if (!json_object_get(ours, name))
+			print_difference(member, name, "is there, and not here");
+}
+
+static void print_fleet(const json_t *fleet)
+{
+	const json_t *members = json_object_get(fleet, "members"), *member;
+	struct libscols_table *table = scols_new_table();
+	size_t i;
+
+	printf("fleet %s, through %s\n\n", json_get_text(fleet, "name"),
+	       json_get_text(fleet, "endpoint"));
+	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
+	scols_table_set_column_separator(table, "  ");
+	for (i = 0; i < ARRAY_SIZE(headings); i++)
+		scols_table_new_column(table, headings[i], 0, 0);
+	json_array_foreach(members, i, member)
+		add_member(table, member);
+	scols_print_table(table);
+	scols_unref_table(table);
+	json_array_foreach(members, i, member) {
+		if (!strcmp(json_get_text(member, "state"), "silent"))
+			continue;
+		if (*json_get_text(member, "refusal"))
+			printf("%s: %s\n", json_get_text(member, "name"),
+			       json_get_text(member, "refusal"));
+		print_differences(member, json_array_get(members, 0));
+	}
+}
+
+int command_fleet(const struct invocation *invocation, struct error *error)
+{
+	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
+	json_t *reply = call_daemon(&call, &(struct request){ .kind = REQUEST_FLEET }, error);
+
+	if (!reply)
+		return -1;
+	(invocation->options[OPTION_JSON] ? print_json : print_fleet)(reply);
+	json_decref(reply);
+	return 0;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a fleet shares: the changes made by command, who made the last, and the backends that
+ * --force has cut. It is one value in etcd, so that every command is one compare-and-swap.
+ */
+#ifndef RINGLB_DAEMON_LEDGER_H
+#define RINGLB_DAEMON_LEDGER_H
+
+#include "config/changes.h"
+#include "daemon/selection.h"
+
+enum { LEDGER_FORMAT = 1 };
+
+struct ledger {
+	int64_t revision; /* at which etcd took it; 0 when etcd has none */
+	uint64_t digest;  /* of its value, since a restored etcd uses its revisions again */
+	struct changes changes;
+	struct selection cuts; /* each key's value is the time of its cut */
+	char author[128];
+	struct error damage; /* why it cannot be read, which leaves it empty; else "" */
+};
+
+/* From its entry in etcd's reply, or NULL. */
+struct ledger ledger_read(const json_t *entry);
+/* Whether it was read from this very entry. */
+bool ledger_is(const struct ledger *ledger, const json_t *entry);
+void ledger_free(struct ledger *ledger);
+/*
+ * The value that follows `ledger`: these changes, which give `config` here, and any further `cuts`.
+ * NULL when it is too large.
+ */
+json_t *ledger_next(const struct ledger *ledger, const struct changes *changes,
+		    const struct config *config, const struct selection *cuts, const char *author,
+		    struct error *error);
+
+#endif
