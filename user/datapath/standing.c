@@ -64,7 +64,8 @@ void datapath_set_health(struct datapath *datapath, uint16_t id, enum backend_he
 static enum rank rank_for(const struct service *service, const struct backend *backend,
 			  enum backend_health health, const char *problem)
 {
-	if (!backend || !backend->weight || backend->drain || *problem || health == HEALTH_pending)
+	if (!service || !backend || !backend->weight || backend->drain || *problem ||
+	    health == HEALTH_pending)
 		return RANK_UNUSED;
 	if (health != HEALTH_down)
 		return backend->backup ? RANK_BACKUP : RANK_PRIMARY;
@@ -208,9 +209,9 @@ static void decide_pool(struct datapath *datapath, struct pool *pool, uint32_t n
 	if (pool->service)
 		admit_newcomers(datapath, pool);
 	best = best_rank(datapath, pool);
-	/* A slow start needs others to carry the load meanwhile. */
+	/* A slow start needs others that are up to carry the load meanwhile. */
 	MEMBERS_FOREACH(member, datapath, pool)
-		if (member->slots && rank_of(pool, member) == best)
+		if (best < RANK_LAST_RESORT && member->slots && rank_of(pool, member) == best)
 			join_time = now;
 	MEMBERS_FOREACH(member, datapath, pool) {
 		place_member(datapath, pool, member, best, join_time);
