@@ -61,7 +61,7 @@ static uint16_t view_second_chance(const struct datapath *datapath, const struct
 	return view_details(view, position)->second_chance % BACKEND_IDS;
 }
 
-static __u64 view_record_if_open(const struct view *view, size_t position)
+INLINE __u64 view_record_if_open(const struct view *view, size_t position)
 {
 	const __u64 record = view_record(view, position);
 
