@@ -15,6 +15,7 @@
 #include <netinet/udp.h>
 #include <string.h>
 
+#include "base/checksum.h"
 #include "traffic.h"
 
 enum { BATCH = 64 };
@@ -47,22 +48,6 @@ union packet {
 	} ipv6;
 };
 
-static uint32_t sum_words(const void *data, size_t size)
-{
-	const uint8_t *bytes = data;
-	uint32_t sum = 0;
-
-	for (size_t i = 0; i < size; i += 2)
-		sum += bytes[i] << 8 | bytes[i + 1];
-	return sum;
-}
-
-static __be16 checksum(uint32_t sum)
-{
-	sum = (sum & 0xffff) + (sum >> 16);
-	return htons(~(sum + (sum >> 16)));
-}
-
 /* A host of 198.18.0.0/16 or 2001:db8:f::/112. */
 static struct ip_address forged_source(bool ipv4, uint16_t host)
 {
@@ -83,8 +68,8 @@ static size_t forge(union packet *packet, const struct options *options, const s
 					     : 1024 + options->seed * 1024 + (flow >> 16);
 	union transport transport = { .tcp = { .source = htons(port),
 					       .dest = htons(options->port) } };
-	uint32_t sum = sum_words(address_bytes(&source), address_size(&source)) +
-		       sum_words(address_bytes(target), address_size(target)) + kind->protocol +
+	uint32_t sum = checksum_sum(address_bytes(&source), address_size(&source)) +
+		       checksum_sum(address_bytes(target), address_size(target)) + kind->protocol +
 		       sizeof(transport);
 
 	if (kind->protocol == IPPROTO_TCP) {
@@ -92,11 +77,13 @@ static size_t forge(union packet *packet, const struct options *options, const s
 		transport.tcp.doff = sizeof(transport) / 4;
 		transport.tcp.th_flags = kind->flags;
 		transport.tcp.window = htons(1024);
-		transport.tcp.check = checksum(sum + sum_words(&transport, sizeof(transport)));
+		transport.tcp.check =
+			checksum_finish(sum + checksum_sum(&transport, sizeof(transport)));
 	} else {
 		transport.udp.len = htons(sizeof(transport));
 		transport.udp.check =
-			checksum(sum + sum_words(&transport, sizeof(transport))) ?: 0xffff;
+			checksum_finish(sum + checksum_sum(&transport, sizeof(transport)))
+				?: 0xffff;
 	}
 
 	if (ipv4) {
@@ -107,7 +94,8 @@ static size_t forge(union packet *packet, const struct options *options, const s
 						      .protocol = kind->protocol,
 						      .saddr = source.words[3],
 						      .daddr = target->words[3] };
-		packet->ipv4.header.check = checksum(sum_words(packet, sizeof(struct iphdr)));
+		packet->ipv4.header.check =
+			checksum_finish(checksum_sum(packet, sizeof(struct iphdr)));
 		packet->ipv4.transport = transport;
 		return sizeof(packet->ipv4);
 	}

@@ -7,6 +7,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
+#include "base/checksum.h"
 #include "health/internal.h"
 
 /*
@@ -22,34 +23,18 @@ struct echo {
 };
 _Static_assert(sizeof(struct echo) == ECHO_BYTES, "as it goes on the wire");
 
-/* Of an even number of bytes. */
-static uint32_t sum_of(const void *data, size_t size)
-{
-	const uint8_t *bytes = data;
-	uint32_t sum = 0;
-
-	for (size_t at = 0; at < size; at += 2)
-		sum += bytes[at] << 8 | bytes[at + 1];
-	return sum;
-}
-
-static uint16_t checksum_of(uint32_t sum)
-{
-	sum = (sum & 0xffff) + (sum >> 16);
-	return htons(~(sum + (sum >> 16)));
-}
-
 /* Fills in the checksum, which lies in the payload, and puts an IP header in front. */
 static struct packet wrap(const struct ip_address *source, const struct ip_address *destination,
 			  uint8_t protocol, const void *payload, size_t size, uint16_t *checksum)
 {
 	const uint32_t pseudo_header =
-		sum_of(address_bytes(source), address_size(source)) +
-		sum_of(address_bytes(destination), address_size(destination)) + protocol + size;
+		checksum_sum(address_bytes(source), address_size(source)) +
+		checksum_sum(address_bytes(destination), address_size(destination)) + protocol +
+		size;
 	struct packet packet = { 0 };
 
-	*checksum =
-		checksum_of(sum_of(payload, size) + (protocol == IPPROTO_ICMP ? 0 : pseudo_header));
+	*checksum = checksum_finish(checksum_sum(payload, size) +
+				    (protocol == IPPROTO_ICMP ? 0 : pseudo_header));
 	if (address_is_ipv4(destination)) {
 		struct iphdr ip = { .version = 4,
 				    .ihl = sizeof(ip) / 4,
@@ -60,7 +45,7 @@ static struct packet wrap(const struct ip_address *source, const struct ip_addre
 				    .saddr = source->words[3],
 				    .daddr = destination->words[3] };
 
-		ip.check = checksum_of(sum_of(&ip, sizeof(ip)));
+		ip.check = checksum_finish(checksum_sum(&ip, sizeof(ip)));
 		memcpy(packet.bytes, &ip, packet.size = sizeof(ip));
 	} else {
 		struct ip6_hdr ip = { .ip6_flow = htonl(6 << 28),

@@ -13,6 +13,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/checksum.h"
+
 enum {
 	BUFFER_BYTES = 16 << 20, /* room for the answers of the largest pool at once */
 	DRAIN_LIMIT = 32768,
@@ -123,14 +125,11 @@ static void send_arp(const struct prober *prober, const struct link *link,
 /* The pseudo-header's addresses lie right before the message, so one run covers both. */
 static uint16_t discovery_checksum(const struct discovery *packet)
 {
-	const uint8_t *bytes = (const uint8_t *)packet;
-	uint32_t sum = IPPROTO_ICMPV6 + ntohs(packet->ip.ip6_plen);
+	const size_t start = offsetof(struct ip6_hdr, ip6_src);
 
-	for (size_t at = offsetof(struct ip6_hdr, ip6_src); at < sizeof(*packet); at += 2)
-		sum += bytes[at] << 8 | bytes[at + 1];
-	while (sum >> 16)
-		sum = (sum & 0xffff) + (sum >> 16);
-	return htons(~sum);
+	return checksum_finish(
+		checksum_sum((const uint8_t *)packet + start, sizeof(*packet) - start) +
+		IPPROTO_ICMPV6 + ntohs(packet->ip.ip6_plen));
 }
 
 /* Completes a packet whose types, flags and destination are set. No MAC means multicast. */
