@@ -38,7 +38,7 @@ INLINE bool express_read(struct layout layout, struct packet *packet)
 INLINE bool express_check(struct layout layout, struct packet *packet)
 {
 	return LIKELY(express_read(layout, packet) && packet->ip.plain &&
-		      frame_holds(layout.frame, layout.offset + packet->ip.length) &&
+		      frame_starts_with(layout.frame, layout.offset + packet->ip.length) &&
 		      parse_transport(layout.frame, packet));
 }
 

@@ -86,10 +86,15 @@ INLINE __u32 frame_length(struct frame frame)
 			    : bpf_xdp_get_buff_len(frame.context);
 }
 
+/* Whether so many bytes are in the first buffer. */
+INLINE bool frame_starts_with(struct frame frame, __u32 length)
+{
+	return length <= (__u64)(frame_end(frame) - frame_start(frame));
+}
+
 INLINE bool frame_holds(struct frame frame, __u32 length)
 {
-	return LIKELY(length <= (__u64)(frame_end(frame) - frame_start(frame))) ||
-	       length <= frame_length(frame);
+	return LIKELY(frame_starts_with(frame, length)) || length <= frame_length(frame);
 }
 
 INLINE long frame_load(struct frame frame, __u32 offset, void *to, __u32 size)

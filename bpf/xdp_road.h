@@ -49,6 +49,13 @@ INLINE int xdp_hand_over(struct xdp_md *context, const struct packet *packet, in
 	return handover_from_xdp(context, decision, (__s32)packet->ip.length > room);
 }
 
+/* Linux 6.1, and some drivers since, lose a redirected frame that spans several buffers. */
+INLINE bool xdp_can_send(struct xdp_md *context, const struct datagram *ip, const struct hop *hop)
+{
+	return hop->ifindex == context->ingress_ifindex ||
+	       frame_starts_with(frame_of_xdp(context), ip->offset + ip->length);
+}
+
 VERIFIED_ONCE int xdp_request(struct xdp_md *context, const struct packet *packet, __u32 backend,
 			      __u32 generic)
 {
@@ -63,6 +70,7 @@ VERIFIED_ONCE int xdp_request(struct xdp_md *context, const struct packet *packe
 	if (generic)
 		return handover_from_xdp(context, (int)backend, false);
 	if (!forward_fits(packet, target, now) ||
+	    !xdp_can_send(context, &packet->ip, &target->hop) ||
 	    (tunnel_needs_inner_sum(target) && !packet->checksum_covers_all))
 		return xdp_hand_over(context, packet, (int)backend,
 				     forward_room(packet, target, now));
@@ -101,6 +109,8 @@ VERIFIED_ONCE int xdp_reply(struct xdp_md *context, const struct packet *packet,
 		return handover_from_xdp(context, REPLY_FROM | (int)backend, false);
 	if (!hop || ip->length > hop->room)
 		return xdp_hand_over(context, packet, REPLY_FROM | (int)backend, (__s32)route.mtu);
+	if (!xdp_can_send(context, ip, hop))
+		return handover_from_xdp(context, REPLY_FROM | (int)backend, false);
 	return forward_reply(frame_of_xdp(context), packet, target, backend, hop);
 }
 
