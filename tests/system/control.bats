@@ -156,3 +156,39 @@ second_daemon() {
 		assert_reaches backend1 "${SERVICE[4]}"
 	done
 }
+
+# many_services WEIGHT
+many_services() {
+	local port
+
+	echo services:
+	for port in {8001..8100}; do
+		echo "- {name: s$port, address: ${SERVICE[4]}, port: $port, check: none,"
+		echo "   backends: [{address: ${BACKEND_NET[4]}11, weight: $1}]}"
+	done
+}
+
+has_waiting_clients() {
+	[[ $(lab_in gateway ss -xlH src "$RINGLB_SOCKET" | awk '{ print $3 }') == "$1" ]]
+}
+
+@test "control: status answers during a long reload, and other commands see only its end" {
+	many_services 1 >"$LAB_DIR/ringlb.yaml"
+	lab_stop_daemon
+	lab_start_daemon
+	ringlb status --ready
+	many_services 7 >"$LAB_DIR/ringlb.yaml"
+
+	lab_signal daemon STOP
+	lab_signal daemon HUP
+	lab_spawn config gateway "$RINGLB" config
+	lab_spawn status gateway "$RINGLB" status --json
+	wait_until has_waiting_clients 2
+	lab_signal daemon CONT
+	wait_until lab_has_ended status
+	wait_until lab_has_ended config
+
+	assert_equal "$(jq -c '[.busy, (.services | length)]' "$LAB_DIR/status.log")" '["applying a change",100]'
+	assert_equal "$(grep -c 'weight: 7' "$LAB_DIR/config.log")" 100
+	assert_equal "$(ringlb status --json | jq .busy)" null
+}

@@ -255,6 +255,9 @@ static void print_standing(const json_t *status)
 	if (json_object_get(status, "fleet"))
 		printf("fleet: %s; flows and counters are this balancer's alone\n",
 		       json_get_text(status, "fleet"));
+	if (json_object_get(status, "busy"))
+		printf("%s%s%s: the shares below are not final, and other commands wait\n",
+		       palette->notice, json_get_text(status, "busy"), palette->plain);
 	if (json_get_flag(status, "withdrawn"))
 		printf("%swithdrawn%s: it attracts no traffic until `ringlb announce`\n",
 		       palette->notice, palette->plain);

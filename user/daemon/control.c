@@ -51,6 +51,7 @@ struct control {
 	struct event *acceptable, *resume;
 	bool accept_failing;
 	struct pool root_clients, group_clients; /* oldest first */
+	size_t turn;				 /* of control_attend() */
 	control_handler *handler;
 	void *context;
 };
@@ -136,44 +137,44 @@ uid_t control_client_user(const struct client *client)
 	return client->user;
 }
 
-static void hand_over(struct client *client, size_t length)
+/* Returns the request's document once it is all there. Otherwise the client may be gone. */
+static json_t *receive(struct client *client, struct request *request)
 {
-	const char *line = (const char *)evbuffer_pullup(client->buffer, -1);
-	struct request request;
+	const int received = evbuffer_read(client->buffer, client->fd, -1);
+	const bool ended = !received || (received < 0 && !should_retry());
+	const ssize_t length = evbuffer_search(client->buffer, "\n", 1, NULL).pos;
+	json_t *document = NULL;
 	struct error error;
-	json_t *document = request_parse(line, length, &request, &error);
 
-	if (!document) {
-		control_refuse(client, &error);
-		return;
+	if (evbuffer_get_length(client->buffer) > MAX_REQUEST_BYTES) {
+		fail(&error, "a request is at most %d KiB", MAX_REQUEST_BYTES >> 10);
+	} else if (length >= 0) {
+		document = request_parse((const char *)evbuffer_pullup(client->buffer, -1),
+					 (size_t)length, request, &error);
+	} else {
+		if (ended)
+			client_free(client);
+		return NULL;
 	}
-	event_del(client->readable);
-	event_del(client->timeout);
-	client->held = true;
-	client->control->handler(client->control->context, client, &request);
-	json_decref(document);
+	if (!document)
+		control_refuse(client, &error);
+	return document;
 }
 
 static void on_readable(int fd, short what, void *context)
 {
 	struct client *client = context;
-	const int received = evbuffer_read(client->buffer, fd, -1);
-	struct error error;
-	ssize_t length;
+	struct request request;
+	json_t *document = receive(client, &request);
 
-	(void)what;
-	if (received <= 0) {
-		if (!received || !should_retry())
-			client_free(client);
+	(void)fd, (void)what;
+	if (!document)
 		return;
-	}
-	length = evbuffer_search(client->buffer, "\n", 1, NULL).pos;
-	if (evbuffer_get_length(client->buffer) > MAX_REQUEST_BYTES) {
-		fail(&error, "a request is at most %d KiB", MAX_REQUEST_BYTES >> 10);
-		control_refuse(client, &error);
-	} else if (length >= 0) {
-		hand_over(client, (size_t)length);
-	}
+	event_del(client->readable);
+	event_del(client->timeout);
+	client->held = true;
+	client->control->handler(client->control->context, client, &request);
+	json_decref(document);
 }
 
 static void on_timeout(int fd, short what, void *client)
@@ -254,6 +255,52 @@ static void on_acceptable(int listener, short what, void *context)
 		control->accept_failing = true;
 		control_hold(control, &accept_pause);
 	}
+}
+
+static void attend(struct client *client, control_stand_in *stand_in, void *context)
+{
+	struct request request;
+	json_t *document, *reply;
+
+	if (client->held)
+		return;
+	if (event_pending(client->writable, EV_WRITE, NULL)) {
+		on_writable(client->fd, EV_WRITE, client);
+		return;
+	}
+	document = receive(client, &request);
+	if (!document)
+		return;
+	reply = stand_in(context, &request);
+	if (reply) {
+		control_reply(client, reply);
+	} else {
+		event_del(client->timeout);
+		event_active(client->readable, EV_READ, 0);
+	}
+	json_decref(document);
+}
+
+/* One client a call, each in turn, since attending to one may drop any other. */
+static void attend_next(struct pool *pool, size_t turn, control_stand_in *stand_in, void *context)
+{
+	struct client *client;
+	size_t count = 0;
+
+	TAILQ_FOREACH(client, pool, link)
+		count++;
+	if (!count)
+		return;
+	for (client = TAILQ_FIRST(pool), turn %= count; turn; turn--)
+		client = TAILQ_NEXT(client, link);
+	attend(client, stand_in, context);
+}
+
+void control_attend(struct control *control, control_stand_in *stand_in, void *context)
+{
+	on_acceptable(control->fd, EV_READ, control);
+	attend_next(&control->root_clients, control->turn, stand_in, context);
+	attend_next(&control->group_clients, control->turn++, stand_in, context);
 }
 
 static void on_resume(int fd, short what, void *context)

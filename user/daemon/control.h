@@ -29,6 +29,11 @@ void control_close(struct control *control);
 /* Leaves new clients waiting for so long. A later call replaces an earlier one. */
 void control_hold(struct control *control, const struct timeval *time);
 
+/* Returns the reply, or NULL to leave the request for the handler. */
+typedef json_t *control_stand_in(void *context, const struct request *request);
+/* Takes a step for the clients, without waiting. Call it often while the loop cannot run. */
+void control_attend(struct control *control, control_stand_in *stand_in, void *context);
+
 /* An empty name gives NO_GROUP. */
 int control_find_group(const char *name, gid_t *group, struct error *error);
 /* Needs CAP_CHOWN. */

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/queue.h>
+#include <time.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -50,6 +51,7 @@ struct daemon {
 	bool starting;	     /* commands wait for the first verdicts */
 	struct fleet *fleet; /* NULL without `fleet.etcd` */
 	TAILQ_HEAD(, waiter) waiters;
+	clock_t next_busy_answer;
 	bool stopping;
 };
 
@@ -75,6 +77,38 @@ static int drop_capabilities(struct error *error)
 	return 0;
 }
 
+static int open_control(struct daemon *daemon, struct error *error)
+{
+	if (!daemon->control)
+		daemon->control =
+			control_open(daemon->base, daemon->socket_path, on_request, daemon, error);
+	return daemon->control ? 0 : -1;
+}
+
+/* Gives the publish at least as much time as the answers, however often it is asked. */
+static json_t *answer_while_busy(void *context, const struct request *request)
+{
+	struct daemon *daemon = context;
+	const clock_t began = clock();
+	json_t *reply;
+
+	if (request->kind != REQUEST_STATUS || began < daemon->next_busy_answer)
+		return NULL;
+	reply = status_while_busy(&daemon->gateway, request->service);
+	daemon->next_busy_answer = began + 2 * (clock() - began);
+	return reply;
+}
+
+/* A publish is all or nothing, so the loop stands still during a long one. `status` need not. */
+static void on_interlude(void *context)
+{
+	struct daemon *daemon = context;
+	struct error told_by_start_serving;
+
+	if (!open_control(daemon, &told_by_start_serving))
+		control_attend(daemon->control, answer_while_busy, daemon);
+}
+
 static int start_serving(struct daemon *daemon, struct error *error)
 {
 	struct gateway *gateway = &daemon->gateway;
@@ -85,10 +119,8 @@ static int start_serving(struct daemon *daemon, struct error *error)
 	json_decref(status_examine(gateway, &report));
 	status_examine_peers(gateway);
 	report_free(&report);
-	daemon->control =
-		control_open(daemon->base, daemon->socket_path, on_request, daemon, error);
-	if (!daemon->control || control_set_group(daemon->control, gateway->group, error) ||
-	    drop_capabilities(error))
+	if (open_control(daemon, error) ||
+	    control_set_group(daemon->control, gateway->group, error) || drop_capabilities(error))
 		return -1;
 	daemon->starting = checks_are_settling(gateway->checks);
 	if (daemon->starting)
@@ -309,6 +341,8 @@ static int serve(struct daemon *daemon, const struct gateway_options *options, s
 	watch(daemon, evsignal_new(base, SIGINT, on_stop, daemon), NULL);
 	watch(daemon, evsignal_new(base, SIGTERM, on_stop, daemon), NULL);
 	gateway->checks = checks_new(gateway, base, on_verdicts, daemon);
+	gateway->interlude = on_interlude;
+	gateway->context = daemon;
 	if (control_prepare(daemon->socket_path, error) || gateway_open(gateway, options, error))
 		return -1;
 	watch(daemon,

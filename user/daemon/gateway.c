@@ -210,6 +210,7 @@ static int take_over(struct gateway *gateway, const struct gateway_options *opti
 		config_free(config);
 		return -1;
 	}
+	datapath_set_interlude(gateway->datapath, gateway->interlude, gateway->context);
 	gateway->routes = exports_of(options->pin_dir);
 	names_recall(gateway, config);
 	resolve_backends(gateway, config);

@@ -49,6 +49,10 @@ struct gateway {
 	struct exports routes;		  /* that are announced */
 	struct findings findings;	  /* of the last examination */
 	struct error faults[CHORE_COUNT]; /* "" while a chore succeeds */
+
+	/* The caller's, set before gateway_open(), for datapath_set_interlude(). */
+	void (*interlude)(void *context);
+	void *context;
 };
 
 /* Takes over forwarding. Until the config has passed every check, it changes nothing. */

@@ -321,10 +321,39 @@ static void add_standing(const struct gateway *gateway, json_t *status)
 	json_object_set_new(status, "withdrawn", json_boolean(store_is_withdrawn(gateway->store)));
 }
 
+/* The part of `status` that the data path alone tells. Takes `services`. */
+static json_t *report_json(const struct report *report, json_t *services)
+{
+	return json_pack("{so so so so so}", "interfaces", interfaces_json(report), "services",
+			 services, "flow_table", flow_table_json(report), "drops",
+			 drops_json(report), "events", events_json(report));
+}
+
+json_t *status_while_busy(struct gateway *gateway, const char *name)
+{
+	struct report report;
+	struct error unused;
+	json_t *status;
+
+	if (datapath_report(gateway->datapath, &report, &unused))
+		return NULL;
+	status = report_json(&report, services_json(&report, name));
+	report_free(&report);
+	if (!json_array_size(json_object_get(status, "services"))) {
+		json_decref(status);
+		return NULL;
+	}
+	set_text(status, "busy", gateway->config ? "applying a change" : "starting");
+	json_object_set_new(status, "problems", json_array());
+	json_object_set_new(status, "differences", json_array());
+	add_standing(gateway, status);
+	return status;
+}
+
 static json_t *whole_status(struct gateway *gateway, const struct report *report, const char *name,
 			    struct error *error)
 {
-	json_t *services = services_json(report, name);
+	json_t *services = services_json(report, name), *status;
 	struct remarks differences = { 0 };
 
 	if (name && !json_array_size(services) &&
@@ -333,11 +362,10 @@ static json_t *whole_status(struct gateway *gateway, const struct report *report
 		return NULL;
 	}
 	config_diff(gateway->file, gateway->config, &differences);
-	return json_pack("{so so so so so so so}", "interfaces", interfaces_json(report),
-			 "services", services, "flow_table", flow_table_json(report), "drops",
-			 drops_json(report), "events", events_json(report), "problems",
-			 findings_json(gateway, report, FINDING_FAILURE), "differences",
-			 status_take_remarks(json_array(), &differences));
+	status = report_json(report, services);
+	json_object_set_new(status, "problems", findings_json(gateway, report, FINDING_FAILURE));
+	json_object_set_new(status, "differences", status_take_remarks(json_array(), &differences));
+	return status;
 }
 
 static json_t *progress(const struct report *report, const json_t *ids, struct error *error)

@@ -7,6 +7,8 @@
 #include "daemon/protocol.h"
 
 json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error);
+/* From within a publish, so without problems and differences. NULL if it has to wait. */
+json_t *status_while_busy(struct gateway *gateway, const char *name);
 
 /* A backend with the name of its service, for lists that span services. */
 json_t *status_of_backend(const struct service_report *service,

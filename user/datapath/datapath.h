@@ -38,6 +38,12 @@ int datapath_publish(struct datapath *datapath, const struct config *config, str
 /* Call once a second: ramps slow starts; forgets previous owners, lapsed flows and ids that nothing
  * names. */
 int datapath_tidy(struct datapath *datapath, struct error *error);
+/*
+ * Has a publish of many tables call this between them. The call may use datapath_report(), which
+ * then shows the new config as far as it has got, and nothing else of the data path.
+ */
+void datapath_set_interlude(struct datapath *datapath, void (*interlude)(void *context),
+			    void *context);
 /* Ends the flows of these backends now. None of them may be active. */
 int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, struct error *error);
 /* Whether this service, or this backend of it when not NULL, is being served already. */

@@ -103,6 +103,9 @@ struct datapath {
 	bool resolving;
 	bool grace_owed; /* a packet may still be reading the spare directory */
 	uint32_t last_sweep;
+
+	void (*interlude)(void *context);
+	void *interlude_context;
 };
 
 /* pins.c */

@@ -12,12 +12,15 @@
 
 /* Each update of `tables` waits for packets under way, so they are made many at a time. */
 enum { BATCH_TABLES = 128 };
+/* So many are built in a moment, for which anything else can wait. */
+enum { QUICK_TABLES = 32 };
 
 struct batch {
 	struct pool *pools[BATCH_TABLES];
 	__u32 ids[BATCH_TABLES];
 	int fds[BATCH_TABLES];
 	__u32 count;
+	size_t built; /* in this batch and those before */
 	struct ring_table table;
 	uint16_t owners[RING_SLOTS];
 	struct ring_member ring[MAX_SERVICE_BACKENDS];
@@ -132,6 +135,7 @@ static int batch_add(struct datapath *datapath, struct batch *batch, struct pool
 	batch->pools[batch->count] = pool;
 	batch->ids[batch->count] = pool->id;
 	batch->fds[batch->count++] = fd;
+	batch->built++;
 	return 0;
 }
 
@@ -280,6 +284,23 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 	return batch_add(datapath, batch, pool, error);
 }
 
+void datapath_set_interlude(struct datapath *datapath, void (*interlude)(void *context),
+			    void *context)
+{
+	datapath->interlude = interlude;
+	datapath->interlude_context = context;
+}
+
+/* The pools point into `config` already, so that is the one to report. */
+static void hold_interlude(struct datapath *datapath, const struct config *config)
+{
+	const struct config *published = datapath->config;
+
+	datapath->config = config;
+	datapath->interlude(datapath->interlude_context);
+	datapath->config = published;
+}
+
 /* Replaces the tables that are out of date, or with `first_only` just makes the missing ones. */
 int tables_publish(struct datapath *datapath, const struct config *config, bool first_only,
 		   struct error *error)
@@ -295,6 +316,8 @@ int tables_publish(struct datapath *datapath, const struct config *config, bool 
 			result = batch_revise(datapath, config, batch, pool, error);
 		if (!result && batch->count == BATCH_TABLES)
 			result = batch_swap(datapath, batch, error);
+		if (batch->built > QUICK_TABLES && datapath->interlude)
+			hold_interlude(datapath, config);
 	}
 	result |= batch_swap(datapath, batch, result ? &later : error);
 	free(batch);
