@@ -51,15 +51,15 @@ INLINE void write_flow(const struct xdp_md *context, __u32 flow)
 {
 	struct feed_fields at = feed.fields;
 	struct client client = flow_client(flow);
-	__be16 host = bpf_htons(client.host), port = bpf_htons(client.port), backend = 0;
+	__be16 host = bpf_htons(client.host), port = bpf_htons(client.port);
+	__be16 server = bpf_htons(feed.replies ? feed.backends[flow % MAX_REPLY_FLOWS]
+					       : client.host & feed.service_mask);
 
-	if (at.backend_host)
-		backend = bpf_htons(feed.backends[flow % MAX_REPLY_FLOWS]);
 	fill_field(context, at.client_host, host);
 	fill_field(context, at.client_port, port);
-	fill_field(context, at.backend_host, backend);
-	add_to_checksum(context, at.ip_checksum, host + backend, 0);
-	add_to_checksum(context, at.transport_checksum, host + backend + port, feed.zero_checksum);
+	fill_field(context, at.server_host, server);
+	add_to_checksum(context, at.ip_checksum, host + server, 0);
+	add_to_checksum(context, at.transport_checksum, host + server + port, feed.zero_checksum);
 }
 
 SEC("xdp")

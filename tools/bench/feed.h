@@ -13,7 +13,7 @@ enum {
 
 /* Offsets in the frame of the 16-bit fields that differ between flows; 0 for one that is absent. */
 struct feed_fields {
-	__u8 client_host, client_port, backend_host, ip_checksum, transport_checksum;
+	__u8 client_host, client_port, server_host, ip_checksum, transport_checksum;
 };
 
 struct feed {
@@ -21,10 +21,12 @@ struct feed {
 	__u64 template[FRAME_BYTES / 8];
 	struct feed_fields fields;
 	__u16 zero_checksum; /* how the transport writes a checksum of zero */
+	__u16 service_mask;
+	bool replies;
 	__u32 flow_mask;
 	__u32 sequence;
-	__u32 untouched;		/* runs that left the destination MAC as it was */
-	__u8 backends[MAX_REPLY_FLOWS]; /* by flow, when the packets are replies */
+	__u32 untouched;		 /* runs that left the destination MAC as it was */
+	__u16 backends[MAX_REPLY_FLOWS]; /* by flow, when the packets are replies */
 };
 
 struct client {

@@ -18,7 +18,7 @@ enum {
 };
 
 struct spread {
-	uint32_t flows[UINT8_MAX + 1]; /* by backend */
+	uint32_t flows[UINT16_MAX + 1]; /* by backend */
 	uint32_t total;
 };
 
@@ -56,7 +56,7 @@ static int send_flags(const struct program *program, struct client client, uint8
 static void require_spread(const struct program *program, const struct spread *spread,
 			   uint32_t pool_size)
 {
-	uint8_t first = ntohl(program->workload->first_backend.words[3]);
+	uint16_t first = address_number(&program->workload->first_backend);
 	double mean = (double)spread->total / pool_size, margin = mean / 4 + 6 * sqrt(mean);
 	uint32_t unused = 0, inside = 0;
 
@@ -79,10 +79,10 @@ static void require_spread(const struct program *program, const struct spread *s
 		     unused);
 }
 
-static uint8_t open_flow(const struct program *program, struct client client)
+static uint16_t open_flow(const struct program *program, struct client client)
 {
 	const struct workload *workload = program->workload;
-	uint8_t backend = send_flags(program, client, TH_SYN, ANY_BACKEND);
+	uint16_t backend = send_flags(program, client, TH_SYN, ANY_BACKEND);
 
 	if (workload->mode == MODE_NAT) {
 		struct packet answer = packet_to_service(workload, client, TH_SYN | TH_ACK);
@@ -107,7 +107,8 @@ void flows_open(struct program *program)
 		program->backends[flow] = open_flow(program, flow_client(flow));
 		spread.flows[program->backends[flow]]++;
 	}
-	require_spread(program, &spread, POOL_SIZE);
+	require_spread(program, &spread,
+		       program->workload->services * program->workload->pool_size);
 }
 
 double flows_time(const struct program *program, uint32_t packets)
@@ -152,5 +153,5 @@ void flows_require_growth(const struct program *program)
 		require_affinity(program);
 	for (uint32_t i = 0; i < NEW_FLOWS; i++)
 		spread.flows[open_flow(program, flow_client(program->workload->flows + i))]++;
-	require_spread(program, &spread, GROWN_POOL_SIZE);
+	require_spread(program, &spread, program->workload->pool_size + POOL_GROWTH);
 }

@@ -36,16 +36,23 @@ uint16_t transport_checksum(const uint8_t *segment, size_t size, size_t address_
 	return checksum(segment - 2 * address_size, 2 * address_size + size, protocol + size);
 }
 
+static struct ip_address renumber(struct ip_address address, uint16_t number)
+{
+	address.words[3] = (address.words[3] & htonl(~0xffffU)) | htonl(number);
+	return address;
+}
+
 /* Clients are in 198.18.0.0/16 and 2001:2::/112, which are set aside for benchmarks. */
 struct packet packet_to_service(const struct workload *workload, struct client client,
 				uint8_t tcp_flags)
 {
 	struct ip_address ipv4 = address_from_ipv4(htonl(0xc6120000 | client.host));
 	struct ip_address ipv6 = { { htonl(0x20010002), 0, 0, htonl(client.host) } };
+	uint16_t service = address_number(&workload->address) + client.host % workload->services;
 
 	return (struct packet){
 		.client = { address_is_ipv4(&workload->address) ? ipv4 : ipv6, client.port },
-		.server = { workload->address, workload->port },
+		.server = { renumber(workload->address, service), workload->port },
 		.udp = workload->udp,
 		.tcp_flags = tcp_flags,
 		.ttl = FIRST_TTL,
@@ -53,16 +60,13 @@ struct packet packet_to_service(const struct workload *workload, struct client c
 	};
 }
 
-struct endpoint backend_endpoint(const struct workload *workload, uint8_t backend)
+struct endpoint backend_endpoint(const struct workload *workload, uint16_t backend)
 {
-	struct endpoint endpoint = { workload->first_backend, NAT_BACKEND_PORT };
-
-	endpoint.address.words[3] = (endpoint.address.words[3] & htonl(~0xffU)) | htonl(backend);
-	return endpoint;
+	return (struct endpoint){ renumber(workload->first_backend, backend), NAT_BACKEND_PORT };
 }
 
 struct packet packet_from_backend(const struct workload *workload, struct packet packet,
-				  uint8_t backend)
+				  uint16_t backend)
 {
 	packet.server = backend_endpoint(workload, backend);
 	packet.reply = true;
@@ -159,7 +163,7 @@ struct feed_fields frame_write(struct frame *frame, const struct packet *packet)
 		transport + write_transport(bytes + transport, segment_size, packet);
 	at.client_host = write_endpoint(bytes, transport, &packet->client, !packet->reply) - 2;
 	server_end = write_endpoint(bytes, transport, &packet->server, packet->reply);
-	at.backend_host = packet->reply ? server_end - 2 : 0;
+	at.server_host = server_end - 2;
 	if (ipv4) {
 		at.ip_checksum = ip + offsetof(struct iphdr, check);
 		put16(bytes + at.ip_checksum, checksum(bytes + ip, transport - ip, 0));

@@ -33,10 +33,10 @@ struct frame {
 struct packet packet_to_service(const struct workload *workload, struct client client,
 				uint8_t tcp_flags);
 /* A backend, by the last byte of its address. */
-struct endpoint backend_endpoint(const struct workload *workload, uint8_t backend);
+struct endpoint backend_endpoint(const struct workload *workload, uint16_t backend);
 /* The same packet, turned into a reply from that backend. */
 struct packet packet_from_backend(const struct workload *workload, struct packet packet,
-				  uint8_t backend);
+				  uint16_t backend);
 
 /* Writes FRAME_BYTES from the router to the balancer, and says where a flow's fields are. */
 struct feed_fields frame_write(struct frame *frame, const struct packet *packet);

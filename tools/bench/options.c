@@ -21,7 +21,10 @@ static const struct {
 	{ 'p', "port", "N", "of the service (80)" },
 	{ 'u', "udp", NULL, "send UDP, not TCP" },
 	{ 'm', "mode", "MODE", "nat, dsr, ipip or gue (ipip)" },
-	{ 'b', "first-backend", "ADDRESS", "of 100 with consecutive addresses (203.0.113.1)" },
+	{ 'b', "first-backend", "ADDRESS", "the others follow it (203.0.113.1)" },
+	{ 'B', "backends", "N", "in a pool (100)" },
+	{ 'S', "services", "N", "at consecutive addresses, with a pool each; a power of two (1)" },
+	{ '2', "two-cpus", NULL, "time the program while a second CPU runs it too" },
 	{ 'c', "client-affinity", NULL, "require that a client keeps its backend" },
 	{ 'n', "no-service", NULL, "require that the packets pass untouched" },
 	{ 'v', "vlan", "N", "tag the packets" },
@@ -86,6 +89,9 @@ static void apply_flag(struct options *options, int letter, const char *value)
 	case 'u': workload->udp = true; break;
 	case 'm': workload->mode = parse_mode(value); break;
 	case 'b': workload->first_backend = parse_address(value); break;
+	case 'B': workload->pool_size = parse_number(value, 1, 4096); break;
+	case 'S': workload->services = parse_number(value, 1, 1024); break;
+	case '2': options->two_cpus = true; break;
 	case 'c': workload->client_affinity = true; break;
 	case 'n': workload->no_service = true; break;
 	case 'v': workload->vlan = parse_number(value, 1, 4094); break;
@@ -123,8 +129,12 @@ static void check_workload(const struct workload *workload)
 {
 	if (workload->flows & (workload->flows - 1))
 		errx(EXIT_USAGE, "--flows must be a power of two");
-	if ((ntohl(workload->first_backend.words[3]) & 0xff) + GROWN_POOL_SIZE > UINT8_MAX)
-		errx(EXIT_USAGE, "the backends' addresses must differ in the last byte alone");
+	if ((workload->services | address_number(&workload->address)) & (workload->services - 1))
+		errx(EXIT_USAGE, "--services must be a power of two that divides --address");
+	if (address_number(&workload->first_backend) + workload->services * workload->pool_size +
+		    POOL_GROWTH >
+	    UINT16_MAX)
+		errx(EXIT_USAGE, "the backends' addresses must differ in the last 16 bits alone");
 	if (workload->replies &&
 	    (workload->mode != MODE_NAT || workload->flood || workload->flows > MAX_REPLY_FLOWS))
 		errx(EXIT_USAGE, "--replies needs --mode nat, at most %d flows and no --flood",
@@ -140,6 +150,8 @@ void options_parse(struct options *options, int argc, char **argv)
 	options->workload = (struct workload){
 		.address = parse_address("192.0.2.10"),
 		.first_backend = parse_address("203.0.113.1"),
+		.services = 1,
+		.pool_size = 100,
 		.port = 80,
 		.mode = MODE_IPIP,
 		.flows = 1024,
@@ -153,5 +165,7 @@ void options_parse(struct options *options, int argc, char **argv)
 		usage();
 	while (optind < argc)
 		add_program(options, argv[optind++]);
+	if (options->two_cpus && options->program_count > 1)
+		errx(EXIT_USAGE, "--two-cpus takes one program");
 	check_workload(&options->workload);
 }

@@ -13,6 +13,7 @@ struct options {
 	struct workload workload;
 	const char *label;
 	const char *grow; /* a command that grows the first program's pool, or NULL */
+	bool two_cpus;
 	uint32_t rounds, packets;
 	struct {
 		const char *name;

@@ -34,7 +34,7 @@ static bool load_feeder(struct program *program, uint32_t flags)
 }
 
 struct packet program_timed_packet(const struct program *program, struct client client,
-				   uint8_t backend)
+				   uint16_t backend)
 {
 	const struct workload *workload = program->workload;
 	struct packet packet =
@@ -52,6 +52,8 @@ static void set_template(struct program *program)
 	program->feed->fields = frame_write(&frame, &packet);
 	memcpy(program->feed->template, frame.bytes, FRAME_BYTES);
 	program->feed->zero_checksum = workload->udp ? UINT16_MAX : 0;
+	program->feed->service_mask = workload->services - 1;
+	program->feed->replies = workload->replies;
 	program->feed->flow_mask = workload->flood ? FLOW_NUMBER_MASK : workload->flows - 1;
 }
 
@@ -109,7 +111,8 @@ double program_feed(const struct program *program, uint32_t packets, struct outc
 	double start;
 
 	if (program->workload->replies)
-		memcpy(program->feed->backends, program->backends, program->workload->flows);
+		memcpy(program->feed->backends, program->backends,
+		       program->workload->flows * sizeof(*program->backends));
 	start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
 	test_run(program, bpf_program__fd(program->feeder->progs.feed_packet), &blank, packets,
 		 outcome);

@@ -11,7 +11,7 @@ struct program {
 	const struct workload *workload;
 	struct feed_bpf *feeder;
 	struct feed *feed;
-	uint8_t *backends; /* by flow: where it was opened */
+	uint16_t *backends; /* by flow: where it was opened */
 };
 
 /* Id 0 gives the floor, a program that does nothing. These exit on failure. */
@@ -25,6 +25,6 @@ void program_send(const struct program *program, const struct packet *packet,
 double program_feed(const struct program *program, uint32_t packets, struct outcome *outcome);
 /* The packet that the feeder writes for this client, and for replies, from this backend. */
 struct packet program_timed_packet(const struct program *program, struct client client,
-				   uint8_t backend);
+				   uint16_t backend);
 
 #endif

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
 # make bench [CASES="tcp-1k nat ring"] [PEERS="name=PROG_ID"] [BENCH_FLAGS="--rounds 5"], as root.
 BENCH = $(BUILD)/tools/bench
-XDPBENCH_PARTS = xdpbench options flows program verify frame measure
+XDPBENCH_PARTS = xdpbench options cpus flows program verify frame measure
 
-bench: $(BUILD)/ringlb bench-tools | root
+bench: lab bench-tools $(BENCH)/tablewatch | root
 	@BUILD='$(BUILD)' PEERS='$(PEERS)' BENCH_FLAGS='$(BENCH_FLAGS)' tools/bench/run $(CASES)
 
 bench-tools: $(BENCH)/xdpbench $(BENCH)/ringbench $(BUILD)/tests/system/faulty_balancer.bpf.o
@@ -18,7 +18,7 @@ $(BENCH)/tablewatch: $(BENCH)/tablewatch.o
 test-system: bench-tools
 
 $(BENCH)/xdpbench: $(XDPBENCH_PARTS:%=$(BENCH)/%.o) $(BUILD)/libringlb.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LDLIBS) -lm
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LDLIBS) -lm -pthread
 
 $(BENCH)/ringbench: $(BENCH)/ringbench.o $(BENCH)/measure.o $(BUILD)/libringlb.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LDLIBS)

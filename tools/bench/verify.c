@@ -72,7 +72,7 @@ static int verify_tunnel(const struct workload *workload, const struct ip_view *
 
 /* Compares from the IP header on. `nat` must lower the TTL; the other modes may. */
 static int verify_packet(const struct workload *workload, const struct packet *sent,
-			 uint8_t backend, const uint8_t *at, size_t size, struct error *error)
+			 uint16_t backend, const uint8_t *at, size_t size, struct error *error)
 {
 	size_t link_size = ETH_HLEN + (sent->vlan ? VLAN_TAG_BYTES : 0);
 	struct packet expected = *sent;
@@ -110,7 +110,7 @@ static int verify_ethernet(const uint8_t *bytes, struct mac next_hop, bool ipv4,
 static int find_backend(const struct workload *workload, const struct ip_address *address,
 			struct error *error)
 {
-	uint8_t backend = ntohl(address->words[3]);
+	uint16_t backend = address_number(address);
 	struct endpoint endpoint = backend_endpoint(workload, backend);
 
 	if (!address_equal(address, &endpoint.address))
@@ -132,13 +132,19 @@ static int verify_forwarded(const struct workload *workload, const struct packet
 	ipv4 = address_is_ipv4(&ip.destination);
 	overhead = mode_overhead(workload->mode, !ipv4);
 	if (dsr)
-		backend = frame->bytes[ETH_ALEN - 1];
+		backend = (address_number(&workload->first_backend) & 0xff00) |
+			  frame->bytes[ETH_ALEN - 1];
 	else
 		backend = find_backend(
 			workload, sent->reply ? &sent->server.address : &ip.destination, error);
 	if (backend < 0 ||
-	    verify_ethernet(frame->bytes, dsr ? DSR_BACKEND_MAC(backend) : ROUTER_MAC, ipv4, error))
+	    verify_ethernet(frame->bytes, dsr ? DSR_BACKEND_MAC(backend & 0xff) : ROUTER_MAC, ipv4,
+			    error))
 		return -1;
+	if (workload->services > 1 &&
+	    (backend - address_number(&workload->first_backend)) / workload->pool_size !=
+		    address_number(&sent->server.address) - address_number(&workload->address))
+		return fail(error, "sent to a backend of another service");
 	if (overhead &&
 	    verify_tunnel(workload, &ip, at + ip.header_size, size - ip.header_size, error))
 		return -1;

@@ -3,22 +3,24 @@
 #ifndef RINGLB_BENCH_WORKLOAD_H
 #define RINGLB_BENCH_WORKLOAD_H
 
+#include <arpa/inet.h>
 #include <linux/if_ether.h>
 #include <stdint.h>
 
 #include "types.h"
 
 enum {
-	POOL_SIZE = 100,
-	GROWN_POOL_SIZE = 125,
+	POOL_GROWTH = 25,
 	NAT_BACKEND_PORT = 8080,
 	GUE_PORT = 6080,
 };
 
 struct workload {
-	struct ip_address address;
-	/* The others follow it, so the last byte of its address tells a backend. */
+	struct ip_address address; /* of the first service; the others follow it */
+	/* The others follow it, pool by pool, so the last 16 bits of its address tell a backend. */
 	struct ip_address first_backend;
+	uint16_t services; /* a power of two; a client's address picks one */
+	uint16_t pool_size;
 	uint16_t port;
 	uint16_t vlan; /* 0: no tag */
 	enum mode mode;
@@ -30,6 +32,11 @@ struct workload {
 	uint32_t flows;	 /* opened before the timing; a power of two */
 	uint32_t ifindex;
 };
+
+static inline uint16_t address_number(const struct ip_address *address)
+{
+	return ntohl(address->words[3]);
+}
 
 struct mac {
 	uint8_t bytes[ETH_ALEN];

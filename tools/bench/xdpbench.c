@@ -4,10 +4,10 @@
  * all of them have forwarded rightly. docs/performance.md has the method.
  */
 #include <err.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cpus.h"
 #include "flows.h"
 #include "measure.h"
 #include "options.h"
@@ -17,17 +17,6 @@ struct timings {
 	double floor[MAX_ROUNDS];
 	double gross[MAX_PROGRAMS][MAX_ROUNDS];
 };
-
-/* A balancer may keep its flows per CPU. */
-static void stay_on_this_cpu(void)
-{
-	cpu_set_t cpus;
-
-	CPU_ZERO(&cpus);
-	CPU_SET(sched_getcpu(), &cpus);
-	if (sched_setaffinity(0, sizeof(cpus), &cpus))
-		err(EXIT_FAILURE, "cannot stay on one CPU");
-}
 
 /* The programs take turns, so that whatever else the machine does weighs on all alike. */
 static void time_rounds(const struct options *options, const struct program *programs,
@@ -46,6 +35,30 @@ static void time_rounds(const struct options *options, const struct program *pro
 		}
 	}
 	program_close(&floor);
+}
+
+/* Leaves the times with two CPUs at work, and returns how many times one they do, net. */
+static double time_two_cpus(const struct options *options, const struct program *program,
+			    struct timings *timings)
+{
+	struct options one_round = *options;
+	double speed_up[MAX_ROUNDS];
+	struct timings one, two;
+
+	one_round.rounds = 1;
+	for (uint32_t round = 0; round < options->rounds; round++) {
+		struct companion *companion;
+
+		time_rounds(&one_round, program, &one);
+		companion = cpus_start_companion(program, options->programs[0].id);
+		time_rounds(&one_round, program, &two);
+		cpus_stop_companion(companion);
+		timings->floor[round] = two.floor[0];
+		timings->gross[0][round] = two.gross[0][0];
+		speed_up[round] =
+			2 * (one.gross[0][0] - one.floor[0]) / (two.gross[0][0] - two.floor[0]);
+	}
+	return median(speed_up, options->rounds);
 }
 
 static void print_row(const struct options *options, const struct timings *timings, size_t index)
@@ -69,15 +82,19 @@ int main(int argc, char **argv)
 	struct program programs[MAX_PROGRAMS];
 	struct timings timings = { 0 };
 	struct options options;
+	double speed_up = 0;
 
 	options_parse(&options, argc, argv);
-	stay_on_this_cpu();
+	cpus_stay();
 	for (size_t i = 0; i < options.program_count; i++)
 		program_open(&programs[i], options.programs[i].name, options.programs[i].id,
 			     &options.workload);
 	for (size_t i = 0; i < options.program_count; i++)
 		flows_open(&programs[i]);
-	time_rounds(&options, programs, &timings);
+	if (options.two_cpus)
+		speed_up = time_two_cpus(&options, programs, &timings);
+	else
+		time_rounds(&options, programs, &timings);
 	for (size_t i = 0; i < options.program_count; i++)
 		flows_require_kept(&programs[i]);
 	if (options.grow) {
@@ -89,5 +106,7 @@ int main(int argc, char **argv)
 		print_row(&options, &timings, i);
 		program_close(&programs[i]);
 	}
+	if (options.two_cpus)
+		printf("%-12s forward %.2f times as much as one, net\n", options.label, speed_up);
 	return EXIT_SUCCESS;
 }
