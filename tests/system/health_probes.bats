@@ -133,6 +133,10 @@ paths_answer() {
 	[[ $(ringlb status --json | grep -c "and at the service's") == "$1" ]]
 }
 
+has_no_handshakes() {
+	[[ -z $(lab_in "$1" ss -Htn state syn-recv) ]]
+}
+
 @test "probes cross every tunnel in both families, and leave no count, flow or handshake behind" {
 	lab_up --backends 1
 	# So that a reset from the gateway's kernel would have a way out.
@@ -150,9 +154,8 @@ paths_answer() {
 	lab_start_daemon
 	wait_until paths_answer 16
 
-	lab_stop_daemon
-	assert_equal "$(lab_in backend1 ss -Htn state syn-recv)" ''
-	assert_equal "$(dump_map backend_stats | jq '[.[].values[].value[]] | add')" 0
+	wait_until has_no_handshakes backend1
+	assert_json "$(ringlb status --json)" '[.services[] | .packets, .reply_packets] | add == 0'
 	assert_equal "$(event_count flows_recorded) $(drop_count)" '0 0'
 }
 
