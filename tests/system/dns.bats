@@ -116,6 +116,20 @@ start_web() {
 	assert_equal "$(members web weight)" '2 1'
 }
 
+@test "dns: members are probed, and those of a later SRV priority are backups" {
+	hosts 1 2
+	serve_dns --srv-host=_echo._tcp.test,{backend1.test\,7000\,10\,1,backend2.test\,7000\,20\,1}
+	lab_start_daemon
+	add_service web 4 nat -- --check-interval 200ms
+	ringlb backend add web _echo._tcp.test
+	wait_until backend_is web 203.0.113.11 health up
+	wait_until backend_is web 203.0.113.12 health up
+	assert_reaches backend1 "${SERVICE[4]}"
+	lab_stop backend1
+	wait_until backend_is web 203.0.113.11 share 0
+	assert_reaches backend2 "${SERVICE[4]}"
+}
+
 @test "dns: a failed or empty answer keeps the last good pool, across a restart too" {
 	start_web 1 2
 	hosts

@@ -86,6 +86,7 @@ static struct backend backend_of(const struct service *service, const struct bac
 		       .text,
 	       sizeof(backend.name));
 	backend.weight = scaled_weight(entry, member, survey);
+	backend.backup |= member->priority > survey->priority;
 	return backend;
 }
 
@@ -99,8 +100,7 @@ static void add_members(struct service *service, const struct index *entries,
 		const struct backend *mark;
 		struct backend backend;
 
-		if (!is_usable(service, &answer->members[i]) ||
-		    answer->members[i].priority != survey.priority)
+		if (!is_usable(service, &answer->members[i]))
 			continue;
 		backend = backend_of(service, entry, &answer->members[i], &survey);
 		mark = index_find(entries, &backend);
