@@ -219,7 +219,6 @@ static int check_operands(const struct invocation *invocation, struct error *err
 static int finish(struct invocation *invocation, struct error *error)
 {
 	const char *deadline = invocation->options[OPTION_DEADLINE];
-	const char *socket = getenv("RINGLB_SOCKET");
 	uint32_t seconds;
 
 	if (invocation->options[OPTION_HELP] || invocation->options[OPTION_VERSION])
@@ -229,7 +228,7 @@ static int finish(struct invocation *invocation, struct error *error)
 	if (!invocation->command)
 		invocation->command = cli_commands;
 	if (!invocation->options[OPTION_SOCKET])
-		invocation->options[OPTION_SOCKET] = socket && *socket ? socket : DEFAULT_SOCKET;
+		invocation->options[OPTION_SOCKET] = default_socket();
 	if (deadline && parse_duration(deadline, &seconds, error))
 		return fail_within(error, "--deadline");
 	if (deadline)

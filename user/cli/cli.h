@@ -87,6 +87,12 @@ struct command_name {
 struct command_name command_name(const struct command *command);
 bool command_takes_option(const struct command *command, enum option_id option);
 bool command_takes_setting(const struct command *command, const struct setting *setting);
+/* `argument` is NULL for a switch, and `fallback` without a default. */
+typedef void flag_visitor(const char *name, const char *argument, const char *help,
+			  const char *fallback);
+/* Without a command: those that work on every one. */
+void command_visit_flags(const struct command *command, flag_visitor *visit);
+const char *default_socket(void);
 
 /* arguments.c: any failure is bad usage. */
 int invocation_parse(struct invocation *invocation, char **arguments, struct error *error);
@@ -96,7 +102,11 @@ void invocation_free(struct invocation *invocation);
 /* help.c */
 void help_print(const struct invocation *invocation);
 
+/* complete.c: at least one word. */
+void complete_print(char **words);
+
 /* What carries the commands out. */
+int command_import(const struct invocation *invocation, struct error *error);
 int command_run(const struct invocation *invocation, struct error *error);
 int command_detach(const struct invocation *invocation, struct error *error);
 int need_root(const struct invocation *invocation, struct error *error);

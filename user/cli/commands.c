@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The tables that drive parsing, dispatch and help. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
@@ -72,6 +73,15 @@ const struct command cli_commands[] = {
 		.run = command_check,
 		.summary = "validate a config file; needs no daemon and no root",
 		.example = "check " DEFAULT_CONFIG,
+	},
+	{
+		.noun = "import",
+		.operands = "[FILE]",
+		.most = 1,
+		.options = TAKES(INTERFACE),
+		.run = command_import,
+		.summary = "turn the output of `ipvsadm-save -n` into a config; reads stdin too",
+		.example = "import ipvsadm.rules --interface eth0 > ringlb.yaml",
 	},
 	{
 		.noun = "reload",
@@ -290,4 +300,24 @@ bool command_takes_setting(const struct command *command, const struct setting *
 	    (!adds && !strcmp(setting->key, "drain")))
 		return false;
 	return !(adds && setting->required);
+}
+
+void command_visit_flags(const struct command *command, flag_visitor *visit)
+{
+	if (command && command->settings)
+		SETTINGS_FOREACH(setting, command->settings)
+			if (command_takes_setting(command, setting))
+				visit(setting->key, setting->argument, setting->help,
+				      setting->fallback);
+	for (enum option_id id = 0; id < OPTION_COUNT; id++)
+		if (command_takes_option(command, id))
+			visit(cli_options[id].name, cli_options[id].argument, cli_options[id].help,
+			      NULL);
+}
+
+const char *default_socket(void)
+{
+	const char *path = getenv("RINGLB_SOCKET");
+
+	return path && *path ? path : DEFAULT_SOCKET;
 }

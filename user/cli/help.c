@@ -19,15 +19,7 @@ static void print_flag(const char *name, const char *argument, const char *help,
 static void print_options(const struct command *command)
 {
 	puts("\nOptions:");
-	if (command && command->settings)
-		SETTINGS_FOREACH(setting, command->settings)
-			if (command_takes_setting(command, setting))
-				print_flag(setting->key, setting->argument, setting->help,
-					   setting->fallback);
-	for (enum option_id id = 0; id < OPTION_COUNT; id++)
-		if (command_takes_option(command, id))
-			print_flag(cli_options[id].name, cli_options[id].argument,
-				   cli_options[id].help, NULL);
+	command_visit_flags(command, print_flag);
 }
 
 static void print_command(const struct command *command)

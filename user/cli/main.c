@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "cli/cli.h"
@@ -28,6 +29,10 @@ int main(int argc, char **argv)
 	int status = EXIT_SUCCESS;
 
 	json_set_alloc_funcs(allocate, free);
+	if (argc > 2 && !strcmp(argv[1], "--complete")) {
+		complete_print(argv + 2);
+		return status;
+	}
 	if (invocation_parse(&invocation, argv + (argc > 0), &error))
 		status = EXIT_USAGE;
 	else if (carry_out(&invocation, &error))

@@ -14,12 +14,13 @@
 #include "config/writer.h"
 
 /* Reads no further than the limit, so a device or a pipe without end is refused too. */
-static char *read_file(const char *path, size_t *size, struct error *error)
+char *config_read_file(const char *path, size_t *size, struct error *error)
 {
-	FILE *file = fopen(path, "re");
+	FILE *file = path ? fopen(path, "re") : stdin;
 	char *text;
 	int status = 0;
 
+	path = path ?: "stdin";
 	if (!file) {
 		fail(error, "cannot read %s: %m", path);
 		return NULL;
@@ -56,7 +57,7 @@ static int make_key_path_absolute(struct config *config, const char *config_path
 static int load_hash_key(struct config *config, struct error *error)
 {
 	size_t size;
-	char *key = read_file(config->hash_key_file, &size, error);
+	char *key = config_read_file(config->hash_key_file, &size, error);
 
 	if (!key)
 		return fail_within(error, "hash-key-file");
@@ -98,11 +99,19 @@ struct config *config_parse(const char *text, size_t size, const char *name, str
 struct config *config_load(const char *path, struct error *error)
 {
 	size_t size;
-	char *text = read_file(path, &size, error);
+	char *text = config_read_file(path, &size, error);
 	struct config *config = text ? parse(text, size, path, true, error) : NULL;
 
 	free(text);
 	return config;
+}
+
+char *config_format_briefly(const struct config *config)
+{
+	struct text_buffer buffer;
+
+	write_briefly(text_buffer_open(&buffer), config);
+	return text_buffer_close(&buffer);
 }
 
 char *config_format(const struct config *config)

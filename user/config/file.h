@@ -11,5 +11,9 @@ struct config *config_load(const char *path, struct error *error);
 struct config *config_parse(const char *text, size_t size, const char *name, struct error *error);
 /* A file that reads back equal. The caller frees it. */
 char *config_format(const struct config *config);
+/* The same without the settings that are at their defaults, and without `timeouts`. */
+char *config_format_briefly(const struct config *config);
+/* Up to MAX_CONFIG_BYTES of a file, or of stdin for NULL. The caller frees it. NULL on failure. */
+char *config_read_file(const char *path, size_t *size, struct error *error);
 
 #endif

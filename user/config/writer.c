@@ -47,16 +47,17 @@ static void write_value(FILE *out, const struct setting *setting, const char *te
 	fputc('"', out);
 }
 
-/* Writes the settings that have a value, with `separator` between them. */
+/* Writes the settings that have a value, other than that in `usual`, with `separator` between. */
 static void write_settings(FILE *out, const struct setting_table *table, const void *object,
-			   const char *separator)
+			   const void *usual, const char *separator)
 {
 	const char *before = "";
 
 	SETTINGS_FOREACH(setting, table) {
 		const size_t count = setting_count(setting, object);
 
-		if (!count || setting_is_of_check(setting))
+		if (!count || setting_is_of_check(setting) ||
+		    (usual && setting_equal(setting, object, usual)))
 			continue;
 		fprintf(out, "%s%s: %s", before, setting->key, setting_is_list(setting) ? "[" : "");
 		for (size_t i = 0; i < count; i++) {
@@ -70,31 +71,60 @@ static void write_settings(FILE *out, const struct setting_table *table, const v
 
 void write_gateway(FILE *out, const struct config *config)
 {
-	write_settings(out, &gateway_settings, config, "\n");
+	write_settings(out, &gateway_settings, config, NULL, "\n");
 	fputs("\ntimeouts:\n  ", out);
-	write_settings(out, &timeout_settings, &config->timeouts, "\n  ");
+	write_settings(out, &timeout_settings, &config->timeouts, NULL, "\n  ");
 	if (config->fleet.etcd.count) {
 		fputs("\nfleet:\n  ", out);
-		write_settings(out, &fleet_settings, &config->fleet, "\n  ");
+		write_settings(out, &fleet_settings, &config->fleet, NULL, "\n  ");
 	}
 	fputs("\n", out);
 }
 
-void write_services(FILE *out, const char *key, const struct config *config)
+/* `usual` is NULL, or a service with one backend, both at their defaults. */
+static void write_service(FILE *out, const struct service *service, struct service *usual)
+{
+	fputs("  - ", out);
+	write_settings(out, &service_settings, service, usual, "\n    ");
+	if (!usual || !settings_equal(&check_settings, service, usual)) {
+		fputs("\n    check: {", out);
+		write_settings(out, &check_settings, service, usual, ", ");
+		fputs("}", out);
+	}
+	fprintf(out, "\n    backends:%s\n", service->backend_count ? "" : " []");
+	for (size_t i = 0; i < service->backend_count; i++) {
+		const struct backend *backend = &service->backends[i];
+
+		if (usual)
+			memcpy(usual->backends->name, address_text(&backend->address).text,
+			       NAME_SIZE);
+		fputs("      - {", out);
+		write_settings(out, &backend_settings, backend, usual ? usual->backends : NULL,
+			       ", ");
+		fputs("}\n", out);
+	}
+}
+
+static void write_list(FILE *out, const char *key, const struct config *config,
+		       struct service *usual)
 {
 	fprintf(out, "%s:%s\n", key, config->service_count ? "" : " []");
-	for (size_t i = 0; i < config->service_count; i++) {
-		const struct service *service = &config->services[i];
+	for (size_t i = 0; i < config->service_count; i++)
+		write_service(out, &config->services[i], usual);
+}
 
-		fputs("  - ", out);
-		write_settings(out, &service_settings, service, "\n    ");
-		fputs("\n    check: {", out);
-		write_settings(out, &check_settings, service, ", ");
-		fprintf(out, "}\n    backends:%s\n", service->backend_count ? "" : " []");
-		for (size_t j = 0; j < service->backend_count; j++) {
-			fputs("      - {", out);
-			write_settings(out, &backend_settings, &service->backends[j], ", ");
-			fputs("}\n", out);
-		}
-	}
+void write_services(FILE *out, const char *key, const struct config *config)
+{
+	write_list(out, key, config, NULL);
+}
+
+void write_briefly(FILE *out, const struct config *config)
+{
+	struct config *usual = config_new();
+
+	service_add_backend(config_add_service(usual));
+	write_settings(out, &gateway_settings, config, usual, "\n");
+	fputs(settings_equal(&gateway_settings, config, usual) ? "" : "\n", out);
+	write_list(out, "services", config, usual->services);
+	config_free(usual);
 }

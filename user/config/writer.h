@@ -10,5 +10,6 @@
 void write_gateway(FILE *out, const struct config *config);
 /* Writes "KEY:" and the list of services under it. */
 void write_services(FILE *out, const char *key, const struct config *config);
+void write_briefly(FILE *out, const struct config *config);
 
 #endif

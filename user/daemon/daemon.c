@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/queue.h>
+#include <systemd/sd-daemon.h>
 #include <time.h>
 
 #include "base/log.h"
@@ -126,6 +127,7 @@ static int start_serving(struct daemon *daemon, struct error *error)
 	if (daemon->starting)
 		control_hold(daemon->control, &settle_limit);
 	log_line("ready, taking commands on %s", daemon->socket_path);
+	sd_notify(false, "READY=1");
 	return 0;
 }
 

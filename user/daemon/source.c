@@ -18,11 +18,18 @@ static int add_interface(struct config *config, const char *name, struct error *
 	return setting_parse(settings_find(&gateway_settings, "interfaces"), config, name, error);
 }
 
-static int add_interfaces(const struct source *source, struct config *config, struct error *error)
+int source_add_interfaces(const struct source *source, struct config *config, struct error *error)
 {
 	for (size_t i = 0; i < source->interface_count; i++)
 		if (add_interface(config, source->interfaces[i], error))
 			return fail_within(error, "--interface");
+	return 0;
+}
+
+static int add_interfaces(const struct source *source, struct config *config, struct error *error)
+{
+	if (source_add_interfaces(source, config, error))
+		return -1;
 	if (!config->interfaces.count)
 		return fail(error,
 			    "no interface to work on; give --interface IF, or `interfaces` in %s",

@@ -14,5 +14,6 @@ struct source {
 };
 
 struct config *source_load(const struct source *source, struct error *error);
+int source_add_interfaces(const struct source *source, struct config *config, struct error *error);
 
 #endif
