@@ -264,6 +264,17 @@ VERIFIED_ONCE int request_follow_syn(struct work *work)
 	return request_reopen(work, details);
 }
 
+/*
+ * Whether a UDP flow leaves its backend. With nowhere to go it waits out a lost next hop: a refusal
+ * would close its client's socket over a carrier flap.
+ */
+INLINE bool request_must_move(const struct work *work, const struct target *target)
+{
+	if (target->flags & TARGET_UNREACHABLE)
+		return is_reachable(match_slot(&work->service, &work->flow).owner);
+	return target->flags & TARGET_DOWN;
+}
+
 /* Decides on a packet by its flow's record, and brings that up to date. */
 VERIFIED_ONCE int request_follow(struct work *work)
 {
@@ -278,7 +289,7 @@ VERIFIED_ONCE int request_follow(struct work *work)
 	if (!target || !details)
 		return CHOOSE_AFRESH;
 	if (work->packet.ip.protocol == IPPROTO_UDP &&
-	    (state == STATE_CUT || target->flags & (TARGET_UNREACHABLE | TARGET_DOWN)))
+	    (state == STATE_CUT || request_must_move(work, target)))
 		return CHOOSE_AFRESH;
 	/* As on the express path, which reads no record of a stateless service in such a slot. */
 	if (state == STATE_CUT && work->service.flags & SERVICE_STATELESS &&

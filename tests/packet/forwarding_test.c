@@ -292,3 +292,18 @@ SCENARIO(a_backend_without_a_route_keeps_its_flows_and_gets_no_more, IPV4(NAT))
 	gateway_rewire("ip route del unreachable 203.0.113.202");
 	expect_at('a', tcp(1, ACK));
 }
+
+SCENARIO(a_udp_flow_waits_out_a_lost_route_unless_it_can_move, IPV4(NAT))
+{
+	start("a", .remote = true);
+	make_steady(1);
+	gateway_rewire("ip route add unreachable 203.0.113.202");
+	expect_drop(FRONT, udp(1), no_next_hop);
+	expect_rejection(udp(2), no_active_backend);
+	gateway_rewire("ip route del unreachable 203.0.113.202");
+	change("Ab");
+	expect_at('a', udp(1));
+	gateway_rewire("ip route add unreachable 203.0.113.202");
+	expect_at('b', udp(1));
+	gateway_rewire("ip route del unreachable 203.0.113.202");
+}
