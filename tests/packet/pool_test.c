@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Flows through changes of the pool, the config and the daemon. */
 #include <string.h>
+#include <unistd.h>
 
+#include <bpf/bpf.h>
+
+#include "abi.h"
 #include "scenario.h"
 
 enum { CLIENTS = 200 };
@@ -319,4 +323,28 @@ SCENARIO(affinity_ends_when_the_backend_drains, TRACKING)
 	for (uint32_t client = 0; client < CLIENTS; client++)
 		assert_int_equal(steer(tcp(client, ACK)), 'a');
 	assert_int_equal(count_at_a(2), 0);
+}
+
+static int count_tables(void)
+{
+	const int tables = bpf_obj_get(PIN_DIRECTORY "/tables");
+	__u32 map_id;
+	int count = 0;
+
+	check(tables >= 0, "cannot open the tables: %m");
+	for (__u32 id = 1; id < UNUSED_TABLE; id++)
+		count += !bpf_map_lookup_elem(tables, &id, &map_id);
+	close(tables);
+	return count;
+}
+
+SCENARIO(a_removed_service_gives_its_table_back, ONCE)
+{
+	start("ab");
+	/* Those of earlier scenarios go a few at a time. */
+	for (int i = 0; i < SERVICE_IDS && count_tables() > 2; i++)
+		gateway_wait(1);
+	assert_int_equal(count_tables(), 2);
+	start(NULL);
+	assert_int_equal(count_tables(), 0);
 }

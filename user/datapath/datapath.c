@@ -40,6 +40,7 @@ struct datapath *datapath_open(const char *pin_dir, const struct config *config,
 		datapath_close(datapath);
 		return NULL;
 	}
+	retired_adopt(datapath);
 	globals_publish(datapath, config);
 	return datapath;
 }

@@ -93,6 +93,8 @@ struct datapath {
 	struct pool *pools; /* sorted by key */
 	size_t pool_count;
 	bool service_ids_used[SERVICE_IDS];
+	uint16_t retired[SERVICE_IDS]; /* ids that only a table which is yet to be deleted holds */
+	size_t retired_count;
 
 	struct attachment *attachments;
 	size_t attachment_count;
@@ -173,6 +175,11 @@ int tables_adopt(struct datapath *datapath, struct error *error);
 int tables_publish(struct datapath *datapath, const struct config *config, bool first_only,
 		   struct error *error);
 int tables_settle(struct datapath *datapath, struct pool *pool, struct error *error);
+
+/* retired.c */
+void retired_add(struct datapath *datapath, uint16_t id);
+void retired_adopt(struct datapath *datapath);
+int retired_delete_some(struct datapath *datapath, struct error *error);
 
 /* candidates.c */
 int candidates_publish(struct datapath *datapath, const struct config *config, struct error *error);

@@ -156,7 +156,8 @@ int registry_adopt(struct datapath *datapath, struct error *error)
 int registry_check(const struct datapath *datapath, const struct config *config,
 		   struct error *error)
 {
-	size_t pools = datapath->pool_count, members = datapath->member_count;
+	size_t pools = datapath->pool_count + datapath->retired_count;
+	size_t members = datapath->member_count;
 
 	for (size_t i = 0; i < config->service_count; i++) {
 		const struct service *service = &config->services[i];
@@ -315,7 +316,6 @@ void registry_release(struct datapath *datapath, struct pool *pool, size_t index
 /* Call it once no packet can be reading a directory that lists them by id. */
 void registry_release_empty_pools(struct datapath *datapath)
 {
-	__u32 ids[SERVICE_IDS], id_count = 0;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < datapath->pool_count; i++) {
@@ -323,8 +323,9 @@ void registry_release_empty_pools(struct datapath *datapath)
 
 		if (!pool->member_count) {
 			if (pool->has_table)
-				ids[id_count++] = pool->id;
-			datapath->service_ids_used[pool->id] = false;
+				retired_add(datapath, pool->id);
+			else
+				datapath->service_ids_used[pool->id] = false;
 			rings_forget(pool);
 			free(pool->members);
 			*pool = (struct pool){ .key = pool->key, .service = pool->service };
@@ -333,7 +334,4 @@ void registry_release_empty_pools(struct datapath *datapath)
 			datapath->pools[kept++] = *pool;
 	}
 	datapath->pool_count = kept;
-	if (id_count)
-		bpf_map_delete_batch(bpf_map__fd(datapath->programs->maps.tables), ids, &id_count,
-				     NULL);
 }
