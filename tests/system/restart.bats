@@ -159,3 +159,27 @@ set_format_version() {
 	done
 	run -1 ask "${SERVICE[4]}"
 }
+
+@test "restart: a pin directory is made with its parents, and a wrong one gets a safe remedy" {
+	lab_up --backends 1
+	daemon=(lab_in gateway "$RINGLB" run --interface front --state-dir "$STATE_DIR" --pin-dir)
+	run -1 "${daemon[@]}" "$LAB_DIR/pins"
+	assert_output --partial "try: mkdir -p $LAB_DIR/pins && mount -t bpf bpf $LAB_DIR/pins"
+	assert [ ! -e "$LAB_DIR/pins" ]
+	run -1 "${daemon[@]}" "$PIN_DIR.1"
+	assert_output --partial 'may hold no dot'
+
+	lab_start_daemon --interface front --pin-dir "$PIN_DIR/several/levels"
+	assert [ -e "$PIN_DIR/several/levels/backend_stats" ]
+}
+
+@test "restart: detach from another network namespace says what it must leave" {
+	lab_up --backends 1
+	lab_start_daemon
+	lab_stop_daemon
+	run -0 lab_in client "$RINGLB" detach --pin-dir "$PIN_DIR"
+	assert_output --partial 'tc filter del dev NAME ingress pref 1'
+	refute grep -q xdp <(lab_in gateway ip link show front)
+	lab_in gateway tc filter del dev front ingress pref 1
+	assert_equal "$(lab_in gateway tc filter show dev front ingress)" ''
+}

@@ -20,9 +20,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "daemon/files.h"
 
 enum { POOL_CLIENTS = 128, POOL_BYTES = 32 << 20 };
 

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "config/file.h"
 #include "config/settings.h"
 #include "config/validate.h"
-#include "daemon/files.h"
 
 static int add_interface(struct config *config, const char *name, struct error *error)
 {

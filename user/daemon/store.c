@@ -14,9 +14,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
 #include "config/state.h"
-#include "daemon/files.h"
 
 #define STATE_FILE "state.yaml"
 #define NEXT_FILE STATE_FILE ".new"

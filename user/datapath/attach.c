@@ -43,6 +43,11 @@ static void attachment_remove(const char *pin_dir, const struct attachment *atta
 	bpf_link_detach(attachment->link_fd);
 	if (program_id && program_id == info.prog_id)
 		filter_remove(attachment->ifindex, FILTER_SENDER);
+	else if (info.xdp.ifindex)
+		log_line("interface %d is in another network namespace, where ringlb's idle tc "
+			 "filter stays and holds the flow table's memory; free it there with "
+			 "`tc filter del dev NAME ingress pref 1`",
+			 attachment->ifindex);
 	unlink(link_pin(pin_dir, attachment->ifindex).text);
 	close(attachment->link_fd);
 }

@@ -9,10 +9,10 @@
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "datapath/internal.h"
 
@@ -39,27 +39,33 @@ static bool is_on_bpffs(const char *path)
 	return !statfs(path, &status) && (uint32_t)status.f_type == BPF_FS_MAGIC;
 }
 
+/* Judged by the nearest directory that exists. */
+static bool would_be_on_bpffs(const char *path)
+{
+	char copy[PATH_MAX], *nearest = copy;
+
+	snprintf(copy, sizeof(copy), "%s", path);
+	while (access(nearest, F_OK) && strcmp(nearest, ".") != 0 && strcmp(nearest, "/") != 0)
+		nearest = dirname(nearest);
+	return is_on_bpffs(nearest);
+}
+
 static int make_directory(const char *pin_dir, struct error *error)
 {
-	char copy[PATH_MAX];
-
-	snprintf(copy, sizeof(copy), "%s", pin_dir);
-
-	const char *parent = dirname(copy);
-
-	if (is_on_bpffs(pin_dir))
-		return 0;
-	if (!strcmp(parent, USUAL_MOUNT) && !is_on_bpffs(parent) &&
-	    !mount("bpf", parent, "bpf", 0, "mode=0700"))
-		log_line("mounted a BPF filesystem on %s; forwarding lasts as long as that mount "
-			 "does",
-			 parent);
-	if (!is_on_bpffs(parent))
-		return fail(error, "%s is not on a BPF filesystem; try: mount -t bpf bpf %s",
-			    pin_dir, parent);
-	if (mkdir(pin_dir, 0700) && errno != EEXIST)
-		return fail(error, "cannot create %s: %m", pin_dir);
-	return 0;
+	if (!strncmp(pin_dir, USUAL_MOUNT "/", strlen(USUAL_MOUNT "/")) &&
+	    !would_be_on_bpffs(pin_dir) && !mount("bpf", USUAL_MOUNT, "bpf", 0, "mode=0700"))
+		log_line("mounted a BPF filesystem on " USUAL_MOUNT "; forwarding lasts as long as "
+			 "that mount does, so under `ip netns exec` it ends with this process");
+	/* The remedy mounts on the directory itself: on its parent it would hide other files. */
+	if (!would_be_on_bpffs(pin_dir))
+		return fail(
+			error,
+			"%s is not on a BPF filesystem; try: mkdir -p %s && mount -t bpf bpf %s",
+			pin_dir, pin_dir, pin_dir);
+	if (access(pin_dir, F_OK) && errno == EPERM && strchr(pin_dir, '.'))
+		return fail(error, "cannot make %s: a name on a BPF filesystem may hold no dot",
+			    pin_dir);
+	return files_make_directory(pin_dir, 0700, error);
 }
 
 /* Returns a descriptor that holds the lock. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The daemon's own files and directories. */
-#ifndef RINGLB_DAEMON_FILES_H
-#define RINGLB_DAEMON_FILES_H
+#ifndef RINGLB_BASE_FILES_H
+#define RINGLB_BASE_FILES_H
 
 #include <sys/types.h>
 
