@@ -51,8 +51,8 @@ struct target {
 	__u16 service;
 	__u8 mode;
 	__u8 flags;
-	__be16 port; /* nat: 0 keeps the client's; gue: the receiver's */
-	__be16 service_port;
+	__be16 port;	     /* nat: 0 keeps the client's; gue: the receiver's */
+	__u16 sample_chance; /* of SAMPLE_CERTAINTY; 0 unless someone asks who the clients are */
 	__u8 protocol;
 	bool ipv6;
 	__u16 express_service; /* `service`, or 0 while its flows must take the full road to move */
@@ -64,7 +64,8 @@ struct target {
 	__u32 lost_slots_at;
 	__u32 unrecorded_at[2]; /* by enum unrecorded */
 	__u32 fallen_back_at;
-	__u32 padding[2];
+	__be16 service_port;
+	__u16 padding[3];
 };
 _Static_assert(sizeof(struct target) == 128, "two cache lines; direct return needs the first");
 
@@ -89,6 +90,7 @@ enum {
 	SERVICE_BY_CLIENT = 4,
 	SERVICE_LEAVING = 8, /* removed: only the flows that it has are served */
 	SERVICE_FILTERED = 16,
+	SERVICE_STEERED = 64, /* it has client pins */
 	SERVICE_SECOND_CHANCE = 128,
 };
 
@@ -97,8 +99,7 @@ struct listed_service {
 	__u16 id; /* 0 while it has never had a backend */
 	__u16 flags;
 	__s32 affinity_timeout;
-	__u64 rule_set;
-	__u64 padding;
+	__u64 rule_set, steering_set;
 };
 
 /* The key of `rules`, a longest-prefix map. Its value is a __u32: 1 allows, 0 denies. */
@@ -106,6 +107,22 @@ struct rule {
 	__u32 prefix_length;
 	__u32 rule_set[2];
 	struct ip_address address;
+};
+
+/* A value of `steering`, whose key is a struct rule too: the backends of a client pin. */
+struct steering_choice {
+	__u16 count;
+	__u16 backends[MAX_SPREAD];
+};
+
+enum { SAMPLE_CHANCE_BITS = 15, SAMPLE_CERTAINTY = 1 << SAMPLE_CHANCE_BITS };
+
+/* An item of `samples`: a packet that went to a backend. */
+struct sample {
+	struct ip_address client;
+	__u32 length;
+	__u16 backend;
+	__u16 chance; /* that it had of being taken */
 };
 
 /* `exits`, by the ifindex that routes name: the links that stand on an attached interface. */

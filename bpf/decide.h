@@ -67,6 +67,11 @@ VERIFIED_ONCE int decide_direct_reply(struct work *work)
 	if (details && is_sent_by(work, details->second_chance))
 		return REPLY_FROM | details->second_chance;
 
+	const __u32 steered = steering_find(work);
+
+	if (is_sent_by(work, steered))
+		return REPLY_FROM | (int)steered;
+
 	const struct slot slot = match_slot(&work->service, &work->flow);
 
 	if (is_sent_by(work, slot.owner))

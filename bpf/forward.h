@@ -5,6 +5,7 @@
 
 #include "nat.h"
 #include "path_mtu.h"
+#include "sampling.h"
 #include "tunnel.h"
 
 INLINE bool forward_expires(const struct datagram *ip, const struct target *target, bool is_reply)
@@ -39,7 +40,7 @@ INLINE bool forward_fits(const struct packet *packet, const struct target *targe
 }
 
 /* The one counter update of a packet. Returns this CPU's count, which serves as a serial. */
-INLINE __u16 forward_count(__u32 backend, __u32 length, bool is_reply)
+INLINE __u32 forward_count(__u32 backend, __u32 length, bool is_reply)
 {
 	struct backend_counters *counters = array_at(&backend_stats, backend);
 
@@ -109,15 +110,19 @@ INLINE int forward_in_tunnel(struct frame frame, const struct packet *packet,
 	if (mode == MODE_GUE && ipv6)
 		extras.inner_sum = tunnel_implied_sum(frame, ip);
 
+	const __u32 overhead = mode_overhead(mode, ipv6) + tunnel_option_bytes(packet, ipv6);
 	void *header =
-		forward_reframe(frame, ip, &target->hop,
-				mode_overhead(mode, ipv6) + tunnel_option_bytes(packet, ipv6),
-				tunnel_reach(ipv6, mode), ipv6);
+		forward_reframe(frame, ip, &target->hop, overhead, tunnel_reach(ipv6, mode), ipv6);
 
 	if (!header)
 		return forward_failed();
-	extras.serial = forward_count(backend, ip->length, false);
+
+	const __u32 count = forward_count(backend, ip->length, false);
+
+	extras.serial = (__u16)count;
 	tunnel_write(header, packet, target, extras, ipv6, mode);
+	if (sample_is_due(target, count))
+		sample_frame(frame.context, backend, overhead);
 	return forward_verdict(frame.context, &target->hop);
 }
 
@@ -130,7 +135,8 @@ INLINE int forward_bare(struct frame frame, const struct packet *packet,
 		nat_translate(frame, packet, target, false);
 	if (!forward_reframe(frame, ip, &target->hop, 0, 0, ip->ipv6))
 		return forward_failed();
-	forward_count(backend, ip->length, false);
+	if (sample_is_due(target, forward_count(backend, ip->length, false)))
+		sample_frame(frame.context, backend, 0);
 	return forward_verdict(frame.context, &target->hop);
 }
 

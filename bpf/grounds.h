@@ -5,6 +5,7 @@
 
 #define GROUNDS(X)                                                                                 \
 	X(record, "the flow's record")                                                             \
+	X(pin, "a pin")                                                                            \
 	X(affinity, "the client's affinity")                                                       \
 	X(owner, "the slot's owner")                                                               \
 	X(previous_owner, "the slot's previous owner")                                             \

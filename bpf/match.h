@@ -136,16 +136,20 @@ INLINE __u32 slot_fallback(struct slot slot)
 	return slot.previous ? slot.previous : slot.owner;
 }
 
+/* The key that finds a client's longest prefix in a set. */
+INLINE struct rule rule_for(__u64 set, const struct ip_address *client)
+{
+	return (struct rule){ .prefix_length = 8 * (sizeof(set) + sizeof(*client)),
+			      .rule_set = { (__u32)set, set >> 32 },
+			      .address = *client };
+}
+
 INLINE bool service_admits(const struct listed_service *service, const struct flow *flow)
 {
 	if (LIKELY(!(service->flags & SERVICE_FILTERED)))
 		return true;
 
-	const struct rule key = {
-		.prefix_length = 8 * (sizeof(key.rule_set) + sizeof(key.address)),
-		.rule_set = { (__u32)service->rule_set, service->rule_set >> 32 },
-		.address = flow->client,
-	};
+	const struct rule key = rule_for(service->rule_set, &flow->client);
 	const __u32 *allowed = bpf_map_lookup_elem(&rules, &key);
 
 	return allowed && *allowed;

@@ -13,6 +13,7 @@
 #include "match.h"
 #include "replies.h"
 #include "second_chance.h"
+#include "steering.h"
 
 /* Above this many in a second on one CPU, SYNs are taken for a flood. */
 enum { SYN_FLOOD_RATE = 50000 };
@@ -121,6 +122,13 @@ VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 /* Where a new flow belongs. */
 INLINE __u32 request_owner(struct work *work, struct slot slot)
 {
+	const __u32 steered = steering_find(work);
+
+	if (steered) {
+		work->ground = GROUND_pin;
+		return steered;
+	}
+
 	const __u32 bound = work->service.flags & SERVICE_BY_CLIENT ? affinity_find(work) : 0;
 
 	work->ground = bound ? GROUND_affinity : GROUND_owner;
@@ -175,8 +183,10 @@ VERIFIED_ONCE int request_choose(struct work *work)
 	const struct listed_service *service = &work->service;
 	const struct slot slot = match_slot(service, &work->flow);
 	const bool is_error = work->packet.kind == PACKET_ICMP_ERROR;
-	const bool is_new = !is_error && (packet_is_syn(&work->packet) ||
-					  work->packet.ip.protocol == IPPROTO_UDP);
+	const bool is_udp = work->flow.protocol == IPPROTO_UDP;
+	/* Every stateless UDP packet counts as new, so an error about one goes the same way. */
+	const bool is_new = is_error ? is_udp && service->flags & SERVICE_STATELESS
+				     : is_udp || packet_is_syn(&work->packet);
 	const __u32 fallback = slot_fallback(slot);
 	const __u32 backend = is_new ? request_owner(work, slot) : fallback;
 
@@ -374,7 +384,8 @@ INLINE int request_decide(struct work *work)
 	if (decision == CHOOSE_AFRESH)
 		decision = request_choose(work);
 	if (work->service.flags & SERVICE_BY_CLIENT && decision > 0 &&
-	    decision == (int)record_backend(work->entry.record) && !work->unrecordable)
+	    decision == (int)record_backend(work->entry.record) && !work->unrecordable &&
+	    !steering_find(work))
 		affinity_refresh(work);
 	if (work->service.flags & SERVICE_SECOND_CHANCE && decision > 0)
 		second_chance_name(work, decision);

@@ -6,14 +6,18 @@
 #ifndef RINGLB_SECOND_CHANCE_H
 #define RINGLB_SECOND_CHANCE_H
 
-#include "match.h"
-#include "work.h"
+#include "steering.h"
 
-/* The slot's candidate besides `backend`, or 0. */
+/* The pin's or else the slot's candidate besides `backend`, or 0. */
 VERIFIED_ONCE int second_chance_of_slot(const struct work *work, __u32 backend)
 {
 	if (!work || !(work->service.flags & SERVICE_SECOND_CHANCE) || packet_is_syn(&work->packet))
 		return 0;
+
+	const __u32 steered = steering_find(work);
+
+	if (steered && steered != backend)
+		return (int)steered;
 
 	const struct slot slot = match_slot(&work->service, &work->flow);
 

@@ -213,8 +213,13 @@ VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, const struct packet *packet,
 		return tc_drop(DROP_rewrite_failed);
 	if (stage == STAGE_PROBE)
 		__sync_fetch_and_add(&probes_sent, 1);
-	if (stage == STAGE_WHOLE)
-		forward_count(decision_backend(decision), ip->length, is_reply);
+	if (stage != STAGE_WHOLE)
+		return verdict;
+
+	const __u32 count = forward_count(decision_backend(decision), ip->length, is_reply);
+
+	if (!is_reply && sample_is_due(target, count))
+		sample_take(decision_backend(decision), &ip->source, ip->length);
 	return verdict;
 }
 

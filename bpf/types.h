@@ -17,6 +17,7 @@ enum {
 	NAME_SIZE = 64, /* of a service, backend or zone, with its terminator */
 	RING_BITS = 18,
 	RING_SLOTS = 1 << RING_BITS,
+	MAX_SPREAD = 16, /* backends of one pin */
 };
 
 /* An IPv6 address, or an IPv4 address in its mapped form ::ffff:a.b.c.d. */

@@ -80,6 +80,11 @@ void gateway_cut(uint16_t id)
 	must(datapath_cut(datapath, &id, 1, &error));
 }
 
+void gateway_sample(const struct sampling_round *round)
+{
+	must(datapath_sample(datapath, round, &error));
+}
+
 void gateway_neglect(uint32_t seconds)
 {
 	counters_are_fresh = false;

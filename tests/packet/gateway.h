@@ -7,6 +7,7 @@
 
 #include "check.h"
 #include "datapath/lookup.h"
+#include "datapath/sampling.h"
 #include "network.h"
 
 enum fate {
@@ -37,6 +38,7 @@ void gateway_restart(const char *config_text);
 /* Runs a command that changes the network, and lets the data path follow. */
 void gateway_rewire(const char *command);
 void gateway_cut(uint16_t id);
+void gateway_sample(const struct sampling_round *round);
 
 /* Time passes with the daemon at work. */
 void gateway_wait(uint32_t seconds);

@@ -6,6 +6,9 @@ XDPBENCH_PARTS = xdpbench options cpus flows program verify frame measure
 bench: lab bench-tools $(BENCH)/tablewatch | root
 	@BUILD='$(BUILD)' PEERS='$(PEERS)' BENCH_FLAGS='$(BENCH_FLAGS)' tools/bench/run $(CASES)
 
+bench-hot-keys: lab | root
+	@BUILD='$(BUILD)' tools/bench/hot-keys
+
 bench-tools: $(BENCH)/xdpbench $(BENCH)/ringbench $(BUILD)/tests/system/faulty_balancer.bpf.o
 
 # make bench-health [MODE=ipip] [CHECK=http], as root.
@@ -26,4 +29,4 @@ $(BENCH)/ringbench: $(BENCH)/ringbench.o $(BENCH)/measure.o $(BUILD)/libringlb.a
 $(BENCH)/program.o tidy/tools/bench/program.c: $(BENCH)/feed.skel.h
 $(BENCH)/program.o tidy/tools/bench/program.c: private USER_FLAGS += -isystem $(BENCH)
 
-.PHONY: bench-health bench bench-tools
+.PHONY: bench bench-health bench-hot-keys bench-tools

@@ -21,12 +21,36 @@ static union socket_address socket_address(int family, const struct ip_address *
 	return result;
 }
 
+/* From 0 to count - 1. Steps of the golden ratio keep even a short run true to the law. */
+static uint32_t zipf_rank(long count)
+{
+	static uint32_t position;
+	double sum = 0;
+	uint32_t rank = 0;
+
+	for (long i = 1; i <= count; i++)
+		sum += 1.0 / (double)i;
+	position += 0x9e3779b9;
+	for (sum *= position / 0x1p32; rank + 1 < count && sum > 1.0 / (rank + 1); rank++)
+		sum -= 1.0 / (rank + 1);
+	return rank;
+}
+
+static struct ip_address choose_source(const struct options *options)
+{
+	struct ip_address source = options->source;
+
+	source.words[3] = htonl(ntohl(source.words[3]) + zipf_rank(options->zipf));
+	return source;
+}
+
 int client_connect(const struct options *options, int flags, long index)
 {
 	int family = address_family(&options->address);
+	const struct ip_address chosen = choose_source(options);
 	union socket_address target = socket_address(family, &options->address, options->port);
 	union socket_address source =
-		socket_address(family, options->has_source ? &options->source : NULL,
+		socket_address(family, options->has_source ? &chosen : NULL,
 			       options->source_port ? options->source_port + index : 0);
 	struct timeval timeout = { options->timeout / 1000, options->timeout % 1000 * 1000 };
 	int fd = socket(family, (options->udp ? SOCK_DGRAM : SOCK_STREAM) | flags, 0);

@@ -241,3 +241,19 @@ int hold(const struct options *options)
 	}
 	return flows_close(&flows);
 }
+
+int churn(const struct options *options)
+{
+	json_int_t opened = 0, broken = 0;
+
+	while (!stop_requested) {
+		struct flows flows = flows_open(options);
+
+		for (long i = 0; i < options->count; i++, opened++)
+			broken += flows.items[i].error != 0;
+		flows_close(&flows);
+		poll(NULL, 0, (int)options->interval);
+	}
+	print_json(json_pack("{sI sI}", "flows", opened, "broken", broken));
+	return broken != 0;
+}

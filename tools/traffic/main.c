@@ -13,7 +13,7 @@
 
 static const char usage[] =
 	"usage: traffic serve NAME PORT [--count PORTS]\n"
-	"       traffic ask|hold|upload|download|flood ADDRESS PORT [OPTION]...\n"
+	"       traffic ask|hold|churn|upload|download|flood ADDRESS PORT [OPTION]...\n"
 	"\n"
 	"serve     answers on TCP and UDP in both families; prints 'ready' when it listens\n"
 	"ask       opens flows and prints 'BACKEND SERVER CLIENT' or 'failed: CAUSE' for each\n"
@@ -22,6 +22,8 @@ static const char usage[] =
 	"line\n"
 	"          of JSON once they are open, after SIGUSR1, and when SIGTERM ends it\n"
 	"            --quiet (talk only for those lines)  --interval MS  --list (name each flow)\n"
+	"churn     asks on new flows again and again, until SIGTERM; then prints a line of JSON\n"
+	"            --count N (at a time)  --interval MS\n"
 	"upload    sends data and compares hashes; SIGTERM ends the data early\n"
 	"download  receives data and compares hashes\n"
 	"            --bytes N  --interval MS (a pause after each 64 KiB)\n"
@@ -29,7 +31,9 @@ static const char usage[] =
 	"            --kind syn|ack|udp|rst|fin  --count N  --flows N (then repeat)  --seed N\n"
 	"\n"
 	"Every client takes --source ADDRESS, --source-port FIRST, --timeout MS (for one answer)\n"
-	"and --seconds N (for the whole run). It exits with 1 if any flow failed or moved.\n";
+	"and --seconds N (for the whole run). It exits with 1 if any flow failed or moved.\n"
+	"With --zipf N each flow comes from one of N addresses from --source on, the k-th 1/k as\n"
+	"often as the first.\n";
 
 static struct options given = {
 	.kind = "syn",
@@ -53,6 +57,7 @@ static const struct number {
 	{ "bytes", &given.bytes, 1, 1L << 40 },
 	{ "size", &given.size, sizeof(struct message), MAX_DATAGRAM },
 	{ "seed", &given.seed, 0, INT_MAX },
+	{ "zipf", &given.zipf, 1, UINT16_MAX },
 	{ "interval", &given.interval, 0, 60000 },
 	{ "timeout", &given.timeout, 1, 600000 },
 	{ "seconds", &given.seconds, 1, 3600 },
@@ -65,6 +70,7 @@ static const struct command {
 } commands[] = {
 	{ "serve", serve, false },  { "ask", ask, false },	     { "hold", hold, true },
 	{ "upload", upload, true }, { "download", download, false }, { "flood", flood, true },
+	{ "churn", churn, true },
 };
 
 volatile sig_atomic_t stop_requested, report_requested;

@@ -19,7 +19,7 @@ struct options {
 	struct ip_address address, source;
 	bool has_source, udp, quiet, list;
 	long port, source_port;
-	long count, flows, bytes, size, seed;
+	long count, flows, bytes, size, seed, zipf;
 	long interval, timeout, seconds;
 };
 
@@ -49,6 +49,7 @@ extern volatile sig_atomic_t stop_requested, report_requested;
 int serve(const struct options *options);
 int ask(const struct options *options);
 int hold(const struct options *options);
+int churn(const struct options *options);
 int upload(const struct options *options);
 int download(const struct options *options);
 int flood(const struct options *options);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* `reload`, and every `service` and `backend` command: they differ only in their request. */
+/* `reload`, and the commands that change services, backends and pins: they differ only in their
+ * request. */
 #include <stdio.h>
 #include <string.h>
 
@@ -24,7 +25,8 @@ static json_t *ask(const struct invocation *invocation, struct error *error)
 
 	if (invocation->operand_count && !invocation->options[OPTION_ALL])
 		request.service = invocation->operands[next++];
-	if (request.kind == REQUEST_SERVICE_ADD || request.kind == REQUEST_BACKEND_ADD)
+	if (request.kind == REQUEST_SERVICE_ADD || request.kind == REQUEST_BACKEND_ADD ||
+	    request.kind == REQUEST_PIN_ADD || request.kind == REQUEST_PIN_REMOVE)
 		request.endpoint = invocation->operands[next++];
 	while (next < invocation->operand_count)
 		json_array_append_new(request.backends, json_string(invocation->operands[next++]));

@@ -28,6 +28,7 @@ enum option_id {
 	OPTION_DEADLINE,
 	OPTION_FORCE,
 	OPTION_UNDO,
+	OPTION_CLIENTS,
 	OPTION_DRY_RUN,
 	OPTION_SOCKET, /* this one and the rest work on every command */
 	OPTION_JSON,
@@ -124,6 +125,13 @@ int command_status(const struct invocation *invocation, struct error *error);
 int command_fleet(const struct invocation *invocation, struct error *error);
 int command_config(const struct invocation *invocation, struct error *error);
 int command_events(const struct invocation *invocation, struct error *error);
+/* Asks about the service in the first operand, if any, and prints the reply. */
+int command_show(const struct invocation *invocation, enum request_kind kind,
+		 void (*print)(const json_t *reply), struct error *error);
+int command_top_clients(const struct invocation *invocation, struct error *error);
+int command_pin_list(const struct invocation *invocation, struct error *error);
+extern const struct setting_table rebalance_flags;
+int command_rebalance(const struct invocation *invocation, struct error *error);
 int command_change(const struct invocation *invocation, struct error *error);
 /* wait.c: follows a reply's backends until all are drained, and leaves their last status there. */
 int wait_until_drained(const struct invocation *invocation, json_t *reply, struct error *error);

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "config/client_pins.h"
+#include "daemon/survey.h"
 
 #define TAKES(option) (1U << OPTION_##option)
 
@@ -26,6 +28,7 @@ const struct cli_option cli_options[OPTION_COUNT] = {
 			      "cut the flows that are left after 90s, 5m, 2h..." },
 	[OPTION_FORCE] = { "force", NULL, "cut the open flows now" },
 	[OPTION_UNDO] = { "undo", NULL, "take back all that was set up" },
+	[OPTION_CLIENTS] = { "clients", NULL, "list the heaviest client addresses" },
 	[OPTION_DRY_RUN] = { "dry-run", NULL, "check it and say what would change" },
 	[OPTION_SOCKET] = { "socket", "PATH",
 			    "the control socket (default $RINGLB_SOCKET, else " DEFAULT_SOCKET
@@ -272,6 +275,61 @@ const struct command cli_commands[] = {
 		.run = command_receive,
 		.summary = "on a backend: set it up for dsr, ipip and gue",
 		.example = "receive 192.0.2.10 --from 203.0.113.0/24",
+	},
+	{
+		.noun = "top",
+		.operands = "[SERVICE]",
+		.most = 1,
+		.options = TAKES(CLIENTS),
+		.settings = &survey_settings,
+		.run = command_top_clients,
+		.summary = "sample the traffic, and show who sends the most",
+		.example = "top --clients web --by bytes",
+	},
+	{
+		.noun = "pin",
+		.verb = "add",
+		.operands = "SERVICE CLIENTS [BACKEND]",
+		.least = 2,
+		.most = 3,
+		.options = TAKES(DRY_RUN),
+		.settings = &client_pin_flags,
+		.request = REQUEST_PIN_ADD,
+		.run = command_change,
+		.summary = "steer the new flows of an address, a prefix or FIRST-LAST",
+		.example = "pin add web 198.51.100.0/24 a",
+	},
+	{
+		.noun = "pin",
+		.verb = "list",
+		.operands = "[SERVICE]",
+		.most = 1,
+		.run = command_pin_list,
+		.summary = "show the pins, and where each leads now",
+		.example = "pin list web",
+	},
+	{
+		.noun = "pin",
+		.verb = "remove",
+		.operands = "SERVICE CLIENTS",
+		.least = 2,
+		.most = 2,
+		.options = TAKES(DRY_RUN),
+		.request = REQUEST_PIN_REMOVE,
+		.run = command_change,
+		.summary = "give pinned clients back to the ring; their open flows stay",
+		.example = "pin remove web 198.51.100.0/24",
+	},
+	{
+		.noun = "rebalance",
+		.operands = "SERVICE",
+		.least = 1,
+		.most = 1,
+		.options = TAKES(DRY_RUN),
+		.settings = &rebalance_flags,
+		.run = command_rebalance,
+		.summary = "pin a few hot clients away from overloaded backends",
+		.example = "rebalance web --every 30s",
 	},
 	{ 0 },
 };

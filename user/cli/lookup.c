@@ -5,6 +5,7 @@
 
 #include "cli/call.h"
 #include "cli/cli.h"
+#include "cli/hot_keys.h"
 #include "cli/print.h"
 #include "config/parse.h"
 
@@ -73,6 +74,7 @@ static void print_lookup(const json_t *reply)
 {
 	const json_t *opening = json_object_get(reply, "new");
 	const json_t *ongoing = json_object_get(reply, "ongoing");
+	const json_t *pin = json_object_get(reply, "pin");
 	const char *owner = json_get_text(reply, "owner");
 
 	printf("%s: %s -> %s/%s\n", json_get_text(reply, "service"), json_get_text(reply, "client"),
@@ -88,6 +90,9 @@ static void print_lookup(const json_t *reply)
 	print_name("owner", *owner ? owner : "none");
 	print_name("previous owner", json_get_text(reply, "previous_owner"));
 	print_successors(reply);
+	if (json_is_object(pin))
+		printf(LABEL "%s %s\n", "pin", json_get_text(pin, "clients"),
+		       pin_aim_text(pin).text);
 	print_name("affinity", json_get_text(reply, "affinity"));
 	print_record(json_object_get(reply, "record"));
 }

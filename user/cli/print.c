@@ -65,6 +65,21 @@ void print_changes(const json_t *reply)
 	ring_print_previews(json_object_get(reply, "rings"));
 }
 
+struct size_text size_text(json_int_t bytes)
+{
+	double size = (double)bytes;
+	const char *unit = " kMGTPE";
+	struct size_text result;
+
+	for (; size >= 999.95; unit++)
+		size /= 1000;
+	if (*unit == ' ')
+		snprintf(result.text, sizeof(result.text), "%lld B", bytes);
+	else
+		snprintf(result.text, sizeof(result.text), "%.1f %cB", size, *unit);
+	return result;
+}
+
 struct drain_text drain_text(const json_t *backend, bool stateless)
 {
 	const json_int_t flows = json_get_number(backend, "flows");

@@ -18,6 +18,13 @@ void print_findings(const json_t *findings);
 /* The reply to a changing command. */
 void print_changes(const json_t *reply);
 
+struct size_text {
+	char text[32];
+};
+
+/* "512 B", "1.5 MB". */
+struct size_text size_text(json_int_t bytes);
+
 struct drain_text {
 	char text[256];
 };

@@ -30,25 +30,6 @@ static const char *const headings[COLUMN_COUNT] = {
 	"SHARE",     "FLOWS",	"PACKETS", "BYTES",  "",
 };
 
-struct size_text {
-	char text[32];
-};
-
-static struct size_text size_text(json_int_t bytes)
-{
-	double size = (double)bytes;
-	const char *unit = " kMGTPE";
-	struct size_text result;
-
-	for (; size >= 999.95; unit++)
-		size /= 1000;
-	if (*unit == ' ')
-		snprintf(result.text, sizeof(result.text), "%lld B", bytes);
-	else
-		snprintf(result.text, sizeof(result.text), "%.1f %cB", size, *unit);
-	return result;
-}
-
 /* Takes the text. */
 static void set_cell(struct libscols_line *line, enum column column, json_t *text)
 {
@@ -287,12 +268,13 @@ static void print_status(const json_t *status)
 	print_findings(problems);
 }
 
-static int show(const struct invocation *invocation, enum request_kind kind,
-		void (*print)(const json_t *reply), struct error *error)
+int command_show(const struct invocation *invocation, enum request_kind kind,
+		 void (*print)(const json_t *reply), struct error *error)
 {
 	const struct request request = {
 		.kind = kind,
 		.service = invocation->operand_count ? invocation->operands[0] : NULL,
+		.settings = invocation->settings,
 	};
 	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
 	json_t *reply = call_daemon(&call, &request, error);
@@ -319,8 +301,8 @@ static void print_ready(const json_t *reply)
 int command_status(const struct invocation *invocation, struct error *error)
 {
 	if (invocation->options[OPTION_READY])
-		return show(invocation, REQUEST_READY, print_ready, error);
-	return show(invocation, REQUEST_STATUS, print_status, error);
+		return command_show(invocation, REQUEST_READY, print_ready, error);
+	return command_show(invocation, REQUEST_STATUS, print_status, error);
 }
 
 static void print_config(const json_t *reply)
@@ -330,5 +312,5 @@ static void print_config(const json_t *reply)
 
 int command_config(const struct invocation *invocation, struct error *error)
 {
-	return show(invocation, REQUEST_CONFIG, print_config, error);
+	return command_show(invocation, REQUEST_CONFIG, print_config, error);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "config/client_pins.h"
 #include "config/match.h"
 
 void remarks_add(struct remarks *remarks, const char *format, ...)
@@ -116,6 +117,26 @@ static void describe_backends(struct wording wording, const struct service *befo
 	free(matches.items);
 }
 
+static void describe_pins(struct wording wording, const struct service *before,
+			  const struct service *after)
+{
+	for (size_t i = 0; i < after->pin_count; i++) {
+		const struct client_pin *pin = &after->pins[i];
+		const struct client_pin *earlier = client_pin_find(before, &pin->clients);
+
+		if (!earlier || !settings_equal(&client_pin_settings, earlier, pin))
+			remarks_add(wording.lines, "%s: %s (%s %s)",
+				    client_pin_subject(after, pin).text, client_pin_aim(pin).text,
+				    wording.earlier,
+				    earlier ? client_pin_aim(earlier).text : "none");
+	}
+	for (size_t i = 0; i < before->pin_count; i++)
+		if (!client_pin_find(after, &before->pins[i].clients))
+			describe_entry(wording, &client_pin_settings,
+				       client_pin_subject(after, &before->pins[i]).text,
+				       &before->pins[i], NULL);
+}
+
 static void describe_services(struct wording wording, const struct config *before,
 			      const struct config *after)
 {
@@ -126,8 +147,10 @@ static void describe_services(struct wording wording, const struct config *befor
 
 		if (describe_entry(wording, &service_settings,
 				   subject_of(entry->effective ?: entry->old_file, NULL).text,
-				   entry->old_file, entry->effective))
+				   entry->old_file, entry->effective)) {
 			describe_backends(wording, entry->old_file, entry->effective);
+			describe_pins(wording, entry->old_file, entry->effective);
+		}
 	}
 	free(matches.items);
 }

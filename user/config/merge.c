@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "config/client_pins.h"
 #include "config/match.h"
 #include "config/validate.h"
 
@@ -162,6 +163,15 @@ static void merge_backends(struct attempt *attempt, struct service *service)
 	free(matches.items);
 }
 
+static void merge_pins(struct attempt *attempt, struct service *service)
+{
+	const bool file_alone = attempt->keep == KEEP_DRAINS;
+
+	client_pins_merge(service, file_alone ? attempt->new_file : attempt->old_file,
+			  file_alone ? attempt->new_file : attempt->effective, attempt->new_file,
+			  &attempt->dropped);
+}
+
 /* Builds a service that both the file and the commands have, retreating until it is valid. */
 static void merge_service(struct attempt *attempt, struct service *service)
 {
@@ -182,6 +192,7 @@ static void merge_service(struct attempt *attempt, struct service *service)
 					     : "every change but drains and removals",
 				     attempt->reason.text);
 		merge_backends(attempt, service);
+		merge_pins(attempt, service);
 		if (!service_settle(service, &fault, &attempt->reason) ||
 		    attempt->keep == KEEP_DRAINS)
 			return;

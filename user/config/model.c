@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "config/client_pins.h"
 #include "config/hosts.h"
 #include "config/match.h"
 #include "config/settings.h"
@@ -44,6 +45,7 @@ void service_clear(struct service *service)
 {
 	settings_free(&service_settings, service);
 	free(service->backends);
+	free(service->pins);
 	*service = (struct service){ 0 };
 }
 
@@ -78,7 +80,7 @@ static bool backend_entry_equal(const void *a, const void *b)
 
 bool service_equal(const struct service *a, const struct service *b)
 {
-	return settings_equal(&service_settings, a, b) &&
+	return settings_equal(&service_settings, a, b) && client_pins_equal(a, b) &&
 	       entries_equal(backends_of(a), backends_of(b), backend_entry_equal);
 }
 
@@ -109,6 +111,8 @@ struct service *config_add_service_copy(struct config *config, const struct serv
 
 	settings_copy(&service_settings, &copy, service);
 	copy.backends = memory_copy(service->backends, copy.backend_count, sizeof(*copy.backends));
+	copy.pin_count = service->pin_count;
+	copy.pins = memory_copy(service->pins, copy.pin_count, sizeof(*copy.pins));
 	return memcpy(ARRAY_APPEND(config->services, config->service_count), &copy, sizeof(copy));
 }
 

@@ -22,6 +22,8 @@ enum {
 	HOST_SIZE = 256,
 	MAX_ETCD_ENDPOINTS = 9,
 	MAX_PREFIXES = 65536, /* allow and deny, over all services */
+	MAX_SERVICE_PINS = 1024,
+	MAX_PINS = 4096,
 	MAX_CONFIG_BYTES = 16 << 20,
 	MIN_FLOWS = 1024,
 	DEFAULT_FLOWS = 1 << 20,
@@ -106,6 +108,21 @@ struct backend {
 	int64_t deadline; /* when a drain cuts what is left, in Unix milliseconds; 0: never */
 };
 
+struct client_range {
+	struct ip_address first, last;
+};
+
+enum { WHOLE_LOAD = 1000000 };
+
+/* What users call a pin: where the new flows of these clients go, whatever the ring says. */
+struct client_pin {
+	struct client_range clients;
+	char backend[NAME_SIZE]; /* "" with a spread */
+	uint32_t spread;	 /* over how many backends; 0 with a backend */
+	uint32_t rebalanced; /* its part of WHOLE_LOAD when `rebalance` made it; 0: an operator did
+			      */
+};
+
 struct service {
 	char name[NAME_SIZE];
 	struct ip_address address;
@@ -129,6 +146,8 @@ struct service {
 	bool force; /* may take ports that this host uses itself */
 	struct backend *backends;
 	size_t backend_count;
+	struct client_pin *pins;
+	size_t pin_count;
 };
 
 /* In seconds. */

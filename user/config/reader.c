@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "config/client_pins.h"
 #include "config/hosts.h"
 #include "config/settings.h"
 #include "config/suggest.h"
@@ -30,10 +31,11 @@ static const struct section gateway_section = {
 static const struct section timeout_section = { "'timeouts'", &timeout_settings, { 0 }, { 0 } };
 static const struct section fleet_section = { "'fleet'", &fleet_settings, { 0 }, { 0 } };
 static const struct section service_section = {
-	"a service", &service_settings, { "backends" }, { 0 }
+	"a service", &service_settings, { "backends", "pins" }, { 0 }
 };
 static const struct section check_section = { "'check'", &check_settings, { 0 }, { 0 } };
 static const struct section backend_section = { "a backend", &backend_settings, { 0 }, { 0 } };
+static const struct section pin_section = { "a pin", &client_pin_settings, { 0 }, { 0 } };
 
 static int blame(const struct reader *reader, const struct node *node)
 {
@@ -188,6 +190,28 @@ static int read_backend(const struct reader *reader, const struct node *node,
 	return blame(reader, node);
 }
 
+/* For a service that is settled, so that its backends have their names. */
+static int read_pins(const struct reader *reader, const struct node *list, struct config *config,
+		     struct service *service)
+{
+	struct fault fault;
+
+	if (is_empty(list))
+		return 0;
+	if (check_list(reader, list, "pins"))
+		return -1;
+	for (size_t i = 0; i < list->count; i++) {
+		struct client_pin pin = { 0 };
+
+		if (read_section(reader, &pin_section, list->children[i], &pin))
+			return -1;
+		if (client_pin_add(service, pin, reader->error))
+			return blame(reader, list->children[i]);
+	}
+	return config_check_service(config, service, &fault, reader->error) ? blame(reader, list)
+									    : 0;
+}
+
 static int read_service(const struct reader *reader, const struct node *map, struct config *config)
 {
 	const struct node *backends = map_find(map, "backends");
@@ -203,7 +227,7 @@ static int read_service(const struct reader *reader, const struct node *map, str
 			return -1;
 	if (!service_settle(service, &fault, reader->error) &&
 	    !config_check_service(config, service, &fault, reader->error))
-		return 0;
+		return read_pins(reader, map_find(map, "pins"), config, service);
 	if (backends && fault.backend)
 		map = backends->children[fault.backend - service->backends];
 	return blame(reader, map_find(map, fault.key) ?: map);

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Every setting. A new one needs a field in model.h, a row here and a row in the manual. */
+#include "config/client_pins.h"
 #include "config/hosts.h"
 #include "config/settings.h"
 #include "config/values.h"
 
-#define SETTING(owner, field, name, kind)                                                          \
-	.key = (name), .type = &kind##_type, .offset = offsetof(struct owner, field),              \
-	.size = sizeof(((struct owner *)0)->field)
-#define WORDS(array) .words = (array), .most = ARRAY_SIZE(array) - 1
 #define TIMEOUT(text)                                                                              \
 	.fallback = (text), .least = 1, .most = MAX_TIMEOUT_SECONDS, .argument = "TIME"
 #define PORT .least = 1, .most = UINT16_MAX, .argument = "PORT"
@@ -188,12 +185,25 @@ static const struct setting backend[] = {
 	  .help = "it only drains this address, whenever a DNS name gives it" },
 };
 
+static const struct setting pin[] = {
+	{ SETTING(client_pin, clients, "clients", client_range), .required = true,
+	  .argument = "CLIENTS", .help = "an address, a prefix, or FIRST-LAST" },
+	{ SETTING(client_pin, backend, "backend", name), .argument = "BACKEND",
+	  .help = "where their new flows go" },
+	{ SETTING(client_pin, rebalanced, "rebalanced", number), .least = 1, .most = WHOLE_LOAD,
+	  .argument = "N", .help = "marks a pin that `rebalance` may move and drop" },
+	{ SETTING(client_pin, spread, "spread", number), .least = 2, .most = MAX_SPREAD,
+	  .argument = "R", .help = "in place of BACKEND: the owner and its successors, R in all" },
+};
+
 const struct setting_table gateway_settings = { gateway, ARRAY_SIZE(gateway) };
 const struct setting_table timeout_settings = { timeouts, ARRAY_SIZE(timeouts) };
 const struct setting_table fleet_settings = { fleet, ARRAY_SIZE(fleet) };
 const struct setting_table service_settings = { service, ARRAY_SIZE(service) };
 const struct setting_table check_settings = { check, ARRAY_SIZE(check) };
 const struct setting_table backend_settings = { backend, ARRAY_SIZE(backend) };
+const struct setting_table client_pin_settings = { pin, ARRAY_SIZE(pin) };
+const struct setting_table client_pin_flags = { &pin[ARRAY_SIZE(pin) - 1], 1 };
 
 const char *protocol_name(enum protocol protocol)
 {

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "config/check.h"
+#include "config/client_pins.h"
 #include "config/hosts.h"
 #include "config/match.h"
 #include "config/parse.h"
@@ -174,11 +175,14 @@ static int check_service(const struct service *service, struct fault *fault, str
 	*fault = (struct fault){ NULL, "check" };
 	if (check_validate(service, error))
 		return fail_within(error, "check");
+	fault->key = "pins";
+	if (client_pins_check(service, error))
+		return -1;
 	return check_backends(service, fault, error);
 }
 
 /* A default name depends on which backends there are, but not on their order. */
-static void name_backends(struct service *service)
+void service_name_backends(struct service *service)
 {
 	const struct index index = index_build(backends_of(service), order_backends_by_address);
 
@@ -210,7 +214,7 @@ int service_settle(struct service *service, struct fault *fault, struct error *e
 		if (service->backends[i].port == service->ports.first &&
 		    service->backends[i].port == service->ports.last)
 			service->backends[i].port = 0;
-	name_backends(service);
+	service_name_backends(service);
 
 	if (!check_service(service, fault, error))
 		return 0;
@@ -250,18 +254,22 @@ static int check_pair(const struct service *service, const struct service *other
 
 static int check_limits(const struct config *config, struct fault *fault, struct error *error)
 {
-	size_t backends = 0, prefixes = 0;
+	size_t backends = 0, prefixes = 0, pins = 0;
 
 	if (config->service_count > MAX_SERVICES)
 		return BLAME(fault, NULL, "name", error, "more than the limit of %d services",
 			     MAX_SERVICES);
 	for (size_t i = 0; i < config->service_count; i++) {
 		backends += config->services[i].backend_count;
+		pins += config->services[i].pin_count;
 		prefixes += config->services[i].allow.count + config->services[i].deny.count;
 	}
 	if (backends > MAX_BACKENDS)
 		return BLAME(fault, NULL, "backends", error,
 			     "more than the limit of %d backends in all", MAX_BACKENDS);
+	if (pins > MAX_PINS)
+		return BLAME(fault, NULL, "pins", error, "more than the limit of %d pins in all",
+			     MAX_PINS);
 	if (prefixes > MAX_PREFIXES)
 		return BLAME(fault, NULL, "name", error,
 			     "more than the limit of %d allow and deny prefixes in all",

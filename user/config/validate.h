@@ -22,6 +22,7 @@ struct fault {
 };
 
 int config_check_interfaces(const struct config *config, struct error *error);
+void service_name_backends(struct service *service);
 int service_settle(struct service *service, struct fault *fault, struct error *error);
 /* Whether a backend suits its service, whatever other backends that has. */
 int backend_check(const struct service *service, const struct backend *backend, struct fault *fault,

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "config/client_range.h"
 #include "config/parse.h"
 #include "config/suggest.h"
 
@@ -387,3 +388,17 @@ const struct value_type prefix_list_type = {
 	.format = prefix_format,
 	.item_size = sizeof(struct prefix),
 };
+
+static int clients_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			 struct error *error)
+{
+	return client_range_parse(text, value, error);
+}
+
+static void clients_format(const struct setting *setting UNUSED, const void *value,
+			   struct value_text *out)
+{
+	PRINT(out, "%s", client_range_text(value).text);
+}
+
+const struct value_type client_range_type = { .parse = clients_parse, .format = clients_format };

@@ -14,10 +14,16 @@ struct value_type {
 	bool is_text;	  /* a string of the user's choosing */
 };
 
+/* For the rows of a table. */
+#define SETTING(owner, field, name, kind)                                                          \
+	.key = (name), .type = &kind##_type, .offset = offsetof(struct owner, field),              \
+	.size = sizeof(((struct owner *)0)->field)
+#define WORDS(array) .words = (array), .most = ARRAY_SIZE(array) - 1
+
 extern const struct value_type number_type, quantity_type, duration_type, bound_type, time_type;
 extern const struct value_type switch_type, choice_type, period_type, statuses_type;
 extern const struct value_type name_type, path_type, address_type, ports_type;
 extern const struct value_type absolute_path_type, url_list_type;
-extern const struct value_type interface_list_type, prefix_list_type;
+extern const struct value_type interface_list_type, prefix_list_type, client_range_type;
 
 #endif

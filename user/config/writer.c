@@ -7,6 +7,7 @@
 
 #include <unistr.h>
 
+#include "config/client_pins.h"
 #include "config/settings.h"
 #include "config/values.h"
 
@@ -81,6 +82,14 @@ void write_gateway(FILE *out, const struct config *config)
 	fputs("\n", out);
 }
 
+static void write_entry(FILE *out, const struct setting_table *table, const void *entry,
+			const void *usual)
+{
+	fputs("      - {", out);
+	write_settings(out, table, entry, usual, ", ");
+	fputs("}\n", out);
+}
+
 /* `usual` is NULL, or a service with one backend, both at their defaults. */
 static void write_service(FILE *out, const struct service *service, struct service *usual)
 {
@@ -98,11 +107,11 @@ static void write_service(FILE *out, const struct service *service, struct servi
 		if (usual)
 			memcpy(usual->backends->name, address_text(&backend->address).text,
 			       NAME_SIZE);
-		fputs("      - {", out);
-		write_settings(out, &backend_settings, backend, usual ? usual->backends : NULL,
-			       ", ");
-		fputs("}\n", out);
+		write_entry(out, &backend_settings, backend, usual ? usual->backends : NULL);
 	}
+	fputs(service->pin_count ? "    pins:\n" : "", out);
+	for (size_t i = 0; i < service->pin_count; i++)
+		write_entry(out, &client_pin_settings, &service->pins[i], NULL);
 }
 
 static void write_list(FILE *out, const char *key, const struct config *config,

@@ -26,6 +26,8 @@
 #include "daemon/events.h"
 #include "daemon/fleet.h"
 #include "daemon/names.h"
+#include "daemon/pin_requests.h"
+#include "daemon/sampler.h"
 #include "daemon/status.h"
 
 static const struct timeval settle_limit = { .tv_sec = 1, .tv_usec = 200000 };
@@ -51,6 +53,7 @@ struct daemon {
 	struct events *history;
 	bool starting;	     /* commands wait for the first verdicts */
 	struct fleet *fleet; /* NULL without `fleet.etcd` */
+	struct sampler *sampler;
 	TAILQ_HEAD(, waiter) waiters;
 	clock_t next_busy_answer;
 	bool stopping;
@@ -120,6 +123,7 @@ static int start_serving(struct daemon *daemon, struct error *error)
 	json_decref(status_examine(gateway, &report));
 	status_examine_peers(gateway);
 	report_free(&report);
+	daemon->sampler = sampler_open(daemon->base, gateway);
 	if (open_control(daemon, error) ||
 	    control_set_group(daemon->control, gateway->group, error) || drop_capabilities(error))
 		return -1;
@@ -259,8 +263,14 @@ static void on_request(void *context, struct client *client, const struct reques
 		submit(daemon, client, request, author);
 		return;
 	}
+	if (request->kind == REQUEST_CLIENTS) {
+		sampler_serve(daemon->sampler, client, request);
+		return;
+	}
 	if (request->kind == REQUEST_WITHDRAW || request->kind == REQUEST_ANNOUNCE)
 		reply = attract_command(&daemon->gateway, request, author, &error);
+	else if (request->kind == REQUEST_PINS)
+		reply = pins_reply(&daemon->gateway, request, &error);
 	else if (request->kind == REQUEST_READY)
 		reply = attract_verdict(&daemon->gateway, request->service, &error);
 	else if (request->kind == REQUEST_EVENTS)
@@ -387,6 +397,7 @@ int daemon_run(const struct gateway_options *options, const char *socket_path, s
 	daemon.gateway.pools = pools_new(daemon.base, on_answers, &daemon);
 	daemon.history = events_open();
 	result = serve(&daemon, options, error);
+	sampler_close(daemon.sampler);
 	control_close(daemon.control);
 	gateway_close(&daemon.gateway);
 	pools_free(daemon.gateway.pools);

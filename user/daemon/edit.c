@@ -9,14 +9,15 @@
 #include "config/settings.h"
 #include "config/suggest.h"
 #include "config/validate.h"
+#include "daemon/pin_requests.h"
 
-static int apply_settings(const struct setting_table *table, void *object,
-			  const struct request *request, struct error *error)
+int edit_settings(const struct setting_table *table, void *object, json_t *settings,
+		  struct error *error)
 {
 	const json_t *value;
 	const char *key;
 
-	json_object_foreach(request->settings, key, value)
+	json_object_foreach(settings, key, value)
 		if (settings_set(table, object, key, json_string_value(value), error))
 			return -1;
 	return 0;
@@ -33,14 +34,14 @@ static int add_service(struct config *config, const struct request *request, str
 	if (settings_set(&service_settings, service, "name", request->service, error) ||
 	    parse_service_endpoint(request->endpoint, service, error))
 		return -1;
-	return apply_settings(&service_settings, service, request, error);
+	return edit_settings(&service_settings, service, request->settings, error);
 }
 
 static int set_service(struct config *config, const struct request *request, struct error *error)
 {
 	struct service *service = config_find_service(config, request->service, error);
 
-	return service ? apply_settings(&service_settings, service, request, error) : -1;
+	return service ? edit_settings(&service_settings, service, request->settings, error) : -1;
 }
 
 static int remove_service(struct config *config, const struct edit *edit, struct error *error)
@@ -68,7 +69,7 @@ static int add_backend(struct config *config, const struct request *request, str
 
 	if (!backend || parse_backend_endpoint(request->endpoint, backend, error))
 		return -1;
-	return apply_settings(&backend_settings, backend, request, error);
+	return edit_settings(&backend_settings, backend, request->settings, error);
 }
 
 /* A DNS name stands for its members. */
@@ -88,7 +89,7 @@ static int edit_backend(struct service *service, const struct service *served,
 
 	switch (request->kind) {
 	case REQUEST_BACKEND_SET:
-		return apply_settings(&backend_settings, backend, request, error);
+		return edit_settings(&backend_settings, backend, request->settings, error);
 	case REQUEST_BACKEND_RESUME:
 		backend->drain = false;
 		backend->deadline = 0;
@@ -271,8 +272,25 @@ static int apply(struct config *config, const struct edit *edit, struct error *e
 	case REQUEST_BACKEND_RESUME:
 	case REQUEST_BACKEND_REMOVE:
 		return edit_backends(config, edit, error);
+	case REQUEST_PIN_ADD:
+	case REQUEST_PIN_REMOVE:
+	case REQUEST_REBALANCE:
+		return pins_edit(config, edit, error);
 	default:
 		return fail(error, "this command edits nothing");
+	}
+}
+
+/* Only removing a service moves others in the array, and that touches no backend of theirs. */
+static void keep_pins_with_backends(struct config *config, const struct config *before)
+{
+	if (config->service_count != before->service_count)
+		return;
+	for (size_t i = 0; i < config->service_count; i++) {
+		if (!config->services[i].pin_count)
+			continue;
+		service_name_backends(&config->services[i]);
+		client_pins_follow(&config->services[i], &before->services[i]);
 	}
 }
 
@@ -280,8 +298,11 @@ struct config *edit_config(const struct config *config, const struct edit *edit,
 			   struct error *error)
 {
 	struct config *copy = config_copy(config);
+	const int result = apply(copy, edit, error);
 
-	if (apply(copy, edit, error) || config_settle(copy, error)) {
+	if (!result)
+		keep_pins_with_backends(copy, config);
+	if (result || config_settle(copy, error)) {
 		config_free(copy);
 		return NULL;
 	}

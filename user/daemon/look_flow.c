@@ -6,6 +6,7 @@
 #include "config/parse.h"
 #include "config/settings.h"
 #include "daemon/look.h"
+#include "daemon/pin_requests.h"
 #include "datapath/lookup.h"
 #include "datapath/rings.h"
 #include "ring/successors.h"
@@ -117,6 +118,7 @@ static json_t *endpoint_json(const struct ip_address *address, __be16 port)
 static json_t *lookup_json(const struct inquiry *inquiry, const struct lookup *lookup)
 {
 	const struct flow *flow = &inquiry->flow;
+	const struct client_pin *pin = client_pin_of(inquiry->service, &flow->client);
 	json_t *reply = json_pack("{ss so so ss}", "service", inquiry->service->name, "client",
 				  endpoint_json(&flow->client, flow->client_port), "server",
 				  endpoint_json(&flow->server, flow->server_port), "protocol",
@@ -132,6 +134,7 @@ static json_t *lookup_json(const struct inquiry *inquiry, const struct lookup *l
 					 "slot", (int)lookup->slot, "owner", lookup->owner,
 					 "previous_owner", lookup->previous_owner, "affinity",
 					 lookup->bound, "record", record_json(lookup)));
+	json_object_set_new(reply, "pin", pin ? pin_json(pin) : json_null());
 	return reply;
 }
 

@@ -24,6 +24,8 @@ static const struct {
 	[REQUEST_LOOKUP] = { "lookup", NEEDS_SERVICE | NEEDS_ENDPOINT },
 	[REQUEST_RING] = { "ring", NEEDS_SERVICE },
 	[REQUEST_EVENTS] = { "events", 0 },
+	[REQUEST_CLIENTS] = { "clients", 0 },
+	[REQUEST_PINS] = { "pin list", 0 },
 	[REQUEST_RELOAD] = { "reload", 0 },
 	[REQUEST_SERVICE_ADD] = { "service add", NEEDS_SERVICE | NEEDS_ENDPOINT },
 	[REQUEST_SERVICE_SET] = { "service set", NEEDS_SERVICE },
@@ -33,6 +35,9 @@ static const struct {
 	[REQUEST_BACKEND_DRAIN] = { "backend drain", NEEDS_BACKENDS },
 	[REQUEST_BACKEND_RESUME] = { "backend resume", NEEDS_BACKENDS },
 	[REQUEST_BACKEND_REMOVE] = { "backend remove", NEEDS_BACKENDS },
+	[REQUEST_PIN_ADD] = { "pin add", NEEDS_SERVICE | NEEDS_ENDPOINT },
+	[REQUEST_PIN_REMOVE] = { "pin remove", NEEDS_SERVICE | NEEDS_ENDPOINT },
+	[REQUEST_REBALANCE] = { "rebalance", NEEDS_SERVICE },
 };
 
 bool request_changes_config(const struct request *request)

@@ -25,6 +25,8 @@ enum request_kind {
 	REQUEST_LOOKUP,
 	REQUEST_RING,
 	REQUEST_EVENTS,
+	REQUEST_CLIENTS, /* the heaviest ones; the reply comes when they have been sampled */
+	REQUEST_PINS,
 	REQUEST_RELOAD, /* this one and the rest change the config */
 	REQUEST_SERVICE_ADD,
 	REQUEST_SERVICE_SET,
@@ -34,6 +36,9 @@ enum request_kind {
 	REQUEST_BACKEND_DRAIN,
 	REQUEST_BACKEND_RESUME,
 	REQUEST_BACKEND_REMOVE,
+	REQUEST_PIN_ADD,
+	REQUEST_PIN_REMOVE,
+	REQUEST_REBALANCE, /* its settings are, by client address, "BACKEND SHARE" or "" to unpin */
 	REQUEST_KIND_COUNT,
 };
 

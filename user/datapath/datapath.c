@@ -126,7 +126,7 @@ static int reconcile(struct datapath *datapath, const struct config *config, str
 	if (attach_new(datapath, config, error) || registry_follow(datapath, config, error) ||
 	    hops_follow(datapath, error) || standing_decide(datapath, error) ||
 	    registry_write_labels(datapath, error) ||
-	    tables_publish(datapath, config, true, error) ||
+	    tables_publish(datapath, config, true, error) || tables_contest(datapath, error) ||
 	    listing_publish(datapath, config, error) || attach_take_over(datapath, error) ||
 	    tables_publish(datapath, config, false, error) ||
 	    candidates_publish(datapath, config, error) ||

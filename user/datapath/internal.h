@@ -57,7 +57,10 @@ struct pool {
 	bool has_candidates;
 	uint64_t candidate_digest;
 	struct pool_ring *ring, *last_ring; /* what it was built from, and the one before */
+	uint64_t steering_reach;	    /* of the pins whose slots are known to be contested */
 	uint32_t next_settling; /* when to look again for slots that no record contests */
+	bool sampled;
+	double packets_per_round; /* of sampling */
 };
 
 struct attachment {
@@ -69,6 +72,7 @@ struct attachment {
 };
 
 struct rule_set {
+	const struct bpf_map *map;
 	uint64_t digest;
 	struct rule *keys;
 	size_t key_count;
@@ -174,6 +178,7 @@ int tables_create(const struct pool *pool, const struct ring_table *table, struc
 int tables_adopt(struct datapath *datapath, struct error *error);
 int tables_publish(struct datapath *datapath, const struct config *config, bool first_only,
 		   struct error *error);
+int tables_contest(struct datapath *datapath, struct error *error);
 int tables_settle(struct datapath *datapath, struct pool *pool, struct error *error);
 
 /* retired.c */
@@ -198,11 +203,20 @@ uint32_t previous_until(const struct datapath *datapath, const struct pool *pool
 int listing_publish(struct datapath *datapath, const struct config *config, struct error *error);
 
 /* rules.c */
+struct rule_set *rules_begin(struct datapath *datapath, const struct bpf_map *map, uint64_t digest);
+int rules_put(struct rule_set *set, const struct prefix_list *list, const void *value);
 int rules_add(struct datapath *datapath, const struct service *service, __u64 *digest,
 	      struct error *error);
 uint32_t rules_mapped_length(const struct prefix *prefix);
 void rules_prune(struct datapath *datapath);
 void rules_forget(struct datapath *datapath);
+
+/* steering.c */
+int steering_add(struct datapath *datapath, const struct config *config, const struct pool *pool,
+		 __u64 *digest, struct error *error);
+uint64_t steering_reach(const struct service *service);
+void steering_contest(const struct datapath *datapath, const struct service *service,
+		      struct ring_table *table);
 
 /* globals.c */
 void globals_publish(struct datapath *datapath, const struct config *config);

@@ -217,6 +217,11 @@ static int list_service(struct datapath *datapath, const struct config *config,
 			(service->stateless ? SERVICE_STATELESS : 0) |
 			(service->second_chance ? SERVICE_SECOND_CHANCE : 0) |
 			(service->affinity == AFFINITY_CLIENT ? SERVICE_BY_CLIENT : 0);
+	if (service->pin_count) {
+		listed->flags |= SERVICE_STEERED;
+		if (steering_add(datapath, config, pool, &listed->steering_set, error))
+			return -1;
+	}
 	if (!service->allow.count && !service->deny.count)
 		return 0;
 	listed->flags |= SERVICE_FILTERED;

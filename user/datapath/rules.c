@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The allow and deny prefixes. A set of them is keyed by its own digest and never edited, so a
- * service passes from one whole set to another when the directory is switched.
+ * Sets of client prefixes, such as allow and deny. A set is keyed by its own digest and never
+ * edited, so a service passes from one whole set to another when the directory is switched.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -19,24 +19,37 @@ uint32_t rules_mapped_length(const struct prefix *prefix)
 	return prefix->length + (address_is_ipv4(&prefix->address) ? MAPPED_IPV4_BITS : 0);
 }
 
-static int put(const struct datapath *datapath, struct rule_set *set, const struct prefix *prefix,
-	       __u32 allowed)
+/* Keeps a set through the next pruning. Returns it if it is new and must be filled, else NULL. */
+struct rule_set *rules_begin(struct datapath *datapath, const struct bpf_map *map, uint64_t digest)
 {
-	struct rule *key = ARRAY_APPEND(set->keys, set->key_count);
+	for (size_t i = 0; i < datapath->rule_set_count; i++) {
+		if (datapath->rule_sets[i].map == map && datapath->rule_sets[i].digest == digest) {
+			datapath->rule_sets[i].wanted = true;
+			return NULL;
+		}
+	}
 
-	key->prefix_length = DIGEST_BITS + rules_mapped_length(prefix);
-	memcpy(key->rule_set, &set->digest, sizeof(key->rule_set));
-	key->address = prefix->address;
-	return bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.rules), key, &allowed,
-				   BPF_ANY);
+	struct rule_set *set = ARRAY_APPEND(datapath->rule_sets, datapath->rule_set_count);
+
+	*set = (struct rule_set){ .map = map, .digest = digest, .wanted = true };
+	return set;
 }
 
-static int put_list(const struct datapath *datapath, struct rule_set *set,
-		    const struct prefix_list *list, bool allowed)
+/* Of two equal prefixes the later stands. A failure leaves the set to the next pruning. */
+int rules_put(struct rule_set *set, const struct prefix_list *list, const void *value)
 {
-	for (size_t i = 0; i < list->count; i++)
-		if (put(datapath, set, &list->items[i], allowed))
+	for (size_t i = 0; i < list->count; i++) {
+		struct rule *key = ARRAY_APPEND(set->keys, set->key_count);
+
+		key->prefix_length = DIGEST_BITS + rules_mapped_length(&list->items[i]);
+		memcpy(key->rule_set, &set->digest, sizeof(key->rule_set));
+		key->address = list->items[i].address;
+		if (bpf_map_update_elem(bpf_map__fd(set->map), key, value, BPF_ANY)) {
+			set->digest = 0;
+			set->wanted = false;
 			return -1;
+		}
+	}
 	return 0;
 }
 
@@ -49,31 +62,22 @@ static uint64_t digest_list(const struct prefix_list *list, uint64_t seed)
 int rules_add(struct datapath *datapath, const struct service *service, __u64 *digest,
 	      struct error *error)
 {
-	const struct prefix everyone = { 0 };
+	struct prefix everything = { .length = 0 };
+	const struct prefix_list everyone = { &everything, 1 };
+	const __u32 allowed = 1, denied = 0;
 
 	*digest = digest_list(&service->deny, digest_list(&service->allow, 0));
-	for (size_t i = 0; i < datapath->rule_set_count; i++) {
-		if (datapath->rule_sets[i].digest == *digest) {
-			datapath->rule_sets[i].wanted = true;
-			return 0;
-		}
-	}
 
-	struct rule_set *set = ARRAY_APPEND(datapath->rule_sets, datapath->rule_set_count);
+	struct rule_set *set = rules_begin(datapath, datapath->programs->maps.rules, *digest);
 
-	set->digest = *digest;
-	/* Of two equal prefixes the later stands. */
-	if (put(datapath, set, &everyone, !service->allow.count) ||
-	    put_list(datapath, set, &service->allow, true) ||
-	    put_list(datapath, set, &service->deny, false)) {
-		set->digest = 0;
+	if (set &&
+	    (rules_put(set, &everyone, service->allow.count ? &denied : &allowed) ||
+	     rules_put(set, &service->allow, &allowed) || rules_put(set, &service->deny, &denied)))
 		return fail(error, "cannot load the prefixes of %s: %m", service->name);
-	}
-	set->wanted = true;
 	return 0;
 }
 
-/* Removes the sets that rules_add() has not asked for since the last time. */
+/* Removes the sets that rules_begin() has not asked for since the last time. */
 void rules_prune(struct datapath *datapath)
 {
 	for (size_t i = datapath->rule_set_count; i--;) {
@@ -84,8 +88,7 @@ void rules_prune(struct datapath *datapath)
 			continue;
 		}
 		for (size_t j = 0; j < set->key_count; j++)
-			bpf_map_delete_elem(bpf_map__fd(datapath->programs->maps.rules),
-					    &set->keys[j]);
+			bpf_map_delete_elem(bpf_map__fd(set->map), &set->keys[j]);
 		free(set->keys);
 		*set = datapath->rule_sets[--datapath->rule_set_count];
 	}

@@ -365,3 +365,31 @@ int tables_settle(struct datapath *datapath, struct pool *pool, struct error *er
 	free(batch);
 	return result;
 }
+
+static int contest(struct datapath *datapath, struct pool *pool, struct error *error)
+{
+	struct batch *batch = memory_zeroed(1, sizeof(*batch));
+	bool failed = tables_read(datapath, pool, &batch->table, error) < 0;
+	const size_t before = count_contested(&batch->table);
+
+	steering_contest(datapath, pool->service, &batch->table);
+	if (!failed && count_contested(&batch->table) != before)
+		failed = batch_add(datapath, batch, pool, error) ||
+			 batch_swap(datapath, batch, error);
+	free(batch);
+	return failed ? -1 : 0;
+}
+
+/* Before a directory brings client pins, makes the slots of their clients use the flow table. */
+int tables_contest(struct datapath *datapath, struct error *error)
+{
+	for (struct pool *pool = datapath->pools; pool < datapath->pools + datapath->pool_count;
+	     pool++) {
+		const uint64_t reach = pool->has_table ? steering_reach(pool->service) : 0;
+
+		if (reach && reach != pool->steering_reach && contest(datapath, pool, error))
+			return -1;
+		pool->steering_reach = reach;
+	}
+	return 0;
+}

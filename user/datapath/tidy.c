@@ -80,6 +80,7 @@ static int settle_one(struct datapath *datapath, uint32_t now, struct error *err
 		const struct service *service = pool->service;
 
 		if (pool->contested && service && service->mode != MODE_NAT && !pool->by_client &&
+		    !service->pin_count &&
 		    (service->protocol == PROTOCOL_TCP || service->stateless) &&
 		    pool->next_settling <= now &&
 		    (!due || pool->next_settling < due->next_settling))

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A service's client pins, as a set of prefixes that lead to backend ids. The set is worked out
+ * afresh from the config at every publish, so it never names a backend that is on its way out.
+ */
+#include "datapath/steering.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <xxhash.h>
+
+#include "base/memory.h"
+#include "config/client_range.h"
+#include "config/match.h"
+#include "datapath/internal.h"
+#include "ring/successors.h"
+
+struct steered {
+	struct client_range clients;
+	struct steering_choice choice;
+};
+
+static uint32_t slot_of(const struct hash_key *key, const struct ip_address *client)
+{
+	return flow_slot(key, &(struct flow){ .client = *client, .ipv6 = !address_is_ipv4(client) },
+			 true);
+}
+
+/* Each pin, with its backend or with the size of its spread. */
+static struct steered *resolve(const struct datapath *datapath, const struct pool *pool,
+			       const struct service *service)
+{
+	const struct index names = index_build(backends_of(service), order_by_name);
+	struct steered *steered = memory_zeroed(service->pin_count, sizeof(*steered));
+
+	for (size_t i = 0; i < service->pin_count; i++) {
+		const struct client_pin *pin = &service->pins[i];
+		const struct backend *backend = index_find(&names, pin->backend);
+
+		steered[i].clients = pin->clients;
+		steered[i].choice.count = backend ? 1 : pin->spread;
+		if (backend)
+			steered[i].choice.backends[0] =
+				registry_member(datapath, pool, service, backend);
+	}
+	free(names.sorted);
+	return steered;
+}
+
+static void choose_spread(struct steering_choice *choice, const struct pool_ring *ring,
+			  const struct succession *slot)
+{
+	const uint16_t wanted = choice->count;
+
+	choice->backends[0] = ring->ids[slot->owner];
+	for (choice->count = 1;
+	     choice->count < wanted && slot->successors[choice->count - 1] != RING_NOBODY;
+	     choice->count++)
+		choice->backends[choice->count] = ring->ids[slot->successors[choice->count - 1]];
+}
+
+/* A range is spread as one client, which has the slot of its first address. */
+static void spread(const struct datapath *datapath, const struct pool_ring *ring,
+		   struct steered *steered, size_t count)
+{
+	const struct hash_key *key = &datapath->programs->bss->settings.ring_key;
+	uint16_t *owners = memory_zeroed(RING_SLOTS, sizeof(*owners));
+	const char **zones = memory_zeroed(ring->spec.member_count, sizeof(*zones));
+	struct succession *slots = memory_zeroed(count, sizeof(*slots));
+
+	ring_build(&ring->spec, owners);
+	for (size_t i = 0; i < ring->spec.member_count; i++)
+		zones[i] = datapath_zone(datapath, ring->ids[i]);
+	for (size_t i = 0; i < count; i++) {
+		slots[i].slot = slot_of(key, &steered[i].clients.first);
+		slots[i].owner = owners[slots[i].slot];
+	}
+	ring_successors(&ring->spec, zones, MAX_SPREAD - 1, slots, count);
+	for (size_t i = 0; i < count; i++)
+		if (steered[i].choice.count > 1)
+			choose_spread(&steered[i].choice, ring, &slots[i]);
+	free(slots);
+	free((void *)zones);
+	free(owners);
+}
+
+/* NULL unless there is a spread, and a ring to spread over. */
+static struct pool_ring *ring_to_spread_over(const struct datapath *datapath,
+					     const struct config *config,
+					     const struct service *service)
+{
+	for (size_t i = 0; i < service->pin_count; i++) {
+		if (!service->pins[i].spread)
+			continue;
+
+		struct pool_ring *ring = datapath_foresee_ring(datapath, config, service);
+
+		if (ring->spec.member_count)
+			return ring;
+		pool_ring_free(ring);
+		break;
+	}
+	return NULL;
+}
+
+static uint64_t digest_of(const struct datapath *datapath, const struct pool_ring *ring,
+			  const struct steered *steered, size_t count)
+{
+	uint64_t digest =
+		XXH3_64bits_withSeed(steered, count * sizeof(*steered), ring ? ring->digest : 0);
+
+	for (size_t i = 0; ring && i < ring->spec.member_count; i++) {
+		const char *zone = datapath_zone(datapath, ring->ids[i]);
+
+		digest = XXH3_64bits_withSeed(zone, strlen(zone), digest);
+	}
+	return digest;
+}
+
+static int compare_outer_first(const void *a, const void *b)
+{
+	const struct steered *left = a, *right = b;
+
+	return address_compare(&left->clients.first, &right->clients.first)
+		       ?: address_compare(&right->clients.last, &left->clients.last);
+}
+
+/* A prefix of an inner range is never wider than the outer range's there, and wins a tie. */
+static int put_all(struct rule_set *set, struct steered *steered, size_t count)
+{
+	int result = 0;
+
+	qsort(steered, count, sizeof(*steered), compare_outer_first);
+	for (size_t i = 0; i < count && !result; i++) {
+		const struct prefix_list prefixes = client_range_prefixes(&steered[i].clients);
+
+		result = rules_put(set, &prefixes, &steered[i].choice);
+		free(prefixes.items);
+	}
+	return result;
+}
+
+/* As rules_add(). */
+int steering_add(struct datapath *datapath, const struct config *config, const struct pool *pool,
+		 __u64 *digest, struct error *error)
+{
+	const size_t count = pool->service->pin_count;
+	struct pool_ring *ring = ring_to_spread_over(datapath, config, pool->service);
+	struct steered *steered = resolve(datapath, pool, pool->service);
+	int result = 0;
+
+	*digest = digest_of(datapath, ring, steered, count);
+
+	struct rule_set *set = rules_begin(datapath, datapath->programs->maps.steering, *digest);
+
+	if (set && ring)
+		spread(datapath, ring, steered, count);
+	if (set && put_all(set, steered, count))
+		result = fail(error, "cannot load the pins of %s: %m", pool->name);
+	free(steered);
+	pool_ring_free(ring);
+	return result;
+}
+
+struct steering_report *datapath_steering(const struct datapath *datapath,
+					  const struct config *config,
+					  const struct service *service)
+{
+	struct steering_report *reports = memory_zeroed(service->pin_count, sizeof(*reports));
+	struct pool_ring *ring = ring_to_spread_over(datapath, config, service);
+	struct steered *steered = resolve(datapath, registry_pool(datapath, service), service);
+
+	if (ring)
+		spread(datapath, ring, steered, service->pin_count);
+	for (size_t i = 0; i < service->pin_count; i++) {
+		const struct steering_choice *choice = &steered[i].choice;
+
+		for (const __u16 *id = choice->backends; id < choice->backends + choice->count;
+		     id++)
+			if (datapath->targets[*id].flags & TARGET_ACTIVE)
+				reports[i].backends[reports[i].count++] =
+					datapath->members[*id].label.backend;
+	}
+	free(steered);
+	pool_ring_free(ring);
+	return reports;
+}
+
+/* Of all that decides which slots steering_contest() marks; 0 without pins. */
+uint64_t steering_reach(const struct service *service)
+{
+	uint64_t digest = 0;
+
+	for (size_t i = 0; service && i < service->pin_count; i++)
+		digest =
+			XXH3_64bits_withSeed(&service->pins[i].clients, sizeof(struct client_range),
+					     digest + service->affinity);
+	return digest;
+}
+
+/* False if there are more clients than it is worth going through. */
+static bool contest_by_client(const struct hash_key *key, const struct service *service,
+			      struct ring_table *table)
+{
+	size_t left = RING_SLOTS;
+
+	for (size_t i = 0; i < service->pin_count; i++) {
+		const struct client_range *clients = &service->pins[i].clients;
+		struct ip_address client = clients->first;
+
+		do {
+			if (!left--)
+				return false;
+			table->slots[slot_of(key, &client)].contested = true;
+		} while (client_range_next(clients, &client));
+	}
+	return true;
+}
+
+/* Marks every slot in which a pinned client may get a record that disagrees with the owner. */
+void steering_contest(const struct datapath *datapath, const struct service *service,
+		      struct ring_table *table)
+{
+	if (table->by_client && service->affinity == AFFINITY_CLIENT &&
+	    contest_by_client(&datapath->programs->bss->settings.ring_key, service, table))
+		return;
+	for (size_t i = 0; i < RING_SLOTS; i++)
+		table->slots[i].contested = true;
+}
