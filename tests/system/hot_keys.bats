@@ -46,6 +46,7 @@ pins() {
 	ringlb backend resume web "$other"
 
 	ringlb pin add web "$CLIENT-198.51.100.12" --spread 2
+	# shellcheck disable=SC2016 # a variable of jq
 	assert_json "$(pins)" --argjson lookup "$(ringlb lookup web "$CLIENT:1" --spread 2 --json)" \
 		'.[1].goes_to == $lookup.spread'
 	assert_reaches "$(pins | jq -r '.[1].goes_to | sort | join(" ")')" "${SERVICE[4]}"

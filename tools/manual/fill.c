@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "config/client_pins.h"
 
 static const struct {
 	const char *comment;
@@ -16,6 +17,7 @@ static const struct {
 	{ "; service settings\n", &service_settings },
 	{ "; check settings\n", &check_settings },
 	{ "; backend settings\n", &backend_settings },
+	{ "; pin settings\n", &client_pin_settings },
 };
 
 /* Prints the text, safe from being read as markup, between two pieces that are markup. */

@@ -47,7 +47,8 @@ These stand under *fleet*, for balancers that share the changes made by command.
 ; fleet settings
 # SERVICES
 
-*services* is a list of entries with these keys, and with *check* and *backends*.
+*services* is a list of entries with these keys, and with *check*, *backends*
+and *pins*.
 
 ; service settings
 # HEALTH CHECKS
@@ -62,6 +63,12 @@ _ADDRESS[:PORT]_. A DNS name stands for all its A or AAAA records, and one that
 starts with an underscore for its SRV records.
 
 ; backend settings
+# PINS
+
+*pins* is a list of entries with these keys. A pin chooses where some clients'
+new flows go, and the narrowest one that holds a client decides.
+
+; pin settings
 # SEE ALSO
 
 *ringlb*(8)
