@@ -104,6 +104,8 @@ load health
 
 @test "a down backend's UDP flows move at once, but not when all are down" {
 	lab_up --backends 2
+	# With a long timeout, steady packets go for minutes without taking the full road.
+	echo 'timeouts: {udp: 2h}' >"$LAB_DIR/ringlb.yaml"
 	lab_start_daemon
 	add_service dns 4 dsr/udp 1 2
 	assert_equal "$(backend_status dns backend1 health)" unchecked
