@@ -158,10 +158,17 @@ start() {
 	assert_mended tc-filters warning "before ringlb's on front"
 }
 
-@test "ringlb's tc filter, when something has removed it" {
+@test "ringlb's tc filter, when another kind has taken its place" {
 	start 4 nat
-	lab_in gateway tc qdisc delete dev front clsact
-	assert_mended tc-filters failure 'gone from front'
+	kill -STOP "$(<"$LAB_DIR/daemon.pid")"
+	lab_in gateway tc filter delete dev front ingress priority 1
+	lab_in gateway tc filter add dev front ingress priority 1 protocol all u32 match u32 0 0
+	kill -CONT "$(<"$LAB_DIR/daemon.pid")"
+	assert_named tc-filters failure 'gone from front'
+	run -1 mend
+	assert_output --partial 'has another kind at priority 1'
+	lab_in gateway tc filter delete dev front ingress priority 1
+	wait_until has_level tc-filters ok
 }
 
 # bats test_tags=vm

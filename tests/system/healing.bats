@@ -41,6 +41,15 @@ has_problem() {
 	assert_equal "$(drop_count)" 0
 }
 
+@test "a deleted qdisc gets its filter back, which replies to an unknown neighbour need" {
+	lab_up --backends 1
+	start_holding nat 1
+	lab_in gateway tc qdisc delete dev back clsact
+	lab_in gateway ip neighbour flush all
+	assert_heals
+	wait_until grep -q 'put the tc filter back on back' "$LAB_DIR/daemon.log"
+}
+
 # bats test_tags=vm
 # bats test_tags=vm
 @test "a backend's new MAC is found though it says nothing, and its flows survive" {

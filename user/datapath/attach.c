@@ -303,3 +303,21 @@ int attach_take_over(struct datapath *datapath, struct error *error)
 	}
 	return 0;
 }
+
+/* Traffic shapers begin by deleting the qdisc, and with it our filter. */
+int attach_restore_filters(struct datapath *datapath, struct error *error)
+{
+	for (size_t i = 0; i < datapath->attachment_count; i++) {
+		const struct attachment *attachment = &datapath->attachments[i];
+		const struct link *link = net_link_by_index(datapath->net, attachment->ifindex);
+
+		if (!link || filter_program_id(link->ifindex, FILTER_SENDER) ||
+		    !link_info(attachment->link_fd).xdp.ifindex)
+			continue;
+		if (filter_install(link, FILTER_SENDER, datapath_tc_program(datapath), error))
+			return -1;
+		log_line("put the tc filter back on %s, where something had removed it",
+			 link->name);
+	}
+	return 0;
+}

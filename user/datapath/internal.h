@@ -140,6 +140,7 @@ int attach_adopt(struct datapath *datapath, struct error *error);
 int attach_check(struct datapath *datapath, const struct config *config, struct error *error);
 int attach_new(struct datapath *datapath, const struct config *config, struct error *error);
 int attach_take_over(struct datapath *datapath, struct error *error);
+int attach_restore_filters(struct datapath *datapath, struct error *error);
 int attach_remove_all(const char *pin_dir, struct error *error);
 const struct attachment *attach_find(const struct datapath *datapath, const struct link *link);
 

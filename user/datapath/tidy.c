@@ -113,7 +113,9 @@ int datapath_tidy(struct datapath *datapath, struct error *error)
 	if (datapath->member_count != members &&
 	    datapath_publish(datapath, datapath->config, error))
 		return -1;
-	return retired_delete_some(datapath, error) ?: settle_one(datapath, now, error);
+	if (retired_delete_some(datapath, error) || settle_one(datapath, now, error))
+		return -1;
+	return attach_restore_filters(datapath, error);
 }
 
 int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, struct error *error)
