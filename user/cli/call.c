@@ -8,12 +8,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "daemon/control.h"
 
 /* Longer than the largest reload takes, so that only a stopped or hung daemon meets it. */
 static const struct timeval reply_patience = { .tv_sec = 120 };
 
-static FILE *connect_to_daemon(struct call *call, struct error *error)
+static int connect_to_daemon(struct call *call, struct error *error)
 {
 	const int fd = control_connect(call->socket_path);
 	struct ucred peer = { 0 };
@@ -29,12 +30,12 @@ static FILE *connect_to_daemon(struct call *call, struct error *error)
 	else if (fd < 0)
 		fail(error, "cannot connect to %s: %m", call->socket_path);
 	if (fd < 0)
-		return NULL;
+		return -1;
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
 	call->daemon_pid = peer.pid;
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &reply_patience, sizeof(reply_patience));
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &reply_patience, sizeof(reply_patience));
-	return fdopen(fd, "r");
+	return fd;
 }
 
 static bool send_all(int fd, const char *text)
@@ -59,28 +60,57 @@ static void send_request(int fd, const struct request *request)
 	json_decref(document);
 }
 
-static json_t *receive_reply(FILE *stream)
+/* Reads until the daemon closes the connection, and leaves errno at the reason. */
+static char *receive_all(int fd)
 {
-	json_t *reply;
+	struct text_buffer buffer;
+	FILE *out = text_buffer_open(&buffer);
+	char bytes[1 << 16];
+	ssize_t size;
 
 	/* Being suspended and resumed interrupts a read that has a time limit. */
-	do {
-		clearerr(stream);
-		errno = 0;
-		reply = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
-	} while (!reply && errno == EINTR);
+	while ((size = read(fd, bytes, sizeof(bytes))) > 0 || (size < 0 && errno == EINTR))
+		fwrite(bytes, 1, size > 0 ? size : 0, out);
+
+	const int cause = size ? errno : 0;
+	char *text = text_buffer_close(&buffer);
+
+	errno = cause;
+	return text;
+}
+
+static json_t *receive_reply(struct call *call, int fd)
+{
+	char *text = receive_all(fd);
+	const int cause = errno;
+	const size_t length = strcspn(text, "\n");
+	const char *attachment = text + length + !!text[length];
+	const size_t attached = strlen(attachment);
+	json_t *reply = json_loadb(text, length, 0, NULL);
+
+	if (json_get_number(reply, "attached") != (json_int_t)attached) {
+		json_decref(reply);
+		reply = NULL;
+	}
+	call->attachment = reply && attached ? memory_copy(attachment, attached + 1, 1) : NULL;
+	free(text);
+	errno = cause;
 	return reply;
 }
 
-json_t *call_daemon(struct call *call, const struct request *request, struct error *error)
+int call_begin(struct call *call, const struct request *request, struct error *error)
 {
-	FILE *stream = connect_to_daemon(call, error);
-	json_t *reply;
+	const int fd = connect_to_daemon(call, error);
 
-	if (!stream)
-		return NULL;
-	send_request(fileno(stream), request);
-	reply = receive_reply(stream);
+	if (fd >= 0)
+		send_request(fd, request);
+	return fd;
+}
+
+json_t *call_finish(struct call *call, int fd, const struct request *request, struct error *error)
+{
+	json_t *reply = receive_reply(call, fd);
+
 	if (!reply) {
 		call->daemon_absent = errno != EAGAIN;
 		fail(error, "the daemon at %s %s%s", call->socket_path,
@@ -93,6 +123,13 @@ json_t *call_daemon(struct call *call, const struct request *request, struct err
 		json_decref(reply);
 		reply = NULL;
 	}
-	fclose(stream);
+	close(fd);
 	return reply;
+}
+
+json_t *call_daemon(struct call *call, const struct request *request, struct error *error)
+{
+	const int fd = call_begin(call, request, error);
+
+	return fd < 0 ? NULL : call_finish(call, fd, request, error);
 }

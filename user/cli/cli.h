@@ -115,6 +115,8 @@ extern const struct setting_table receive_settings;
 int command_receive(const struct invocation *invocation, struct error *error);
 int command_check(const struct invocation *invocation, struct error *error);
 extern const struct setting_table lookup_flags, ring_flags, simulate_flags;
+extern const struct setting_table flows_flags;
+int command_flows(const struct invocation *invocation, struct error *error);
 int command_lookup(const struct invocation *invocation, struct error *error);
 int command_ring(const struct invocation *invocation, struct error *error);
 int command_simulate(const struct invocation *invocation, struct error *error);

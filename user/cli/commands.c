@@ -114,6 +114,15 @@ const struct command cli_commands[] = {
 		.example = "doctor --config new.yaml",
 	},
 	{
+		.noun = "flows",
+		.operands = "[SERVICE]",
+		.most = 1,
+		.settings = &flows_flags,
+		.run = command_flows,
+		.summary = "list the open flows, with their backend, state and idle time",
+		.example = "flows web --backend a --client 198.51.100.0/24",
+	},
+	{
 		.noun = "lookup",
 		.operands = "SERVICE CLIENT:PORT",
 		.least = 2,

@@ -115,16 +115,26 @@ static int append(const char *bytes, size_t size, void *buffer)
 	return evbuffer_add(buffer, bytes, size);
 }
 
-void control_reply(struct client *client, json_t *reply)
+void control_reply_with(struct client *client, json_t *reply, const char *attachment)
 {
+	const size_t size = strlen(attachment);
+
+	if (size)
+		json_object_set_new(reply, "attached", json_integer((json_int_t)size));
 	client->held = false;
 	evbuffer_drain(client->buffer, evbuffer_get_length(client->buffer));
 	json_dump_callback(reply, append, client->buffer, JSON_COMPACT);
 	json_decref(reply);
 	evbuffer_add(client->buffer, "\n", 1);
+	evbuffer_add(client->buffer, attachment, size);
 	event_del(client->readable);
 	event_add(client->timeout, &client_patience);
 	on_writable(client->fd, EV_WRITE, client);
+}
+
+void control_reply(struct client *client, json_t *reply)
+{
+	control_reply_with(client, reply, "");
 }
 
 void control_refuse(struct client *client, const struct error *error)

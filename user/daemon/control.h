@@ -42,6 +42,8 @@ int control_set_group(struct control *control, gid_t group, struct error *error)
 uid_t control_client_user(const struct client *client);
 /* Takes the reply, and the client with it. */
 void control_reply(struct client *client, json_t *reply);
+/* For text too bulky for JSON: it follows the reply, whose `attached` counts its bytes. */
+void control_reply_with(struct client *client, json_t *reply, const char *attachment);
 void control_refuse(struct client *client, const struct error *error);
 
 #endif

@@ -25,6 +25,7 @@
 #include "daemon/cut.h"
 #include "daemon/events.h"
 #include "daemon/fleet.h"
+#include "daemon/flow_pages.h"
 #include "daemon/names.h"
 #include "daemon/pin_requests.h"
 #include "daemon/sampler.h"
@@ -265,6 +266,10 @@ static void on_request(void *context, struct client *client, const struct reques
 	}
 	if (request->kind == REQUEST_CLIENTS) {
 		sampler_serve(daemon->sampler, client, request);
+		return;
+	}
+	if (request->kind == REQUEST_FLOWS) {
+		flow_pages_serve(&daemon->gateway, client, request);
 		return;
 	}
 	if (request->kind == REQUEST_WITHDRAW || request->kind == REQUEST_ANNOUNCE)

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "daemon/comparison.h"
+#include "datapath/walk.h"
 #include "flow_record.h"
 
 struct flow_slots {
@@ -110,8 +111,10 @@ static void consider_all(struct preview *preview, const struct config *config,
 	free(kept);
 }
 
-static void note_flow(void *context, const struct flow *flow, uint16_t id)
+static void note_flow(void *context, const struct open_flow *open)
 {
+	const struct flow *flow = &open->flow;
+	const uint16_t id = open->backend;
 	const struct preview *preview = context;
 	struct prospect *prospect = preview->by_id[id];
 
@@ -158,7 +161,9 @@ json_t *preview_change(struct gateway *gateway, const struct config *config,
 	preview->prospects = memory_zeroed(config->service_count + report.service_count,
 					   sizeof(*preview->prospects));
 	consider_all(preview, config, &report);
-	if (!preview->count || !datapath_visit_flows(gateway->datapath, note_flow, preview, error))
+	if (!preview->count ||
+	    !datapath_walk_flows(gateway->datapath, 0, datapath_flow_positions(gateway->datapath),
+				 note_flow, preview, error))
 		rings = json_array();
 	for (size_t i = 0; i < preview->count; i++) {
 		if (rings)

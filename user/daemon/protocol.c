@@ -21,6 +21,7 @@ static const struct {
 	[REQUEST_READY] = { "ready", 0 },
 	[REQUEST_WITHDRAW] = { "withdraw", 0 },
 	[REQUEST_ANNOUNCE] = { "announce", 0 },
+	[REQUEST_FLOWS] = { "flows", 0 },
 	[REQUEST_LOOKUP] = { "lookup", NEEDS_SERVICE | NEEDS_ENDPOINT },
 	[REQUEST_RING] = { "ring", NEEDS_SERVICE },
 	[REQUEST_EVENTS] = { "events", 0 },

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Walks the flow table in place, while packets go on changing it. */
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "datapath/internal.h"
+#include "datapath/walk.h"
 
 struct view {
 	union flow_line *lines;
@@ -11,22 +13,45 @@ struct view {
 	struct lifetimes lifetimes;
 };
 
-/* Mapped for one walk, so that the table does not count as the daemon's memory as well. */
-static int view_open(struct datapath *datapath, struct view *view, struct error *error)
+/* Takes the table's addresses, with nothing behind them yet. */
+static int view_reserve(struct datapath *datapath, struct view *view, struct error *error)
 {
 	view->buckets = datapath->programs->rodata->constants.buckets;
 	view->size = (size_t)view->buckets * LINES_PER_BUCKET * sizeof(union flow_line);
 	view->lifetimes = datapath->programs->bss->settings.lifetimes;
 	if (programs_clock(datapath, &view->now, error))
 		return -1;
-	view->lines = mmap(NULL, view->size, PROT_READ | PROT_WRITE, MAP_SHARED,
-			   bpf_map__fd(datapath->programs->maps.flows), 0);
+	view->lines = mmap(NULL, view->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	return view->lines == MAP_FAILED ? fail(error, "cannot map the flow table: %m") : 0;
 }
 
 static int view_close(const struct view *view)
 {
 	return munmap(view->lines, view->size);
+}
+
+/* The kernel maps every page at once, so a short walk asks for few. A failure closes the view. */
+static int view_map(const struct datapath *datapath, const struct view *view, const void *from,
+		    const void *to, struct error *error)
+{
+	char *const table = (char *)view->lines;
+	const off_t start = ((const char *)from - table) / getpagesize() * getpagesize();
+
+	if (mmap(table + start, (const char *)to - table - start, PROT_READ | PROT_WRITE,
+		 MAP_SHARED | MAP_FIXED, bpf_map__fd(datapath->programs->maps.flows),
+		 start) != MAP_FAILED)
+		return 0;
+	fail(error, "cannot map the flow table: %m");
+	view_close(view);
+	return -1;
+}
+
+/* Mapped for one walk, so that the table does not count as the daemon's memory as well. */
+static int view_open(struct datapath *datapath, struct view *view, struct error *error)
+{
+	if (view_reserve(datapath, view, error))
+		return -1;
+	return view_map(datapath, view, view->lines, (char *)view->lines + view->size, error);
 }
 
 /* The first position past a table. */
@@ -92,24 +117,40 @@ int flows_count(struct datapath *datapath, struct flow_census *census, struct er
 	return view_close(&view);
 }
 
-int datapath_visit_flows(struct datapath *datapath,
-			 void (*visit)(void *context, const struct flow *flow, uint16_t id),
-			 void *context, struct error *error)
+uint32_t datapath_flow_positions(const struct datapath *datapath)
 {
+	return datapath->programs->rodata->constants.buckets * BUCKET_RECORDS;
+}
+
+int datapath_walk_flows(struct datapath *datapath, uint32_t first, uint32_t count,
+			void (*visit)(void *context, const struct open_flow *flow), void *context,
+			struct error *error)
+{
+	const size_t end = (size_t)first + count;
 	struct view view;
 
-	if (view_open(datapath, &view, error))
+	if (view_reserve(datapath, &view, error) ||
+	    view_map(datapath, &view, view_place(&view, first), view_place(&view, end), error) ||
+	    view_map(datapath, &view, view_details(&view, first), view_details(&view, end - 1) + 1,
+		     error))
 		return -1;
-	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
-		const __u64 record = view_record_if_open(&view, i);
+	for (size_t i = first; i < end; i++) {
+		const __u64 record = view_record(&view, i);
 
-		if (!record)
+		if (!record || !record_is_open(record, view.now, &view.lifetimes))
 			continue;
 
-		const struct flow flow = flow_from_details(
-			view_details(&view, i), &datapath->targets[record_backend(record)]);
+		const __s32 age = record_age(record, view.now);
+		const struct open_flow flow = {
+			.flow = flow_from_details(view_details(&view, i),
+						  &datapath->targets[record_backend(record)]),
+			.state = record_state(record),
+			.idle_seconds = age > 0 ? age : 0,
+			.backend = record_backend(record),
+			.second_chance = view_second_chance(datapath, &view, i, record),
+		};
 
-		visit(context, &flow, record_backend(record));
+		visit(context, &flow);
 	}
 	return view_close(&view);
 }

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "datapath/internal.h"
+#include "datapath/walk.h"
 
 struct readings {
 	struct flow_census census;
@@ -162,6 +163,19 @@ int datapath_report(struct datapath *datapath, struct report *report, struct err
 			report_pool(datapath, readings, &datapath->pools[i], report);
 	free(readings);
 	return 0;
+}
+
+bool datapath_know_backend(const struct datapath *datapath, uint16_t id,
+			   struct known_backend *backend)
+{
+	const struct member *member = &datapath->members[id];
+	const struct target *target = &datapath->targets[id];
+	const bool maps_port = target->mode == MODE_NAT && target->port;
+
+	*backend = (struct known_backend){ member->label.service, member->label.backend,
+					   target->address,
+					   ntohs(maps_port ? target->port : target->service_port) };
+	return member->used;
 }
 
 void report_free(struct report *report)

@@ -32,9 +32,4 @@ void pool_ring_free(struct pool_ring *ring);
 /* "" for a backend that has none. */
 const char *datapath_zone(const struct datapath *datapath, uint16_t id);
 
-/* Calls `visit` for each open flow that has a record, with its backend's id. */
-int datapath_visit_flows(struct datapath *datapath,
-			 void (*visit)(void *context, const struct flow *flow, uint16_t id),
-			 void *context, struct error *error);
-
 #endif
