@@ -3,7 +3,7 @@ CLANG ?= clang
 BPFTOOL ?= $(shell PATH=$$PATH:/usr/local/sbin:/usr/sbin; command -v bpftool)
 CFLAGS ?= -O2 -g
 
-LIBRARIES = libbpf libmnl yaml-0.1 jansson libevent_core libxxhash smartcols libcap-ng libcurl libcares \
+LIBRARIES = libbpf libmnl yaml-0.1 jansson libevent libxxhash smartcols libcap-ng libcurl libcares \
 	    zlib libsystemd
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	   -Wwrite-strings -Wundef $(if $(WERROR),-Werror)

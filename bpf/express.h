@@ -70,6 +70,20 @@ INLINE int express_forward(struct layout layout, const struct target *target, __
 	return forward_bare(layout.frame, &packet, target, backend);
 }
 
+/* Counts a SYN that gets no record. False if it must take the full road, which then counts it. */
+INLINE bool express_count_syn(struct layout layout, const struct listed_service *service,
+			      __u32 backend, __u32 now)
+{
+	const struct target *target = array_at(&targets, backend);
+	struct packet packet;
+
+	if (!target || target->express_service != service->id || !express_read(layout, &packet) ||
+	    !forward_fits(&packet, target, now))
+		return false;
+	count_new_flow(backend);
+	return true;
+}
+
 INLINE int express_request(struct layout layout, const struct listed_service *service,
 			   const struct flow *flow, __u8 tcp_flags)
 {
@@ -80,6 +94,8 @@ INLINE int express_request(struct layout layout, const struct listed_service *se
 	if (UNLIKELY(tcp_flags & TCP_EVENTS || service->flags & SERVICE_STATELESS)) {
 		backend = backend_without_record(service, flow, is_syn(tcp_flags), now);
 		if (!backend && tcp_flags & TCP_EVENTS)
+			return FULL_ROAD;
+		if (is_syn(tcp_flags) && !express_count_syn(layout, service, backend, now))
 			return FULL_ROAD;
 	}
 	if (!backend)

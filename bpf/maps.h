@@ -78,6 +78,14 @@ INLINE __u32 rate_count(enum rate rate, __u32 now)
 			events->name++;                                                            \
 	} while (0)
 
+INLINE void count_new_flow(__u32 backend)
+{
+	struct backend_counters *counters = array_at(&backend_stats, backend);
+
+	if (counters)
+		counters->new_flows++;
+}
+
 INLINE void count_drop(enum drop_reason reason)
 {
 	struct drop_counters *counters = bpf_map_lookup_elem(&drop_stats, &reason);

@@ -25,6 +25,7 @@ struct backend_label {
 	char address[NAME_SIZE];
 	enum backend_state state;
 	struct port_range service_ports;
+	__u32 since; /* when it got this id and its counters began, in Unix time */
 	enum backend_health health;
 	char health_reason[HEALTH_REASON_SIZE];
 	__u32 joined_at; /* during a slow start, by the programs' clock; else 0 */
@@ -34,6 +35,7 @@ struct backend_label {
 struct backend_counters {
 	__u64 packets, bytes;
 	__u64 reply_packets, reply_bytes; /* replies that came back through this gateway */
+	__u64 new_flows;
 };
 
 /* The key of `drop_stats`. Add new reasons at the end: the map outlives the binary. */

@@ -114,8 +114,11 @@ VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 		work->entry.position = NOWHERE;
 		return reason;
 	}
-	if (!work_is_rehearsal(work))
-		COUNT_EVENT(flows_recorded);
+	if (work_is_rehearsal(work))
+		return DROP_none;
+	COUNT_EVENT(flows_recorded);
+	if (packet_is_syn(&work->packet) || work->packet.ip.protocol == IPPROTO_UDP)
+		count_new_flow(backend);
 	return DROP_none;
 }
 
@@ -137,9 +140,11 @@ INLINE __u32 request_owner(struct work *work, struct slot slot)
 
 INLINE int request_unrecorded(const struct work *work, __u32 backend)
 {
-	if (!work_is_rehearsal(work))
-		note_unrecorded(backend, packet_is_syn(&work->packet), work->now);
-	return (int)backend;
+	if (work_is_rehearsal(work))
+		return (int)backend;
+	if (packet_is_syn(&work->packet))
+		count_new_flow(backend);
+	return (int)note_unrecorded(backend, packet_is_syn(&work->packet), work->now);
 }
 
 INLINE void note_fallback(__u32 backend, __u32 now)

@@ -9,18 +9,6 @@
 
 #include "traffic.h"
 
-static union socket_address socket_address(int family, const struct ip_address *address,
-					   uint16_t port)
-{
-	union socket_address result = { .ipv6 = { .sin6_family = family,
-						  .sin6_port = htons(port) } };
-	void *bytes = family == AF_INET ? (void *)&result.ipv4.sin_addr : &result.ipv6.sin6_addr;
-
-	if (address)
-		memcpy(bytes, address_bytes(address), address_size(address));
-	return result;
-}
-
 /* From 0 to count - 1. Steps of the golden ratio keep even a short run true to the law. */
 static uint32_t zipf_rank(long count)
 {
@@ -48,10 +36,12 @@ int client_connect(const struct options *options, int flags, long index)
 {
 	int family = address_family(&options->address);
 	const struct ip_address chosen = choose_source(options);
-	union socket_address target = socket_address(family, &options->address, options->port);
+	const struct ip_address any =
+		family == AF_INET ? address_from_ipv4(0) : (struct ip_address){ 0 };
+	union socket_address target = socket_address_of(&options->address, options->port);
 	union socket_address source =
-		socket_address(family, options->has_source ? &chosen : NULL,
-			       options->source_port ? options->source_port + index : 0);
+		socket_address_of(options->has_source ? &chosen : &any,
+				  options->source_port ? options->source_port + index : 0);
 	struct timeval timeout = { options->timeout / 1000, options->timeout % 1000 * 1000 };
 	int fd = socket(family, (options->udp ? SOCK_DGRAM : SOCK_STREAM) | flags, 0);
 	int on = 1;

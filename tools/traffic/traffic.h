@@ -38,12 +38,6 @@ struct message {
 	struct address_text server, client; /* as the backend sees them */
 };
 
-union socket_address {
-	struct sockaddr any;
-	struct sockaddr_in ipv4;
-	struct sockaddr_in6 ipv6;
-};
-
 extern volatile sig_atomic_t stop_requested, report_requested;
 
 int serve(const struct options *options);

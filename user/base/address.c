@@ -73,3 +73,13 @@ struct ip_address address_from_bytes(int family, const void *bytes)
 		memcpy(address.words, bytes, sizeof(struct in6_addr));
 	return address;
 }
+
+union socket_address socket_address_of(const struct ip_address *address, uint16_t port)
+{
+	union socket_address result = { .ipv6 = { .sin6_family = address_family(address),
+						  .sin6_port = htons(port) } };
+
+	memcpy(address_is_ipv4(address) ? (void *)&result.ipv4.sin_addr : &result.ipv6.sin6_addr,
+	       address_bytes(address), address_size(address));
+	return result;
+}

@@ -25,4 +25,12 @@ const void *address_bytes(const struct ip_address *address);
 size_t address_size(const struct ip_address *address);
 struct ip_address address_from_bytes(int family, const void *bytes);
 
+union socket_address {
+	struct sockaddr any;
+	struct sockaddr_in ipv4;
+	struct sockaddr_in6 ipv6;
+};
+
+union socket_address socket_address_of(const struct ip_address *address, uint16_t port);
+
 #endif

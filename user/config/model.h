@@ -74,6 +74,11 @@ struct prefix_list {
 	size_t count;
 };
 
+struct listen_address {
+	struct ip_address address;
+	uint32_t port;
+};
+
 struct interface_name {
 	char text[IF_NAMESIZE];
 };
@@ -177,6 +182,7 @@ struct config {
 	struct interface_list interfaces;
 	uint32_t flows; /* the capacity of the flow table */
 	struct timeouts timeouts;
+	struct listen_address metrics; /* port 0: off */
 	struct resolver_list resolvers;
 	struct fleet_settings fleet;
 	char group[NAME_SIZE]; /* may use the control socket besides root; "": none */

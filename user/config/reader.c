@@ -21,21 +21,20 @@ struct reader {
 struct section {
 	const char *title;
 	const struct setting_table *table;
-	const char *parts[4];	    /* the keys that hold further sections */
-	const char *unsupported[3]; /* keys that deserve better than "unknown" */
+	const char *parts[4]; /* the keys that hold further sections */
 };
 
-static const struct section gateway_section = {
-	"the config", &gateway_settings, { "timeouts", "fleet", "services" }, { "metrics" }
-};
-static const struct section timeout_section = { "'timeouts'", &timeout_settings, { 0 }, { 0 } };
-static const struct section fleet_section = { "'fleet'", &fleet_settings, { 0 }, { 0 } };
-static const struct section service_section = {
-	"a service", &service_settings, { "backends", "pins" }, { 0 }
-};
-static const struct section check_section = { "'check'", &check_settings, { 0 }, { 0 } };
-static const struct section backend_section = { "a backend", &backend_settings, { 0 }, { 0 } };
-static const struct section pin_section = { "a pin", &client_pin_settings, { 0 }, { 0 } };
+static const struct section gateway_section = { "the config",
+						&gateway_settings,
+						{ "timeouts", "fleet", "services" } };
+static const struct section timeout_section = { "'timeouts'", &timeout_settings, { 0 } };
+static const struct section fleet_section = { "'fleet'", &fleet_settings, { 0 } };
+static const struct section service_section = { "a service",
+						&service_settings,
+						{ "backends", "pins" } };
+static const struct section check_section = { "'check'", &check_settings, { 0 } };
+static const struct section backend_section = { "a backend", &backend_settings, { 0 } };
+static const struct section pin_section = { "a pin", &client_pin_settings, { 0 } };
 
 static int blame(const struct reader *reader, const struct node *node)
 {
@@ -94,9 +93,6 @@ static int check_key(const struct reader *reader, const struct section *section,
 	if (settings_find(section->table, key->text) || is_among(section->parts, key->text) ||
 	    !strcmp(key->text, MERGE_KEY))
 		return 0;
-	if (is_among(section->unsupported, key->text))
-		return REFUSE(reader, key, "'%s' is not supported by this version; remove it",
-			      key->text);
 	SETTINGS_FOREACH(setting, section->table)
 		suggestion_offer(&suggestion, setting->key);
 	for (const char *const *part = section->parts; *part; part++)

@@ -76,6 +76,8 @@ static const struct setting gateway[] = {
 	  .argument = "IF,...", .help = "the interfaces to attach to" },
 	{ SETTING(config, flows, "flows", quantity), .fallback = "1m", .least = MIN_FLOWS,
 	  .most = MAX_FLOWS, .argument = "N", .help = "the capacity of the flow table" },
+	{ SETTING(config, metrics, "metrics", endpoint), .argument = "ADDRESS:PORT",
+	  .help = "where to serve /metrics for Prometheus" },
 	{ SETTING(config, group, "group", name), .argument = "GROUP",
 	  .help = "the group that may use the control socket, besides root" },
 	{ SETTING(config, resolvers, "resolvers", resolver_list), .most = MAX_RESOLVERS,

@@ -357,6 +357,29 @@ static void host_format(const struct setting *setting UNUSED, const void *value,
 
 const struct value_type address_type = { .parse = host_parse, .format = host_format };
 
+static int endpoint_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			  struct error *error)
+{
+	struct ip_address address;
+	uint16_t port;
+
+	if (parse_endpoint(text, &address, &port, error) || !port)
+		return fail(error, "'%.80s' is not ADDRESS:PORT, such as 127.0.0.1:9464", text);
+	*(struct listen_address *)value = (struct listen_address){ address, port };
+	return 0;
+}
+
+static void endpoint_format(const struct setting *setting UNUSED, const void *value,
+			    struct value_text *out)
+{
+	const struct listen_address *endpoint = value;
+	const struct port_range port = { endpoint->port, endpoint->port };
+
+	PRINT(out, "%s", endpoint_text(&endpoint->address, port).text);
+}
+
+const struct value_type endpoint_type = { .parse = endpoint_parse, .format = endpoint_format };
+
 static int ports_parse(const struct setting *setting UNUSED, void *value, const char *text,
 		       struct error *error)
 {

@@ -22,7 +22,7 @@ struct value_type {
 
 extern const struct value_type number_type, quantity_type, duration_type, bound_type, time_type;
 extern const struct value_type switch_type, choice_type, period_type, statuses_type;
-extern const struct value_type name_type, path_type, address_type, ports_type;
+extern const struct value_type name_type, path_type, address_type, endpoint_type, ports_type;
 extern const struct value_type absolute_path_type, url_list_type;
 extern const struct value_type interface_list_type, prefix_list_type, client_range_type;
 

@@ -24,6 +24,7 @@
 #include "daemon/control.h"
 #include "daemon/cut.h"
 #include "daemon/events.h"
+#include "daemon/exporter.h"
 #include "daemon/fleet.h"
 #include "daemon/flow_pages.h"
 #include "daemon/names.h"
@@ -401,8 +402,10 @@ int daemon_run(const struct gateway_options *options, const char *socket_path, s
 		return fail(error, "cannot make an event loop: %m");
 	daemon.gateway.pools = pools_new(daemon.base, on_answers, &daemon);
 	daemon.history = events_open();
+	daemon.gateway.exporter = exporter_open(daemon.base, &daemon.gateway);
 	result = serve(&daemon, options, error);
 	sampler_close(daemon.sampler);
+	exporter_close(daemon.gateway.exporter);
 	control_close(daemon.control);
 	gateway_close(&daemon.gateway);
 	pools_free(daemon.gateway.pools);

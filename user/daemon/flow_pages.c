@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "config/client_range.h"
 #include "config/parse.h"
 #include "config/settings.h"
 #include "datapath/walk.h"
@@ -36,7 +37,7 @@ struct page {
 	bool by_address, by_client;
 	struct ip_address address; /* that `backend` spells, if it does */
 	uint16_t port;
-	struct prefix clients;
+	struct client_range clients;
 	FILE *out;
 };
 
@@ -52,16 +53,6 @@ static bool is_asked_for(const struct page *page, uint16_t id)
 		(!page->port || page->port == known.port));
 }
 
-static bool prefix_holds(const struct prefix *prefix, const struct ip_address *address)
-{
-	const uint8_t *ours = address_bytes(&prefix->address), *theirs = address_bytes(address);
-	const uint32_t bytes = prefix->length / 8, bits = prefix->length % 8;
-
-	return address_family(address) == address_family(&prefix->address) &&
-	       !memcmp(ours, theirs, bytes) &&
-	       (!bits || !((ours[bytes] ^ theirs[bytes]) >> (8 - bits)));
-}
-
 static struct address_text end_text(const struct ip_address *address, __be16 port)
 {
 	return endpoint_text(address, (struct port_range){ ntohs(port), ntohs(port) });
@@ -72,9 +63,10 @@ static void add_flow(void *context, const struct open_flow *open)
 {
 	const struct page *page = context;
 	const struct flow *flow = &open->flow;
+	const struct client_range client = { flow->client, flow->client };
 	struct known_backend known;
 
-	if ((page->by_client && !prefix_holds(&page->clients, &flow->client)) ||
+	if ((page->by_client && !client_range_contains(&page->clients, &client)) ||
 	    !(is_asked_for(page, open->backend) || is_asked_for(page, open->second_chance)) ||
 	    !datapath_know_backend(page->datapath, open->backend, &known))
 		return;
@@ -110,7 +102,7 @@ static int read_filters(struct page *page, const struct request *request, struct
 	page->by_address =
 		page->backend && !parse_endpoint(page->backend, &page->address, &page->port, error);
 	page->by_client = clients;
-	if (clients && parse_prefix(clients, &page->clients, error))
+	if (clients && client_range_parse(clients, &page->clients, error))
 		return fail_within(error, "--client");
 	return 0;
 }

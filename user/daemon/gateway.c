@@ -12,6 +12,7 @@
 #include "base/memory.h"
 #include "daemon/attract.h"
 #include "daemon/control.h"
+#include "daemon/exporter.h"
 #include "daemon/names.h"
 #include "daemon/traps.h"
 #include "datapath/standing.h"
@@ -34,6 +35,15 @@ static void follow_routes(struct gateway *gateway)
 	struct error error;
 
 	gateway_note_chore(gateway, CHORE_ROUTES, attract_follow(gateway, &error), &error);
+}
+
+static void follow_metrics(struct gateway *gateway)
+{
+	struct error error;
+
+	gateway_note_chore(gateway, CHORE_METRICS,
+			   exporter_follow(gateway->exporter, &gateway->config->metrics, &error),
+			   &error);
 }
 
 static void announce(struct gateway *gateway)
@@ -104,6 +114,7 @@ void gateway_tidy(struct gateway *gateway)
 		gateway_follow_network(gateway);
 	names_take_answers(gateway);
 	gateway_note_chore(gateway, CHORE_TIDY, datapath_tidy(gateway->datapath, &error), &error);
+	follow_metrics(gateway);
 	follow_routes(gateway);
 }
 
@@ -115,7 +126,8 @@ static int validate(struct gateway *gateway, const struct config *config, gid_t 
 	if ((!gateway->config || strcmp(config->group, gateway->config->group) != 0) &&
 	    control_find_group(config->group, group, error))
 		return -1;
-	if (datapath_check(gateway->datapath, config, error))
+	if (datapath_check(gateway->datapath, config, error) ||
+	    exporter_check(gateway->exporter, &config->metrics, error))
 		return -1;
 	return traps_check(config, gateway->config, gateway->datapath, gateway->net, error);
 }
@@ -181,6 +193,7 @@ int gateway_commit(struct gateway *gateway, struct config *file, struct config *
 	gateway->generation++;
 	gateway_note_chore(gateway, CHORE_PUBLISH, 0, error);
 	announce(gateway);
+	follow_metrics(gateway);
 	names_follow(gateway, reloaded);
 	return 0;
 }

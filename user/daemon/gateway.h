@@ -28,6 +28,7 @@ enum chore {
 	CHORE_DEADLINES,
 	CHORE_SERVE_ANSWERS,
 	CHORE_STORE_ANSWERS,
+	CHORE_METRICS,
 	CHORE_COUNT
 };
 
@@ -41,6 +42,7 @@ struct gateway {
 	struct config *config;	 /* the file, with the changes made by command */
 	struct config *served;	 /* as published: that, with DNS names replaced by their members */
 	struct pools *pools;	 /* the caller's, and set before gateway_open() */
+	struct exporter *exporter; /* likewise */
 	uint64_t generation;	 /* counts the configs published */
 	gid_t group;		 /* that the config names */
 	int64_t enforced;	 /* the time up to which deadlines have been dealt with */

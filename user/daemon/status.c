@@ -22,7 +22,12 @@ static const char *const health_names[] = {
 	[HEALTH_down] = "down",
 };
 
-static const char *state_name(const struct backend_report *backend)
+const char *status_health_name(const struct backend_report *backend)
+{
+	return health_names[backend->health];
+}
+
+const char *status_state_name(const struct backend_report *backend)
 {
 	if (backend->backend && !backend->backend->drain)
 		return "active";
@@ -42,6 +47,7 @@ static void set_text(json_t *object, const char *key, const char *text)
 static void set_traffic(json_t *object, uint64_t flows, const struct backend_counters *counters)
 {
 	set_number(object, "flows", flows);
+	set_number(object, "new_flows", counters->new_flows);
 	set_number(object, "packets", counters->packets);
 	set_number(object, "bytes", counters->bytes);
 	set_number(object, "reply_packets", counters->reply_packets);
@@ -57,6 +63,7 @@ static json_t *backend_json(const struct service_report *service,
 
 	set_text(object, "name", backend->name);
 	set_number(object, "id", backend->id);
+	set_number(object, "since", backend->since);
 	set_text(object, "address", address_text(&backend->address).text);
 	if (backend->port || one_port)
 		set_number(object, "port", backend->port ?: service->ports.first);
@@ -64,8 +71,8 @@ static json_t *backend_json(const struct service_report *service,
 		set_text(object, "zone", wanted->zone);
 	if (wanted && *wanted->origin)
 		set_text(object, "origin", wanted->origin);
-	set_text(object, "state", state_name(backend));
-	set_text(object, "health", health_names[backend->health]);
+	set_text(object, "state", status_state_name(backend));
+	set_text(object, "health", status_health_name(backend));
 	if (*backend->health_reason)
 		set_text(object, "health_reason", backend->health_reason);
 	if (wanted && wanted->backup)
@@ -115,6 +122,7 @@ static json_t *service_json(const struct service_report *service)
 
 		json_array_append_new(backends, backend_json(service, backend));
 		flows += backend->flows;
+		total.new_flows += backend->counters.new_flows;
 		total.packets += backend->counters.packets;
 		total.bytes += backend->counters.bytes;
 		total.reply_packets += backend->counters.reply_packets;
@@ -153,6 +161,11 @@ static const char *const xdp_names[] = {
 	[LINK_XDP_OFFLOADED] = "offloaded",
 };
 
+const char *status_xdp_name(const struct interface_report *interface)
+{
+	return xdp_names[interface->xdp];
+}
+
 static json_t *interfaces_json(const struct report *report)
 {
 	json_t *interfaces = json_array();
@@ -162,7 +175,7 @@ static json_t *interfaces_json(const struct report *report)
 		json_t *object = json_object();
 
 		set_text(object, "name", interface->name.text);
-		set_text(object, "xdp", xdp_names[interface->xdp]);
+		set_text(object, "xdp", status_xdp_name(interface));
 		if (*interface->reason.text)
 			set_text(object, "reason", interface->reason.text);
 		json_array_append_new(interfaces, object);

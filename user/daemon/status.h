@@ -10,6 +10,10 @@ json_t *status_reply(struct gateway *gateway, const struct request *request, str
 /* From within a publish, so without problems and differences. NULL if it has to wait. */
 json_t *status_while_busy(struct gateway *gateway, const char *name);
 
+const char *status_state_name(const struct backend_report *backend);
+const char *status_health_name(const struct backend_report *backend);
+const char *status_xdp_name(const struct interface_report *interface);
+
 /* A backend with the name of its service, for lists that span services. */
 json_t *status_of_backend(const struct service_report *service,
 			  const struct backend_report *backend);

@@ -60,6 +60,7 @@ bool datapath_is_resolving(const struct datapath *datapath);
 struct backend_report {
 	const struct backend *backend; /* NULL when it was removed and still has flows */
 	uint16_t id;
+	uint32_t since; /* when it got that id, in Unix time */
 	char name[NAME_SIZE];
 	struct ip_address address;
 	uint16_t port;

@@ -273,6 +273,7 @@ static int write_label(struct datapath *datapath, const struct pool *pool, __u32
 	if (!*label.address)
 		memcpy(label.address, address_text(&datapath->targets[id].address).text,
 		       sizeof(label.address));
+	label.since = label.since ?: (__u32)time(NULL);
 	label.state = label_state(member);
 	label.service_ports = pool->key.ports;
 	label.health = member->health;

@@ -78,6 +78,7 @@ static void report_member(const struct datapath *datapath, const struct readings
 	struct backend_report backend = {
 		.backend = member->backend,
 		.id = id,
+		.since = member->label.since,
 		.address = target->address,
 		.port = target->mode == MODE_NAT ? ntohs(target->port) : 0,
 		.slots = member->slots,

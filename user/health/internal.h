@@ -103,12 +103,6 @@ void probe_free(struct probe *probe);
 struct timeval timeval_of(uint64_t microseconds);
 
 /* sockets.c */
-union socket_address {
-	struct sockaddr any;
-	struct sockaddr_in ipv4;
-	struct sockaddr_in6 ipv6;
-};
-union socket_address socket_address_of(const struct ip_address *address, uint16_t port);
 void sockets_start(struct probe *probe);
 void sockets_stop(struct probe *probe);
 

@@ -7,16 +7,6 @@
 #include "config/check.h"
 #include "health/internal.h"
 
-union socket_address socket_address_of(const struct ip_address *address, uint16_t port)
-{
-	union socket_address result = { .ipv6 = { .sin6_family = address_family(address),
-						  .sin6_port = htons(port) } };
-
-	memcpy(address_is_ipv4(address) ? (void *)&result.ipv4.sin_addr : &result.ipv6.sin6_addr,
-	       address_bytes(address), address_size(address));
-	return result;
-}
-
 static void on_connected(int fd, short what, void *probe)
 {
 	/* A reset leaves no socket in TIME-WAIT, where thousands a second would pile up. */

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The HTTP server behind the config's `metrics`. */
+#ifndef RINGLB_DAEMON_EXPORTER_H
+#define RINGLB_DAEMON_EXPORTER_H
+
+#include <event2/event.h>
+
+#include "config/model.h"
+
+struct exporter;
+struct gateway;
+
+/* Listens nowhere yet. */
+struct exporter *exporter_open(struct event_base *base, struct gateway *gateway);
+void exporter_close(struct exporter *exporter);
+/* Whether exporter_follow() would succeed. Changes nothing. */
+int exporter_check(const struct exporter *exporter, const struct listen_address *endpoint,
+		   struct error *error);
+/* Listens there and nowhere else; nowhere for port 0. Call it again after a failure. */
+int exporter_follow(struct exporter *exporter, const struct listen_address *endpoint,
+		    struct error *error);
+
+#endif
