@@ -42,8 +42,7 @@ static uint64_t account_backend(__u32 id, const struct backend_counters *old,
 	static struct pin labels = { .path = PIN_DIRECTORY "/backends" };
 	struct backend_label label = { 0 };
 
-	check(new->new_flows - old->new_flows <= (new->packets - old->packets ?: 1),
-	      "a packet counted as more than one new flow");
+	outcome->new_flows += new->new_flows - old->new_flows;
 	if (!memcmp(old, new, offsetof(struct backend_counters, new_flows)))
 		return 0;
 	bpf_map_lookup_elem(pin_fd(&labels), &id, &label);

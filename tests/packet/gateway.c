@@ -197,6 +197,7 @@ const struct outcome *gateway_receive(enum segment segment, const struct bytes *
 	counters_are_fresh = true;
 	check(count == (outcome.fate != PASSED), "%s, and counted %d times", outcome_text(&outcome),
 	      (int)count);
+	check(outcome.new_flows <= 1, "counted as %d new flows", (int)outcome.new_flows);
 	check(verdict_fits(&outcome, tc_verdict), "counted as %s, but XDP said %d and tc %d",
 	      outcome_text(&outcome), outcome.verdict, tc_verdict);
 	return &outcome;

@@ -24,7 +24,7 @@ struct outcome {
 	enum drop_reason reason;
 	char backend[NAME_SIZE]; /* whose counters rose */
 	char service[NAME_SIZE];
-	uint64_t bytes;
+	uint64_t bytes, new_flows;
 	struct event_counters events;
 	int verdict;	  /* XDP's */
 	bool handed_over; /* `frame` is then what tc made of it, still without its MACs */
