@@ -53,6 +53,13 @@ static bool is_asked_for(const struct page *page, uint16_t id)
 		(!page->port || page->port == known.port));
 }
 
+/* ::/0 spans the mapped form of IPv4 addresses, too. */
+static bool is_among(const struct client_range *range, const struct ip_address *client)
+{
+	return address_is_ipv4(&range->first) == address_is_ipv4(client) &&
+	       client_range_contains(range, &(struct client_range){ *client, *client });
+}
+
 static struct address_text end_text(const struct ip_address *address, __be16 port)
 {
 	return endpoint_text(address, (struct port_range){ ntohs(port), ntohs(port) });
@@ -63,10 +70,9 @@ static void add_flow(void *context, const struct open_flow *open)
 {
 	const struct page *page = context;
 	const struct flow *flow = &open->flow;
-	const struct client_range client = { flow->client, flow->client };
 	struct known_backend known;
 
-	if ((page->by_client && !client_range_contains(&page->clients, &client)) ||
+	if ((page->by_client && !is_among(&page->clients, &flow->client)) ||
 	    !(is_asked_for(page, open->backend) || is_asked_for(page, open->second_chance)) ||
 	    !datapath_know_backend(page->datapath, open->backend, &known))
 		return;
