@@ -6,21 +6,12 @@ load fleet
 
 setup() {
 	common_setup
-	ETCD=${BACKEND_NET[4]}5
 	lab_up --backends 3
 	fleet_host etcd 5
 }
 
 teardown() {
 	fleet_teardown
-}
-
-# start_etcd [SCHEME [OPTION...]]
-start_etcd() {
-	local url=${1:-http}://$ETCD:2379
-
-	lab_spawn etcd etcd etcd --data-dir "$LAB_DIR/etcd" --heartbeat-interval 10 \
-		--election-timeout 100 --listen-client-urls "$url" --advertise-client-urls "$url" "${@:2}"
 }
 
 # ask_etcd METHOD JSON
@@ -174,14 +165,18 @@ has_problem() {
 	await_agreement 2
 	send_through 2
 	hold held "${SERVICE[4]}" --count 20
+	on 1 add_backend web 4 3
+	on 1 lab_spawn drain balancer1 "$RINGLB" backend drain web backend2 --wait
+	wait_until grep -q 'draining, 20 flows left' "$LAB_DIR/drain.log"
 	lab_stop etcd KILL
+	wait_until grep -q '^note: cannot hear from the other balancers' "$LAB_DIR/drain.log"
 
 	run on 2 ringlb backend resume web backend1
 	assert_failure 1
-	assert_output "ringlb: the fleet's etcd cannot be used, and nothing was changed: http://$ETCD:2379: cannot connect"
+	assert_output "ringlb: the fleet's etcd cannot be used: http://$ETCD:2379: cannot connect; nothing was changed"
 	balancer_stop 2 KILL
 	balancer_start 2
-	assert_reaches backend2 "${SERVICE[4]}"
+	assert_reaches backend3 "${SERVICE[4]}"
 	on 2 wait_until has_problem 'etcd cannot be used'
 	on 2 ringlb reload
 	on 2 ringlb status --ready

@@ -20,6 +20,7 @@
 #   on_each 'N...' COMMAND...
 
 EXAMPLES=$LAB_SOURCE/docs/examples
+ETCD=${BACKEND_NET[4]}5
 
 fleet_file() {
 	cat >"$LAB_DIR/fleet.yaml"
@@ -125,6 +126,14 @@ ecmp_is_watching() {
 
 ecmp_await() {
 	wait_until ecmp_has_paths "$@" && wait_until ecmp_is_watching $(($# - 1))
+}
+
+# start_etcd [SCHEME [OPTION...]], after fleet_host etcd 5
+start_etcd() {
+	local url=${1:-http}://$ETCD:2379
+
+	lab_spawn etcd etcd etcd --data-dir "$LAB_DIR/etcd" --heartbeat-interval 10 \
+		--election-timeout 100 --listen-client-urls "$url" --advertise-client-urls "$url" "${@:2}"
 }
 
 fleet_teardown() {

@@ -3,7 +3,8 @@
 #include "config_helpers.h"
 
 static const struct setting_table *const tables[] = { &gateway_settings, &timeout_settings,
-						      &service_settings, &backend_settings };
+						      &fleet_settings, &service_settings,
+						      &backend_settings };
 
 /* Room for the object of any table. */
 union object {

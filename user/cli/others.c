@@ -55,6 +55,11 @@ int others_poll(struct others *others, struct call *call, struct error *error)
 	if (!json_array_size(others->selection))
 		return 0;
 	reply = call_daemon(call, &request, error);
+	if (!reply && !others->unheard)
+		json_array_append_new(
+			others->notes,
+			json_text("cannot hear from the other balancers: %s", error->text));
+	others->unheard = !reply;
 	if (!reply)
 		return -1;
 	others->flows = others->unrecorded_wait = 0;

@@ -11,6 +11,7 @@ struct others {
 	json_t *states;	   /* of each member by id, as last seen */
 	json_int_t flows, unrecorded_wait;
 	size_t busy;	   /* members that have flows, or have yet to report on the change */
+	bool unheard;	   /* the last poll failed */
 	struct error loss; /* why the count will not be the whole truth; else "" */
 };
 

@@ -76,19 +76,30 @@ static int poll_once(struct call *call, json_t *backends, struct error *error)
 	return 0;
 }
 
+static void show_notes(struct progress *progress)
+{
+	const json_t *notes = progress->others.notes;
+
+	while (!progress->quiet && progress->notes_shown < json_array_size(notes))
+		printf("%snote: %s\n", progress->terminal ? "\r\033[K" : "",
+		       json_string_value(json_array_get(notes, progress->notes_shown++)));
+	fflush(stdout);
+}
+
 /* Returns after the next poll that a daemon, and in a fleet etcd, answers. */
-static int poll_patiently(struct call *call, json_t *backends, struct others *others,
+static int poll_patiently(struct call *call, json_t *backends, struct progress *progress,
 			  struct error *error)
 {
 	const struct timespec pause = { .tv_nsec = POLL_MS * 1000000L };
 	const int64_t limit = cut_clock() + DAEMON_PATIENCE_MS;
 
 	do {
+		show_notes(progress);
 		nanosleep(&pause, NULL);
 		if (poll_once(call, backends, error)) {
 			if (!call->daemon_absent)
 				return -1;
-		} else if (!others_poll(others, call, error)) {
+		} else if (!others_poll(&progress->others, call, error)) {
 			return 0;
 		}
 	} while (cut_clock() < limit);
@@ -142,17 +153,9 @@ static void show(struct progress *progress, const json_t *total)
 	printf(progress->terminal ? "\r\033[K\033[?7l%s: draining, %s\033[?7h"
 				  : "%s: draining, %s\n",
 	       json_get_text(total, "label"),
-	       drain_text(total, json_get_flag(total, "stateless")).text);
+	       flows || wait ? drain_text(total, json_get_flag(total, "stateless")).text
+			     : "until the other balancers have reported");
 	fflush(stdout);
-}
-
-static void show_notes(struct progress *progress)
-{
-	const json_t *notes = progress->others.notes;
-
-	while (!progress->quiet && progress->notes_shown < json_array_size(notes))
-		printf("%snote: %s\n", progress->terminal ? "\r\033[K" : "",
-		       json_string_value(json_array_get(notes, progress->notes_shown++)));
 }
 
 /* Returns 1 while a backend drains. */
@@ -198,10 +201,10 @@ int wait_until_drained(const struct invocation *invocation, json_t *reply, struc
 	size_t i;
 
 	result = others_poll(&progress.others, &call, error)
-			 ? poll_patiently(&call, backends, &progress.others, error)
+			 ? poll_patiently(&call, backends, &progress, error)
 			 : 0;
 	while (!result && (result = judge(&progress, backends, error)) > 0)
-		result = poll_patiently(&call, backends, &progress.others, error);
+		result = poll_patiently(&call, backends, &progress, error);
 	json_decref(progress.others.states);
 	if (progress.quiet)
 		return result;

@@ -282,13 +282,14 @@ static void serve_jobs(struct fleet *fleet, const json_t *entries)
 	json_decref(roster);
 }
 
-static void refuse_all(struct fleet *fleet, const char *what, const char *cause)
+/* `outcome` is for the commands that change something. */
+static void refuse_all(struct fleet *fleet, const char *cause, const char *outcome)
 {
 	struct error error;
 
-	fail(&error, "%s: %s", what, cause);
 	for (struct job *job = TAILQ_FIRST(&fleet->jobs), *next; job; job = next) {
 		next = TAILQ_NEXT(job, link);
+		fail(&error, "%s%s", cause, job->request.kind == REQUEST_FLEET ? "" : outcome);
 		refuse(fleet, job, &error);
 	}
 }
@@ -312,9 +313,11 @@ static void on_read(void *context, const json_t *reply, const struct error *erro
 
 	fleet->reading = false;
 	if (!reply) {
+		struct error cause = *error;
+
 		fleet->stale = true; /* for the next beat */
-		refuse_all(fleet, "the fleet's etcd cannot be used, and nothing was changed",
-			   error->text);
+		fail_within(&cause, "the fleet's etcd cannot be used");
+		refuse_all(fleet, cause.text, "; nothing was changed");
 		return;
 	}
 	take_ledger(fleet, find_entry(entries, fleet->key));
@@ -423,7 +426,7 @@ void fleet_close(struct fleet *fleet)
 	if (!fleet)
 		return;
 	refuse_all(fleet, "this balancer is leaving its fleet",
-		   "`ringlb status` will show whether a change was made");
+		   "; `ringlb status` will show whether the change was made");
 	etcd_close(fleet->etcd);
 	membership_close(fleet->member);
 	event_free(fleet->beat);

@@ -198,7 +198,8 @@ static void end_beat(struct membership *member, const struct error *cause)
 	member->beating = false;
 	if (cause) {
 		forget_sent(member);
-		fail(&error, "etcd cannot be used, so commands are refused: %s", cause->text);
+		fail(&error, "the fleet's etcd cannot be used, so changes are refused: %s",
+		     cause->text);
 	}
 	gateway_note_chore(member->gateway, CHORE_ETCD, cause ? -1 : 0, &error);
 }

@@ -3,6 +3,7 @@ flows: 64k
 group: ringlb
 hash-key-file: key
 timeouts: {tcp: 1h, udp: 90, handshake: 5s, closing: 10s, closed-memory: 2m, idle-memory: 2h4m}
+fleet: {etcd: ["https://[2001:db8::5]:2379/", 192.0.2.5:2379], name: east, ca-file: /ca, cert-file: /c, key-file: /k}
 services:
   - name: web
     address: 192.0.2.10
