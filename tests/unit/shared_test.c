@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What a fleet stores in etcd: changes that suit differing files, and the value that holds them. */
+#include "config/fingerprint.h"
 #include "config/shared.h"
 #include "daemon/ledger.h"
 #include "etcd/coding.h"
@@ -63,6 +64,28 @@ static void a_command_changes_nothing_else_for_another_file(void **state)
 	}
 }
 
+#define PINNED(backends, pins) WEB("backends: [" backends "], pins: [" pins "]")
+#define PIN(host) "{clients: 198.51.100." host ", backend: 203.0.113.1}, "
+
+static uint32_t fingerprint_of(const char *text)
+{
+	struct config *config = parsed(text);
+	const uint32_t fingerprint = service_fingerprint(config->services);
+
+	config_free(config);
+	return fingerprint;
+}
+
+static void a_fingerprint_ignores_order_alone(void **state)
+{
+	const uint32_t fingerprint = fingerprint_of(PINNED(A B, PIN("1") PIN("2")));
+
+	(void)state;
+	assert_int_equal(fingerprint_of(PINNED(B A, PIN("2") PIN("1"))), fingerprint);
+	assert_int_not_equal(fingerprint_of(PINNED(A B, PIN("1") PIN("3"))), fingerprint);
+	assert_int_not_equal(fingerprint_of(PINNED(A DRAINED_B, PIN("1") PIN("2"))), fingerprint);
+}
+
 /* Takes the value. */
 static struct ledger ledger_of(json_t *value)
 {
@@ -121,6 +144,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_command_changes_nothing_else_for_another_file),
+		cmocka_unit_test(a_fingerprint_ignores_order_alone),
 		cmocka_unit_test(the_most_backends_fit_in_etcd),
 		cmocka_unit_test(a_later_format_is_named),
 	};

@@ -5,7 +5,7 @@
 
 #include "config/model.h"
 
-/* Of every setting and backend of a service, in whatever order the backends came. */
+/* Of every setting, backend and pin of a service, in whatever order they came. */
 uint32_t service_fingerprint(const struct service *service);
 
 #endif
