@@ -251,7 +251,9 @@ json_t *change_reply(struct gateway *gateway, struct change *change)
 	struct report report;
 	struct error error;
 
-	if (datapath_report(gateway->datapath, &report, &error)) {
+	/* Flows are told only of the backends that were drained or removed. */
+	if (change->named.keys ? datapath_report(gateway->datapath, &report, &error)
+			       : datapath_outline(gateway->datapath, &report, &error)) {
 		fail_within(&error, "the change is made, but its outcome cannot be read");
 		json_object_set_new(reply, "error", json_string(error.text));
 	} else {

@@ -120,7 +120,7 @@ static int start_serving(struct daemon *daemon, struct error *error)
 	struct gateway *gateway = &daemon->gateway;
 	struct report report;
 
-	if (datapath_report(gateway->datapath, &report, error))
+	if (datapath_outline(gateway->datapath, &report, error))
 		return -1;
 	json_decref(status_examine(gateway, &report));
 	status_examine_peers(gateway);

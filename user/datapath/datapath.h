@@ -107,6 +107,8 @@ struct report {
 
 /* Counts the flows and reads every counter. The report lasts until the next publish. */
 int datapath_report(struct datapath *datapath, struct report *report, struct error *error);
+/* The same as if no flow were open, which spares a walk of the flow table. */
+int datapath_outline(struct datapath *datapath, struct report *report, struct error *error);
 void report_free(struct report *report);
 
 /* For tests, which run the programs on packets of their own and must not wait for timeouts. */

@@ -140,14 +140,15 @@ static void report_interface(const struct datapath *datapath, const struct inter
 	}
 }
 
-int datapath_report(struct datapath *datapath, struct report *report, struct error *error)
+static int make_report(struct datapath *datapath, bool with_flows, struct report *report,
+		       struct error *error)
 {
 	const struct config *config = datapath->config;
 	struct readings *readings = memory_zeroed(1, sizeof(*readings));
 
 	*report = (struct report){ .flow_capacity = config->flows };
 	if (programs_clock(datapath, &readings->now, error) ||
-	    flows_count(datapath, &readings->census, error) ||
+	    (with_flows && flows_count(datapath, &readings->census, error)) ||
 	    read_counters(datapath, readings, report, error)) {
 		free(readings);
 		return -1;
@@ -164,6 +165,16 @@ int datapath_report(struct datapath *datapath, struct report *report, struct err
 			report_pool(datapath, readings, &datapath->pools[i], report);
 	free(readings);
 	return 0;
+}
+
+int datapath_report(struct datapath *datapath, struct report *report, struct error *error)
+{
+	return make_report(datapath, true, report, error);
+}
+
+int datapath_outline(struct datapath *datapath, struct report *report, struct error *error)
+{
+	return make_report(datapath, false, report, error);
 }
 
 bool datapath_know_backend(const struct datapath *datapath, uint16_t id,

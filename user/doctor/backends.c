@@ -165,17 +165,23 @@ static void check_headroom(struct exam *exam, const struct path *path)
 				  shell_word(path->link->name).text, needed);
 }
 
+static bool is_same_way(const struct path *a, const struct path *b)
+{
+	return a->service == b->service && a->link == b->link && a->hop.mtu == b->hop.mtu &&
+	       address_is_ipv4(&a->backend->address) == address_is_ipv4(&b->backend->address);
+}
+
 bool check_mtu(struct exam *exam)
 {
-	bool applies = false;
+	struct path checked = {};
 
 	for (struct path path = {}; exam_next_path(exam, &path);) {
-		if (!path.link)
+		if (!path.link || is_same_way(&checked, &path))
 			continue;
-		applies = true;
+		checked = path;
 		check_headroom(exam, &path);
 	}
-	return applies;
+	return checked.link;
 }
 
 bool check_dsr_segment(struct exam *exam)
