@@ -40,14 +40,15 @@ numbered() {
 	printf '198.19.%d.%d' $(($1 / 256)) $(($1 % 256))
 }
 
-# large_config SERVICES BACKENDS [WEIGHT]: services s0, s1... from 198.19.0.0 on, each with backends
-# of its own from 198.19.64.0 on. The weight is that of each service's first backend.
+# large_config MODE SERVICES BACKENDS [WEIGHT]: services s0, s1... from 198.19.0.0 on, each with
+# backends of its own from 198.19.64.0 on. The weight is that of each service's first backend.
 large_config() {
-	local service backend
+	local mode=$1 service backend
 
+	shift
 	printf 'interfaces: [wire]\nservices:\n'
 	for ((service = 0; service < $1; service++)); do
-		printf '  - {name: s%d, port: 80, mode: ipip, check: none, address: ' $service
+		printf '  - {name: s%d, port: 80, mode: %s, check: none, address: ' $service "$mode"
 		numbered $service
 		printf ', backends: [{weight: %d, address: ' "${3:-1}"
 		numbered $((64 * 256 + service * $2))
