@@ -157,38 +157,49 @@ second_daemon() {
 	done
 }
 
-# many_services WEIGHT
-many_services() {
+configure_many_services() {
 	local port
 
 	echo services:
 	for port in {8001..8100}; do
 		echo "- {name: s$port, address: ${SERVICE[4]}, port: $port, check: none,"
-		echo "   backends: [{address: ${BACKEND_NET[4]}11, weight: $1}]}"
+		echo "   backends: [${BACKEND_NET[4]}11]}"
 	done
-}
+} >"$LAB_DIR/ringlb.yaml"
 
 has_waiting_clients() {
 	[[ $(lab_in gateway ss -xlH src "$RINGLB_SOCKET" | awk '{ print $3 }') == "$1" ]]
 }
 
-@test "control: status answers during a long reload, and other commands see only its end" {
-	many_services 1 >"$LAB_DIR/ringlb.yaml"
-	lab_stop_daemon
-	lab_start_daemon
-	ringlb status --ready
-	many_services 7 >"$LAB_DIR/ringlb.yaml"
-
-	lab_signal daemon STOP
-	lab_signal daemon HUP
+# Lets a stopped daemon go on, with `config` and `status` waiting for it.
+ask_and_resume() {
 	lab_spawn config gateway "$RINGLB" config
 	lab_spawn status gateway "$RINGLB" status --json
 	wait_until has_waiting_clients 2
 	lab_signal daemon CONT
 	wait_until lab_has_ended status
 	wait_until lab_has_ended config
-
-	assert_equal "$(jq -c '[.busy, (.services | length)]' "$LAB_DIR/status.log")" '["applying a change",100]'
-	assert_equal "$(grep -c 'weight: 7' "$LAB_DIR/config.log")" 100
+	assert_equal "$(jq '.services | length' "$LAB_DIR/status.log")" 100
+	assert_equal "$(grep -c 'name: s8' "$LAB_DIR/config.log")" 100
 	assert_equal "$(ringlb status --json | jq .busy)" null
+}
+
+@test "control: status answers during a long reload, and other commands see only its end" {
+	configure_many_services
+	lab_signal daemon STOP
+	lab_signal daemon HUP
+	ask_and_resume
+	assert_equal "$(jq -r .busy "$LAB_DIR/status.log")" "applying a change"
+}
+
+@test "control: status answers during a long start" {
+	lab_stop_daemon
+	configure_many_services
+	# strace stops the daemon as soon as it listens.
+	lab_spawn daemon gateway strace -D -o "$LAB_DIR/trace" -e trace=listen -e inject=listen:signal=STOP \
+		"$RINGLB" run --config "$LAB_DIR/ringlb.yaml" --interface front --interface back \
+		--state-dir "$STATE_DIR" --pin-dir "$PIN_DIR"
+	wait_until grep -qs 'stopped by SIGSTOP' "$LAB_DIR/trace"
+	ask_and_resume
+	assert_equal "$(jq -r .busy "$LAB_DIR/status.log")" starting
 }

@@ -342,6 +342,7 @@ static json_t *report_json(const struct report *report, json_t *services)
 			 drops_json(report), "events", events_json(report));
 }
 
+/* The gateway's configs are the old ones or none, so nothing here may be looked up in them. */
 json_t *status_while_busy(struct gateway *gateway, const char *name)
 {
 	struct report report;
@@ -359,7 +360,6 @@ json_t *status_while_busy(struct gateway *gateway, const char *name)
 	set_text(status, "busy", gateway->config ? "applying a change" : "starting");
 	json_object_set_new(status, "problems", json_array());
 	json_object_set_new(status, "differences", json_array());
-	add_standing(gateway, status);
 	return status;
 }
 

@@ -7,7 +7,7 @@
 #include "daemon/protocol.h"
 
 json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error);
-/* From within a publish, so without problems and differences. NULL if it has to wait. */
+/* From within a publish, so with only what the data path tells. NULL if it has to wait. */
 json_t *status_while_busy(struct gateway *gateway, const char *name);
 
 const char *status_state_name(const struct backend_report *backend);
