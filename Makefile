@@ -4,7 +4,7 @@ BPFTOOL ?= $(shell PATH=$$PATH:/usr/local/sbin:/usr/sbin; command -v bpftool)
 CFLAGS ?= -O2 -g
 
 LIBRARIES = libbpf libmnl yaml-0.1 jansson libevent libxxhash smartcols libcap-ng libcurl libcares \
-	    zlib libsystemd
+	    zlib libsystemd ncurses
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	   -Wwrite-strings -Wundef $(if $(WERROR),-Werror)
 USER_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iuser -Ibpf -isystem $(BUILD)/bpf $(WARNINGS) \

@@ -130,6 +130,7 @@ int command_events(const struct invocation *invocation, struct error *error);
 /* Asks about the service in the first operand, if any, and prints the reply. */
 int command_show(const struct invocation *invocation, enum request_kind kind,
 		 void (*print)(const json_t *reply), struct error *error);
+int command_top(const struct invocation *invocation, struct error *error);
 int command_top_clients(const struct invocation *invocation, struct error *error);
 int command_pin_list(const struct invocation *invocation, struct error *error);
 extern const struct setting_table rebalance_flags;

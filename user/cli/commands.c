@@ -28,7 +28,7 @@ const struct cli_option cli_options[OPTION_COUNT] = {
 			      "cut the flows that are left after 90s, 5m, 2h..." },
 	[OPTION_FORCE] = { "force", NULL, "cut the open flows now" },
 	[OPTION_UNDO] = { "undo", NULL, "take back all that was set up" },
-	[OPTION_CLIENTS] = { "clients", NULL, "list the heaviest client addresses" },
+	[OPTION_CLIENTS] = { "clients", NULL, "only list the heaviest client addresses, once" },
 	[OPTION_DRY_RUN] = { "dry-run", NULL, "check it and say what would change" },
 	[OPTION_SOCKET] = { "socket", "PATH",
 			    "the control socket (default $RINGLB_SOCKET, else " DEFAULT_SOCKET
@@ -291,9 +291,9 @@ const struct command cli_commands[] = {
 		.most = 1,
 		.options = TAKES(CLIENTS),
 		.settings = &survey_settings,
-		.run = command_top_clients,
-		.summary = "sample the traffic, and show who sends the most",
-		.example = "top --clients web --by bytes",
+		.run = command_top,
+		.summary = "watch rates, shares, health, drains, drops and the heaviest clients",
+		.example = "top web --by bytes",
 	},
 	{
 		.noun = "pin",

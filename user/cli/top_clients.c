@@ -76,7 +76,5 @@ static void print_survey(const json_t *reply)
 
 int command_top_clients(const struct invocation *invocation, struct error *error)
 {
-	if (!invocation->options[OPTION_CLIENTS])
-		return fail(error, "say what to list: ringlb top --clients");
 	return command_show(invocation, REQUEST_CLIENTS, print_survey, error);
 }

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "daemon/survey.h"
 
@@ -27,14 +27,6 @@ struct sampler {
 	struct event *timer;
 	TAILQ_HEAD(, asker) askers;
 };
-
-static double clock_seconds(void)
-{
-	struct timespec now = { 0 };
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static bool wants(void *context, const char *service)
 {
