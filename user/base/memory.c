@@ -14,6 +14,11 @@ static void *checked(void *allocation)
 	return allocation;
 }
 
+void *memory_raw(size_t size)
+{
+	return checked(malloc(size ? size : 1));
+}
+
 void *memory_zeroed(size_t count, size_t size)
 {
 	return checked(calloc(count ? count : 1, size));

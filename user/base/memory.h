@@ -11,6 +11,7 @@
 
 #define ALLOCATOR __attribute__((returns_nonnull, warn_unused_result))
 
+void *memory_raw(size_t size) ALLOCATOR;
 void *memory_zeroed(size_t count, size_t size) ALLOCATOR;
 void *memory_copy(const void *items, size_t count, size_t size) ALLOCATOR;
 /* Returns `items`, moved if need be, with a zeroed item after the first `count`. */

@@ -6,11 +6,6 @@
 #include "base/memory.h"
 #include "cli/cli.h"
 
-static void *allocate(size_t size)
-{
-	return memory_zeroed(1, size);
-}
-
 static int carry_out(const struct invocation *invocation, struct error *error)
 {
 	if (invocation->options[OPTION_HELP])
@@ -28,7 +23,7 @@ int main(int argc, char **argv)
 	struct error error = { "" };
 	int status = EXIT_SUCCESS;
 
-	json_set_alloc_funcs(allocate, free);
+	json_set_alloc_funcs(memory_raw, free);
 	if (argc > 2 && !strcmp(argv[1], "--complete")) {
 		complete_print(argv + 2);
 		return status;

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* `status` and `config`. The text is drawn from the JSON, so the two always agree. */
-#include <libsmartcols.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/address.h"
+#include "base/memory.h"
 #include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/print.h"
@@ -25,17 +27,14 @@ enum column {
 	COLUMN_COUNT
 };
 
-static const char *const headings[COLUMN_COUNT] = {
-	"  BACKEND", "ADDRESS", "STATE",   "HEALTH", "WEIGHT",
-	"SHARE",     "FLOWS",	"PACKETS", "BYTES",  "",
+static const char *const headings[NOTE] = {
+	"  BACKEND", "ADDRESS", "STATE", "HEALTH", "WEIGHT", "SHARE", "FLOWS", "PACKETS", "BYTES",
 };
 
-/* Takes the text. */
-static void set_cell(struct libscols_line *line, enum column column, json_t *text)
-{
-	scols_line_set_data(line, column, json_string_value(text));
-	json_decref(text);
-}
+/* ASCII, so bytes are columns. libsmartcols takes a third of `status` for thousands of rows. */
+typedef char row_cells[NOTE][NAME_SIZE + 2];
+
+#define SET_CELL(cells, column, ...) snprintf((cells)[column], sizeof((cells)[column]), __VA_ARGS__)
 
 static struct address_text backend_endpoint(const json_t *backend)
 {
@@ -54,14 +53,15 @@ static bool is_down(const json_t *backend)
 static json_t *backend_note(const json_t *backend, bool stateless)
 {
 	const bool draining = !strcmp(json_get_text(backend, "state"), "draining");
-	const struct drain_text drain = drain_text(backend, stateless);
+	const struct drain_text drain =
+		draining ? drain_text(backend, stateless) : (struct drain_text){ "" };
 	const char *problem = json_get_text(backend, "problem");
 	const char *reason = json_get_text(backend, "health_reason");
 	const char *parts[] = {
 		json_get_flag(backend, "removed") ? "removed" : "",
 		json_get_flag(backend, "backup") ? "backup" : "",
 		json_get_flag(backend, "slow_start") ? "slow start" : "",
-		draining ? drain.text : "",
+		drain.text,
 		!*problem && (is_down(backend) || strstr(reason, "not probed")) ? reason : problem,
 	};
 	char note[1024] = "";
@@ -73,46 +73,58 @@ static json_t *backend_note(const json_t *backend, bool stateless)
 	return json_text("%s", note);
 }
 
-static void add_backend(struct libscols_table *table, const json_t *backend, bool stateless)
+static void fill_row(row_cells cells, const json_t *backend)
 {
-	struct libscols_line *line = scols_table_new_line(table, NULL);
-	const char *state = json_get_text(backend, "state");
+	SET_CELL(cells, NAME, "  %s", json_get_text(backend, "name"));
+	SET_CELL(cells, ADDRESS, "%s", backend_endpoint(backend).text);
+	SET_CELL(cells, STATE, "%s", json_get_text(backend, "state"));
+	SET_CELL(cells, HEALTH, "%s", json_get_text(backend, "health"));
+	SET_CELL(cells, WEIGHT, "%lld", json_get_number(backend, "weight"));
+	SET_CELL(cells, SHARE, "%.1f%%", 100 * json_get_real(backend, "share"));
+	SET_CELL(cells, FLOWS, "%lld", json_get_number(backend, "flows"));
+	SET_CELL(cells, PACKETS, "%lld", json_get_number(backend, "packets"));
+	SET_CELL(cells, BYTES, "%s", size_text(json_get_number(backend, "bytes")).text);
+}
 
-	set_cell(line, NAME, json_text("  %s", json_get_text(backend, "name")));
-	scols_line_set_data(line, ADDRESS, backend_endpoint(backend).text);
-	scols_line_set_data(line, STATE, state);
-	scols_line_set_data(line, HEALTH, json_get_text(backend, "health"));
-	set_cell(line, WEIGHT, json_text("%lld", json_get_number(backend, "weight")));
-	set_cell(line, SHARE,
-		 json_text("%.1f%%", 100 * json_number_value(json_object_get(backend, "share"))));
-	set_cell(line, FLOWS, json_text("%lld", json_get_number(backend, "flows")));
-	set_cell(line, PACKETS, json_text("%lld", json_get_number(backend, "packets")));
-	scols_line_set_data(line, BYTES, size_text(json_get_number(backend, "bytes")).text);
-	set_cell(line, NOTE, backend_note(backend, stateless));
-	scols_cell_set_color(scols_line_get_cell(line, STATE),
-			     !strcmp(state, "active") ? "green" : "brown");
-	if (is_down(backend))
-		scols_cell_set_color(scols_line_get_cell(line, HEALTH), "red");
-	if (json_object_get(backend, "problem"))
-		scols_cell_set_color(scols_line_get_cell(line, NOTE), "red");
+/* The headings have no backend. */
+static void print_row(row_cells cells, const int *widths, const json_t *backend, bool stateless,
+		      const struct palette *palette)
+{
+	json_t *note = backend_note(backend, stateless);
+	const char *colours[COLUMN_COUNT] = {
+		[HEALTH] = is_down(backend) ? palette->bad : NULL,
+		[NOTE] = json_object_get(backend, "problem") ? palette->bad : NULL,
+	};
+
+	if (backend)
+		colours[STATE] = !strcmp(cells[STATE], "active") ? palette->good : palette->notice;
+	for (enum column column = 0; column < COLUMN_COUNT; column++)
+		printf("%s%s%*s%s", column ? "  " : "", colours[column] ?: "",
+		       column < WEIGHT ? -widths[column] : widths[column],
+		       column == NOTE ? json_string_value(note) : cells[column],
+		       colours[column] ? palette->plain : "");
+	putchar('\n');
+	json_decref(note);
 }
 
 static void print_backends(const json_t *backends, bool stateless)
 {
-	struct libscols_table *table = scols_new_table();
-	const json_t *backend;
-	size_t i;
+	const struct palette *palette = print_palette();
+	const size_t count = json_array_size(backends);
+	row_cells *rows = memory_zeroed(1 + count, sizeof(*rows));
+	int widths[COLUMN_COUNT] = { 0 };
 
-	scols_table_enable_colors(table, *print_palette()->plain);
-	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
-	scols_table_set_column_separator(table, "  ");
-	for (enum column column = 0; column < COLUMN_COUNT; column++)
-		scols_table_new_column(table, headings[column], 0,
-				       column >= WEIGHT && column <= BYTES ? SCOLS_FL_RIGHT : 0);
-	json_array_foreach(backends, i, backend)
-		add_backend(table, backend, stateless);
-	scols_print_table(table);
-	scols_unref_table(table);
+	for (size_t i = 0; i < count; i++)
+		fill_row(rows[1 + i], json_array_get(backends, i));
+	for (enum column column = 0; column < NOTE; column++) {
+		SET_CELL(rows[0], column, "%s", headings[column]);
+		for (size_t i = 0; i <= count; i++)
+			widths[column] = MAX(widths[column], (int)strlen(rows[i][column]));
+	}
+	for (size_t i = 0; i <= count; i++)
+		print_row(rows[i], widths, i ? json_array_get(backends, i - 1) : NULL, stateless,
+			  palette);
+	free(rows);
 }
 
 static void print_names(const json_t *names, const json_t *backends)

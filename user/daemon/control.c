@@ -110,26 +110,32 @@ static void on_writable(int fd, short what, void *context)
 	pool_trim(client->pool, client);
 }
 
-static int append(const char *bytes, size_t size, void *buffer)
+static void send_reply(struct client *client, char *line, const char *attachment)
 {
-	return evbuffer_add(buffer, bytes, size);
+	client->held = false;
+	evbuffer_drain(client->buffer, evbuffer_get_length(client->buffer));
+	evbuffer_add(client->buffer, line, strlen(line));
+	free(line);
+	evbuffer_add(client->buffer, "\n", 1);
+	evbuffer_add(client->buffer, attachment, strlen(attachment));
+	event_del(client->readable);
+	event_add(client->timeout, &client_patience);
+	on_writable(client->fd, EV_WRITE, client);
+}
+
+void control_reply_text(struct client *client, char *line)
+{
+	send_reply(client, line, "");
 }
 
 void control_reply_with(struct client *client, json_t *reply, const char *attachment)
 {
-	const size_t size = strlen(attachment);
-
-	if (size)
-		json_object_set_new(reply, "attached", json_integer((json_int_t)size));
-	client->held = false;
-	evbuffer_drain(client->buffer, evbuffer_get_length(client->buffer));
-	json_dump_callback(reply, append, client->buffer, JSON_COMPACT);
+	if (*attachment)
+		json_object_set_new(reply, "attached",
+				    json_integer((json_int_t)strlen(attachment)));
+	/* The client takes an empty line for a daemon that went away. */
+	send_reply(client, json_dumps(reply, JSON_COMPACT) ?: memory_zeroed(1, 1), attachment);
 	json_decref(reply);
-	evbuffer_add(client->buffer, "\n", 1);
-	evbuffer_add(client->buffer, attachment, size);
-	event_del(client->readable);
-	event_add(client->timeout, &client_patience);
-	on_writable(client->fd, EV_WRITE, client);
 }
 
 void control_reply(struct client *client, json_t *reply)
@@ -270,7 +276,8 @@ static void on_acceptable(int listener, short what, void *context)
 static void attend(struct client *client, control_stand_in *stand_in, void *context)
 {
 	struct request request;
-	json_t *document, *reply;
+	json_t *document;
+	char *reply;
 
 	if (client->held)
 		return;
@@ -283,7 +290,7 @@ static void attend(struct client *client, control_stand_in *stand_in, void *cont
 		return;
 	reply = stand_in(context, &request);
 	if (reply) {
-		control_reply(client, reply);
+		control_reply_text(client, reply);
 	} else {
 		event_del(client->timeout);
 		event_active(client->readable, EV_READ, 0);

@@ -92,11 +92,11 @@ static int open_control(struct daemon *daemon, struct error *error)
 }
 
 /* Gives the publish at least as much time as the answers, however often it is asked. */
-static json_t *answer_while_busy(void *context, const struct request *request)
+static char *answer_while_busy(void *context, const struct request *request)
 {
 	struct daemon *daemon = context;
 	const clock_t began = clock();
-	json_t *reply;
+	char *reply;
 
 	if (request->kind != REQUEST_STATUS || began < daemon->next_busy_answer)
 		return NULL;
@@ -267,6 +267,10 @@ static void on_request(void *context, struct client *client, const struct reques
 	}
 	if (request->kind == REQUEST_CLIENTS) {
 		sampler_serve(daemon->sampler, client, request);
+		return;
+	}
+	if (request->kind == REQUEST_STATUS) {
+		status_serve(&daemon->gateway, client, request->service);
 		return;
 	}
 	if (request->kind == REQUEST_FLOWS) {

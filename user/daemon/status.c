@@ -12,6 +12,7 @@
 #include "config/settings.h"
 #include "daemon/look.h"
 #include "daemon/names.h"
+#include "daemon/status_text.h"
 
 enum { PRESSURE_PERCENT = 90 };
 
@@ -54,43 +55,6 @@ static void set_traffic(json_t *object, uint64_t flows, const struct backend_cou
 	set_number(object, "reply_bytes", counters->reply_bytes);
 }
 
-static json_t *backend_json(const struct service_report *service,
-			    const struct backend_report *backend)
-{
-	const struct backend *wanted = backend->backend;
-	const bool one_port = service->ports.first == service->ports.last;
-	json_t *object = json_object();
-
-	set_text(object, "name", backend->name);
-	set_number(object, "id", backend->id);
-	set_number(object, "since", backend->since);
-	set_text(object, "address", address_text(&backend->address).text);
-	if (backend->port || one_port)
-		set_number(object, "port", backend->port ?: service->ports.first);
-	if (wanted && *wanted->zone)
-		set_text(object, "zone", wanted->zone);
-	if (wanted && *wanted->origin)
-		set_text(object, "origin", wanted->origin);
-	set_text(object, "state", status_state_name(backend));
-	set_text(object, "health", status_health_name(backend));
-	if (*backend->health_reason)
-		set_text(object, "health_reason", backend->health_reason);
-	if (wanted && wanted->backup)
-		json_object_set_new(object, "backup", json_true());
-	if (backend->starting)
-		json_object_set_new(object, "slow_start", json_true());
-	json_object_set_new(object, "removed", json_boolean(!wanted));
-	set_number(object, "weight", wanted ? wanted->weight : 0);
-	json_object_set_new(object, "share", json_real((double)backend->slots / RING_SLOTS));
-	set_traffic(object, backend->flows, &backend->counters);
-	set_number(object, "unrecorded_wait", backend->unrecorded_wait);
-	if (wanted && wanted->deadline)
-		set_number(object, "deadline_ms", (uint64_t)wanted->deadline);
-	if (*backend->problem)
-		set_text(object, "problem", backend->problem);
-	return object;
-}
-
 static json_t *stateless_json(const struct service_report *service)
 {
 	return json_boolean(service->service && service->service->stateless);
@@ -99,8 +63,10 @@ static json_t *stateless_json(const struct service_report *service)
 json_t *status_of_backend(const struct service_report *service,
 			  const struct backend_report *backend)
 {
-	json_t *object = backend_json(service, backend);
+	char *text = status_text_of_backend(service, backend);
+	json_t *object = json_loads(text, 0, NULL);
 
+	free(text);
 	set_text(object, "service", service->name);
 	json_object_set_new(object, "stateless", stateless_json(service));
 	return object;
@@ -113,14 +79,13 @@ json_t *status_of_fingerprint(uint32_t fingerprint)
 
 static json_t *service_json(const struct service_report *service)
 {
-	json_t *object = json_object(), *backends = json_array();
+	json_t *object = json_object();
 	struct backend_counters total = { 0 };
 	uint64_t flows = 0;
 
 	for (size_t i = 0; i < service->backend_count; i++) {
 		const struct backend_report *backend = &service->backends[i];
 
-		json_array_append_new(backends, backend_json(service, backend));
 		flows += backend->flows;
 		total.new_flows += backend->counters.new_flows;
 		total.packets += backend->counters.packets;
@@ -140,7 +105,7 @@ static json_t *service_json(const struct service_report *service)
 	json_object_set_new(object, "stateless", stateless_json(service));
 	json_object_set_new(object, "removed", json_boolean(!service->service));
 	set_traffic(object, flows, &total);
-	json_object_set_new(object, "backends", backends);
+	json_object_set_new(object, "backends", json_null()); /* status_text() fills it */
 	return object;
 }
 
@@ -149,7 +114,7 @@ static json_t *services_json(const struct report *report, const char *name)
 	json_t *services = json_array();
 
 	for (size_t i = 0; i < report->service_count; i++)
-		if (!name || !strcmp(report->services[i].name, name))
+		if (status_covers(name, &report->services[i]))
 			json_array_append_new(services, service_json(&report->services[i]));
 	return services;
 }
@@ -343,24 +308,25 @@ static json_t *report_json(const struct report *report, json_t *services)
 }
 
 /* The gateway's configs are the old ones or none, so nothing here may be looked up in them. */
-json_t *status_while_busy(struct gateway *gateway, const char *name)
+char *status_while_busy(struct gateway *gateway, const char *name)
 {
 	struct report report;
 	struct error unused;
+	char *text = NULL;
 	json_t *status;
 
 	if (datapath_report(gateway->datapath, &report, &unused))
 		return NULL;
 	status = report_json(&report, services_json(&report, name));
-	report_free(&report);
-	if (!json_array_size(json_object_get(status, "services"))) {
-		json_decref(status);
-		return NULL;
+	if (json_array_size(json_object_get(status, "services"))) {
+		set_text(status, "busy", gateway->config ? "applying a change" : "starting");
+		json_object_set_new(status, "problems", json_array());
+		json_object_set_new(status, "differences", json_array());
+		text = status_text(status, &report, name);
 	}
-	set_text(status, "busy", gateway->config ? "applying a change" : "starting");
-	json_object_set_new(status, "problems", json_array());
-	json_object_set_new(status, "differences", json_array());
-	return status;
+	json_decref(status);
+	report_free(&report);
+	return text;
 }
 
 static json_t *whole_status(struct gateway *gateway, const struct report *report, const char *name,
@@ -416,6 +382,25 @@ static json_t *config_reply(const struct config *config, struct error *error)
 	return reply;
 }
 
+void status_serve(struct gateway *gateway, struct client *client, const char *service)
+{
+	struct report report = { 0 };
+	json_t *status = NULL;
+	struct error error;
+
+	if (!datapath_report(gateway->datapath, &report, &error))
+		status = whole_status(gateway, &report, service, &error);
+	if (status) {
+		add_standing(gateway, status);
+		names_add_status(gateway, status);
+		control_reply_text(client, status_text(status, &report, service));
+	} else {
+		control_refuse(client, &error);
+	}
+	json_decref(status);
+	report_free(&report);
+}
+
 json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error)
 {
 	struct report report;
@@ -431,16 +416,10 @@ json_t *status_reply(struct gateway *gateway, const struct request *request, str
 		return NULL;
 	if (request->kind == REQUEST_PROGRESS)
 		reply = progress(&report, request->backends, error);
-	else if (request->kind == REQUEST_DOCTOR)
+	else
 		reply = json_pack("{so so}", "findings",
 				  findings_json(gateway, &report, FINDING_OK), "interfaces",
 				  interfaces_json(&report));
-	else
-		reply = whole_status(gateway, &report, request->service, error);
-	if (reply && request->kind == REQUEST_STATUS) {
-		add_standing(gateway, reply);
-		names_add_status(gateway, reply);
-	}
 	report_free(&report);
 	return reply;
 }

@@ -3,12 +3,15 @@
 #ifndef RINGLB_DAEMON_STATUS_H
 #define RINGLB_DAEMON_STATUS_H
 
+#include "daemon/control.h"
 #include "daemon/gateway.h"
 #include "daemon/protocol.h"
 
+/* `service` may be NULL. */
+void status_serve(struct gateway *gateway, struct client *client, const char *service);
 json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error);
 /* From within a publish, so with only what the data path tells. NULL if it has to wait. */
-json_t *status_while_busy(struct gateway *gateway, const char *name);
+char *status_while_busy(struct gateway *gateway, const char *name);
 
 const char *status_state_name(const struct backend_report *backend);
 const char *status_health_name(const struct backend_report *backend);
