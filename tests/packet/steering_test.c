@@ -43,9 +43,9 @@ static const char *reached(uint32_t client, uint32_t first_port)
 	for (uint32_t port = first_port; port < first_port + 100; port++)
 		seen[(uint8_t)steer_handshake(client + port * PORT)] = true;
 	assert_false(seen[0]);
-	for (char letter = 'a'; letter <= 'z'; letter++)
-		if (seen[(uint8_t)letter])
-			letters[count++] = letter;
+	for (int letter = 'a'; letter <= 'z'; letter++)
+		if (seen[letter])
+			letters[count++] = (char)letter;
 	letters[count] = '\0';
 	return letters;
 }

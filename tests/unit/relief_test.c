@@ -34,6 +34,11 @@ static void pose(size_t backend_count, size_t key_count)
 		backends[i] = (struct relief_backend){ .weight = 1 };
 }
 
+static size_t any_backend(void)
+{
+	return (size_t)(drand48() * (double)problem.backend_count);
+}
+
 /* With each key at `to`. */
 static double peak(void)
 {
@@ -104,7 +109,7 @@ static void small_problems_come_near_the_exact_optimum(void **state)
 		for (size_t i = 0; i < problem.key_count; i++)
 			keys[i] = (struct relief_key){ .load = round & 8 ? 1 + drand48()
 									 : 1 / (0.05 + drand48()),
-						       .from = lrand48() % problem.backend_count };
+						       .from = any_backend() };
 		qsort(keys, problem.key_count, sizeof(*keys), heaviest_first);
 
 		const struct relief relief = plan();
@@ -128,7 +133,7 @@ static double pose_zipf(size_t backend_count, size_t key_count, double exponent)
 	pose(backend_count, key_count);
 	for (size_t i = 0; i < key_count; i++) {
 		keys[i] = (struct relief_key){ .load = pow((double)i + 1, -exponent),
-					       .from = lrand48() % backend_count };
+					       .from = any_backend() };
 		total += keys[i].load;
 	}
 	return MAX(1, (double)backend_count / total);
