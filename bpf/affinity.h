@@ -35,14 +35,13 @@ VERIFIED_ONCE int affinity_find(struct work *work)
 	return is_active_in(&work->service, backend) ? (int)backend : 0;
 }
 
-/* Binds the client to the backend in this flow's record, unless it is bound elsewhere. */
-VERIFIED_ONCE int affinity_refresh(struct work *work)
+/* Binds the client to this flow's backend, unless it is bound elsewhere. */
+VERIFIED_ONCE int affinity_refresh(struct work *work, __u32 backend)
 {
-	if (!work || !is_active_in(&work->service, record_backend(work->entry.record)))
+	if (!work || !is_active_in(&work->service, backend))
 		return 0;
 
 	const __u32 bound = affinity_find(work);
-	const __u32 backend = record_backend(work->entry.record);
 	const enum flow_state state = record_state(work->entry.record);
 	/* A flood of spoofed clients must displace only its own kind. */
 	const bool known = state_is_established(state) || state == STATE_UDP_ESTABLISHED ||

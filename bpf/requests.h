@@ -1,224 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Chooses the backend for a packet to a service, and keeps the flow's record.
- *
- * A record decides if there is one. Without one, a new flow goes to its slot's owner, and anything
- * else to the slot's fallback: its previous owner while it has one. A flow therefore needs a record
- * only where it differs from the fallback, and a flow that cannot have one is sent to the fallback.
+/* Decides on a packet to a service by its flow's record, or has choose.h decide if there is none.
  */
 #ifndef RINGLB_REQUESTS_H
 #define RINGLB_REQUESTS_H
 
-#include "affinity.h"
-#include "match.h"
-#include "replies.h"
-#include "second_chance.h"
-#include "steering.h"
+#include "choose.h"
 
-/* Above this many in a second on one CPU, SYNs are taken for a flood. */
-enum { SYN_FLOOD_RATE = 50000 };
 /* How far past its SYN the first packet of a connection may start, given TCP Fast Open. */
 enum { FIRST_PACKET_REACH = 1500 };
 /* Never leave this file: the record does not decide, or it changed under us. */
 enum { CHOOSE_AFRESH = ANSWER_PING + 1, LOST_RACE };
-
-/* Tells the daemon that this backend has flows which it cannot count. */
-INLINE __u32 note_unrecorded(__u32 backend, bool syn, __u32 now)
-{
-	struct target *target = array_at(&targets, backend);
-
-	if (target)
-		stamp(syn ? &target->unrecorded_at[UNRECORDED_SYN]
-			  : &target->unrecorded_at[UNRECORDED_FLOW],
-		      now);
-	return backend;
-}
-
-INLINE bool is_flooded(__u32 now)
-{
-	const struct rate_window *syns = array_at(&rates, RATE_SYNS);
-
-	return syns && syns->second == now && syns->count >= SYN_FLOOD_RATE;
-}
-
-/*
- * The slot's owner if the flow table can be left out, else 0. That holds in a slot that no record
- * contests, for a stateless service and for SYNs in a flood: the first ACK then makes the record.
- */
-INLINE __u32 backend_without_record(const struct listed_service *service, const struct flow *flow,
-				    bool syn, __u32 now)
-{
-	const bool stateless = service->flags & SERVICE_STATELESS;
-
-	if (!stateless &&
-	    (!syn || service->flags & (SERVICE_NAT | SERVICE_BY_CLIENT) || !is_flooded(now)))
-		return 0;
-	if (!syn && service->flags & SERVICE_SECOND_CHANCE)
-		return 0;
-
-	const struct slot slot = match_slot(service, flow);
-
-	if (slot.contested || !slot.owner || !service_admits(service, flow))
-		return 0;
-	if (!stateless)
-		COUNT_EVENT(syns_unrecorded);
-	return note_unrecorded(slot.owner, syn, now);
-}
-
-INLINE bool is_reachable(__u32 backend)
-{
-	const struct target *target = array_at(&targets, backend);
-
-	return backend && target && !(target->flags & (TARGET_UNREACHABLE | TARGET_DOWN));
-}
-
-/* By the backend, not the service: after a change of mode a slot may fall back to either kind. */
-INLINE bool is_nat(__u32 backend)
-{
-	const struct target *target = array_at(&targets, backend);
-
-	return target && target->mode == MODE_NAT;
-}
-
-/* Returns why the flow could not be recorded, or DROP_none. */
-VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
-{
-	if (!work || work->unrecordable)
-		return DROP_flow_table_full;
-
-	const enum flow_state state =
-		pinned ? STATE_SYN_PINNED : state_at_first(&work->packet, is_nat(backend));
-
-	if (!table_store(&work->entry, state, backend, work->now))
-		return DROP_flow_table_full;
-
-	const __u32 second_chance = work->service.flags & SERVICE_SECOND_CHANCE
-					    ? second_chance_of_slot(work, backend)
-					    : 0;
-	struct flow_details *details = work_details(work);
-
-	if (details)
-		*details = (struct flow_details){
-			.client = work->flow.client,
-			.client_port = work->flow.client_port,
-			.server_port = work->flow.server_port,
-			.syn_sequence = work->packet.sequence,
-			.watched_sequence = work->packet.sequence + work->packet.data_length,
-			.second_chance = second_chance,
-		};
-
-	const int reason = is_nat(backend) ? replies_mirror(work) : DROP_none;
-
-	if (reason) {
-		table_replace(&work->entry, 0);
-		work->entry.position = NOWHERE;
-		return reason;
-	}
-	if (work_is_rehearsal(work))
-		return DROP_none;
-	COUNT_EVENT(flows_recorded);
-	if (packet_is_syn(&work->packet) || work->packet.ip.protocol == IPPROTO_UDP)
-		count_new_flow(backend);
-	return DROP_none;
-}
-
-/* Where a new flow belongs. */
-INLINE __u32 request_owner(struct work *work, struct slot slot)
-{
-	const __u32 steered = steering_find(work);
-
-	if (steered) {
-		work->ground = GROUND_pin;
-		return steered;
-	}
-
-	const __u32 bound = work->service.flags & SERVICE_BY_CLIENT ? affinity_find(work) : 0;
-
-	work->ground = bound ? GROUND_affinity : GROUND_owner;
-	return bound ? bound : slot.owner;
-}
-
-INLINE int request_unrecorded(const struct work *work, __u32 backend)
-{
-	if (work_is_rehearsal(work))
-		return (int)backend;
-	if (packet_is_syn(&work->packet))
-		count_new_flow(backend);
-	return (int)note_unrecorded(backend, packet_is_syn(&work->packet), work->now);
-}
-
-INLINE void note_fallback(__u32 backend, __u32 now)
-{
-	struct target *target = array_at(&targets, backend);
-
-	COUNT_EVENT(sent_to_previous);
-	if (target)
-		stamp(&target->fallen_back_at, now);
-}
-
-/* Records the flow with `backend` if it can, and else gives it to the slot's fallback. */
-INLINE int request_open(struct work *work, __u32 backend, __u32 fallback)
-{
-	const bool pinning = packet_is_syn(&work->packet) && backend != fallback;
-	int reason = request_record(work, backend, pinning);
-
-	if (reason == DROP_flow_table_full && backend != fallback) {
-		if (is_reachable(fallback)) {
-			backend = fallback;
-			work->ground = GROUND_table_full;
-		}
-		if (pinning)
-			reason = request_record(work, backend, false);
-	}
-	if (!reason)
-		return (int)backend;
-	if (is_nat(backend))
-		return drop(reason);
-	if (!work_is_rehearsal(work))
-		COUNT_EVENT(flows_unrecorded);
-	return request_unrecorded(work, backend);
-}
-
-/* Decides on a packet that no record speaks for. */
-VERIFIED_ONCE int request_choose(struct work *work)
-{
-	if (!work)
-		return PASS;
-
-	const struct listed_service *service = &work->service;
-	const struct slot slot = match_slot(service, &work->flow);
-	const bool is_error = work->packet.kind == PACKET_ICMP_ERROR;
-	const bool is_udp = work->flow.protocol == IPPROTO_UDP;
-	/* Every stateless UDP packet counts as new, so an error about one goes the same way. */
-	const bool is_new = is_error ? is_udp && service->flags & SERVICE_STATELESS
-				     : is_udp || packet_is_syn(&work->packet);
-	const __u32 fallback = slot_fallback(slot);
-	const __u32 backend = is_new ? request_owner(work, slot) : fallback;
-
-	if (!is_new)
-		work->ground = slot.previous ? GROUND_previous_owner : GROUND_owner;
-	if (!backend && service->flags & SERVICE_LEAVING)
-		return PASS;
-	if (!service_admits(service, &work->flow))
-		return drop(DROP_denied);
-	if (!backend)
-		return drop(DROP_no_active_backend);
-	if (is_error || work->packet.tcp_flags & TCP_RST)
-		return (int)backend;
-	/* A record of the port's last connection must be replaced, or the ACK would follow it. */
-	if (service->flags & SERVICE_STATELESS &&
-	    (work->packet.ip.protocol == IPPROTO_UDP ||
-	     (!slot.previous && backend == slot.owner && work->entry.position == NOWHERE)))
-		return request_unrecorded(work, backend);
-	if (packet_is_syn(&work->packet) && !work_is_rehearsal(work))
-		rate_count(RATE_SYNS, work->now);
-
-	const int decision = request_open(work, backend, fallback);
-
-	if (decision > 0 && decision == slot.previous && !work_is_rehearsal(work))
-		note_fallback(slot.previous, work->now);
-	return decision;
-}
 
 /*
  * A SYN on a connection that we hold for open. With direct return the server may have reset it
@@ -372,6 +163,14 @@ INLINE int request_consult(struct work *work)
 	return decision;
 }
 
+/* Whether the packet speaks for its client. A stateless service has only its SYNs to go by. */
+INLINE bool request_binds(const struct work *work, __u32 backend)
+{
+	if (work->service.flags & SERVICE_STATELESS && packet_is_syn(&work->packet))
+		return true;
+	return backend == record_backend(work->entry.record) && !work->unrecordable;
+}
+
 /* `work` comes with its flow and service. */
 INLINE int request_decide(struct work *work)
 {
@@ -389,9 +188,8 @@ INLINE int request_decide(struct work *work)
 	if (decision == CHOOSE_AFRESH)
 		decision = request_choose(work);
 	if (work->service.flags & SERVICE_BY_CLIENT && decision > 0 &&
-	    decision == (int)record_backend(work->entry.record) && !work->unrecordable &&
-	    !steering_find(work))
-		affinity_refresh(work);
+	    request_binds(work, decision) && !steering_find(work))
+		affinity_refresh(work, decision);
 	if (work->service.flags & SERVICE_SECOND_CHANCE && decision > 0)
 		second_chance_name(work, decision);
 	return decision;

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: MIT
 # A packet without a record goes to its slot's present owner.
-# File: bpf/requests.h
+# File: bpf/choose.h
 s/fallback = slot_fallback(slot);/fallback = slot.owner;/

@@ -286,6 +286,17 @@ SCENARIO(affinity_holds_until_its_timeout_after_the_last_packet, TRACKING)
 	assert_in_range(count_at_a(2), CLIENTS / 3, 2 * CLIENTS / 3);
 }
 
+SCENARIO(a_stateless_service_binds_a_client_by_its_syns, ANY_DIRECT)
+{
+	start("a", .settings = "affinity: client, stateless: true");
+	assert_int_equal(count_at_a(0), CLIENTS);
+	change("ab");
+	gateway_wait(AFFINITY_TIMEOUT - 4 * SLACK);
+	assert_int_equal(count_at_a(1), CLIENTS);
+	gateway_wait(AFFINITY_TIMEOUT + SLACK);
+	assert_in_range(count_at_a(2), CLIENTS / 3, 2 * CLIENTS / 3);
+}
+
 SCENARIO(the_affinity_timeout_is_a_setting, TRACKING)
 {
 	start("a", .settings = "affinity: client, affinity-timeout: 6h");

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# With its mechanism taken out, each scenario must harm flows. `make mutants` builds the binaries.
+# With its mechanism taken out, each scenario must go wrong. `make mutants` builds the binaries.
 
 load helpers
 load scenarios
@@ -43,4 +43,32 @@ assert_harmed() {
 	use_mutant link-not-pinned
 	daemon_killed --timeout 3000
 	assert_harmed held
+}
+
+@test "mutants: if a swap is not one store, packets find no table" {
+	use_mutant swap-not-atomic
+	swap_under_load 10
+	assert [ "$(drop_count no_active_backend)" -gt 0 ]
+}
+
+@test "mutants: if an id is freed while records name it, connections move to its next holder" {
+	use_mutant id-released-early
+	ids_reused
+	assert_harmed held
+}
+
+@test "mutants: if a change is not stored, a crash undoes it" {
+	use_mutant changes-not-stored
+	lab_up
+	start_with_service 4 nat
+	ringlb backend drain web backend1
+	lab_stop_daemon KILL
+	lab_start_daemon
+	assert_equal "$(backend_status web backend1 state)" active
+}
+
+@test "mutants: if a drop is not counted, the counters do not add up" {
+	use_mutant drops-not-counted
+	flood_of_all_kinds
+	assert_equal "$(drop_count)" 0
 }

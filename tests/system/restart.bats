@@ -99,6 +99,26 @@ set_format_version() {
 }
 
 # bats test_tags=vm
+@test "restart: programs that cannot be loaded get one line, and --verbose tells why" {
+	start_traffic
+	lab_stop_daemon
+	programs=$(program_ids)
+	# Without CAP_PERFMON the verifier refuses the programs.
+	run_unfit() {
+		lab_in gateway setpriv --bounding-set -perfmon,-sys_admin "$RINGLB" run --interface front \
+			--interface back --state-dir "$STATE_DIR" --pin-dir "$PIN_DIR" "$@"
+	}
+	run -1 run_unfit
+	assert_equal "${#lines[@]}" 1
+	assert_output --partial 'BPF programs'
+	run -1 run_unfit --verbose
+	assert_output --partial 'BEGIN PROG LOAD LOG'
+	assert_equal "$(program_ids)" "$programs"
+
+	lab_start_daemon
+	assert_nothing_lost
+}
+
 @test "restart: resizing the flow table keeps its flows, by restart and by reload" {
 	start_traffic
 	entries=$(ids max_entries map "$PIN_DIR/flows")

@@ -74,7 +74,7 @@ pool_churn() {
 # flood_during_add FAMILY MODE KIND: quiet flows fill half of a small table. Ten times its capacity
 # in forged packets arrives before a backend that takes nearly every slot joins, and as many after.
 flood_during_add() {
-	local capacity=2048 family=$1 options=(--count 1024 --quiet)
+	local capacity=${FLOODED_CAPACITY:-2048} family=$1 options=(--count 1024 --quiet)
 
 	[[ $2 != */udp ]] || options+=(--udp)
 	lab_up
@@ -107,6 +107,81 @@ daemon_killed() {
 	start_with_service 4 nat
 	hold held "${SERVICE[4]}" --count 100 --quiet "$@"
 	lab_stop_daemon KILL
+}
+
+# Each reload replaces the whole pool, and makes another service anew, whose backend must get nothing.
+write_pools() {
+	cat >"$LAB_DIR/ringlb.yaml" <<-EOF
+		services:
+		  - name: swapped
+		    address: ${SERVICE[4]}
+		    port: 9
+		    protocol: udp
+		    mode: dsr
+		    stateless: true
+		    backends: [{address: ${BACKEND_NET[4]}1$1}, {address: ${BACKEND_NET[4]}1$2}]
+		  - name: bystander
+		    address: ${SERVICE_NET[4]}11
+		    port: $((1000 + $3))
+		    backends: [{address: ${BACKEND_NET[4]}15}]
+	EOF
+}
+
+# swap_under_load SWAPS: the jobs cpuN send all the while.
+swap_under_load() {
+	local first second cpu swap
+
+	lab_up --backends 5
+	write_pools 1 2 0
+	lab_start_daemon
+	# Each sender runs the data path on its own CPU.
+	read -r first second _ < <(taskset -cp $$ | sed 's/.*: //; s/[-,]/ /g')
+	for cpu in "$first" "${second:?this test needs two CPUs}"; do
+		lab_spawn "cpu$cpu" client taskset -c "$cpu" traffic flood "${SERVICE[4]}" 9 --kind udp \
+			--count 1000000000 --seconds 300
+	done
+	for ((swap = 1; swap <= $1; swap++)); do
+		write_pools $((swap % 2 * 2 + 1)) $((swap % 2 * 2 + 2)) $swap
+		ringlb reload >/dev/null
+	done
+	lab_stop "cpu$first"
+	lab_stop "cpu$second"
+}
+
+# backend1 is removed with its connections open and backend3 with none. Once backend3's id is free,
+# two newcomers take the lowest free ids.
+ids_reused() {
+	lab_up --backends 5
+	echo 'timeouts: {handshake: 1s}' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service web 4 nat 1 2
+	hold held "${SERVICE[4]}" --count 100 --quiet --timeout 3000
+	add_backend web 4 3
+	ringlb backend remove web backend1 backend3 >/dev/null
+	wait_until is_forgotten backend3
+	add_backend web 4 4
+	add_backend web 4 5
+}
+
+is_forgotten() {
+	! dump_map backends | grep -q "\"$1\""
+}
+
+# 3,000 packets: a third to a backend, a third denied, and a third to a service without a backend.
+flood_of_all_kinds() {
+	lab_up --backends 1
+	lab_start_daemon
+	add_service web 4 dsr/udp 1
+	add_service empty 4 dsr
+	add_service denying 6 dsr 1 -- --deny "${FORGED_PREFIX[6]}"
+	flood "${SERVICE[4]}" --kind udp --count 1000
+	flood "${SERVICE[4]}" --kind syn --count 1000
+	flood "${SERVICE[6]}" --kind syn --count 1000
+	wait_until backend_is web backend1 packets 1000
+}
+
+is_all_accounted_for() {
+	[[ $(drop_count no_active_backend) == 1000 && $(drop_count denied) == 1000 && $(drop_count) == 2000 ]]
 }
 
 # Until `lab_stop flood`.
