@@ -43,7 +43,7 @@ static double time_two_cpus(const struct options *options, const struct program 
 {
 	struct options one_round = *options;
 	double speed_up[MAX_ROUNDS];
-	struct timings one, two;
+	struct timings one = { 0 }, two = { 0 };
 
 	one_round.rounds = 1;
 	for (uint32_t round = 0; round < options->rounds; round++) {

@@ -37,15 +37,15 @@ struct gateway {
 	struct net *net;
 	struct store *store;
 	struct datapath *datapath;
-	struct checks *checks;	 /* made by the caller first, and closed with the gateway */
-	struct config *file;	 /* as last read */
-	struct config *config;	 /* the file, with the changes made by command */
-	struct config *served;	 /* as published: that, with DNS names replaced by their members */
-	struct pools *pools;	 /* the caller's, and set before gateway_open() */
+	struct checks *checks; /* made by the caller first, and closed with the gateway */
+	struct config *file;   /* as last read */
+	struct config *config; /* the file, with the changes made by command */
+	struct config *served; /* as published: that, with DNS names replaced by their members */
+	struct pools *pools;   /* the caller's, and set before gateway_open() */
 	struct exporter *exporter; /* likewise */
-	uint64_t generation;	 /* counts the configs published */
-	gid_t group;		 /* that the config names */
-	int64_t enforced;	 /* the time up to which deadlines have been dealt with */
+	uint64_t generation;	   /* counts the configs published */
+	gid_t group;		   /* that the config names */
+	int64_t enforced;	   /* the time up to which deadlines have been dealt with */
 	struct config **refused; /* whose publish failed: the data path may point into them still */
 	size_t refused_count;
 	struct exports routes;		  /* that are announced */
