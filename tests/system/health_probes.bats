@@ -179,6 +179,19 @@ has_no_handshakes() {
 		--port 81 --check-port "$ECHO_PORT"
 }
 
+@test "a server that listens on the service address alone passes the default check" {
+	lab_up --backends 1
+	lab_spawn server backend1 socat "TCP4-LISTEN:81,bind=${SERVICE[4]},fork" PIPE
+	lab_start_daemon
+	ringlb service add web "${SERVICE[4]}:81" --mode dsr --check-rise 1 "${QUICK[@]}"
+	ringlb backend add web "${BACKEND_NET[4]}11" --name backend1
+	expect up 'at the service address alone' --mode dsr
+	expect down 'tcp port 81: Connection refused' --check-port 81
+	expect up 'at the service address alone' --check-port '' --mode gue
+	lab_stop server
+	expect down 'tcp port 81: Connection refused' --mode gue
+}
+
 @test "a real path that this host cannot probe takes no backend down" {
 	lab_up --backends 1
 	lab_in gateway ip address delete "${BACKEND_NET[6]}1/64" dev back

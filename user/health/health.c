@@ -119,7 +119,7 @@ static void explain(struct watch *watch, enum outcome outcome, const char *cause
 
 	if (outcome == OUTCOME_UNABLE)
 		snprintf(watch->reason, sizeof(watch->reason), "not probed: %s", cause);
-	else if (verdict->health == HEALTH_down && outcome == OUTCOME_FAILED && verdict->flaps)
+	else if (verdict->health == HEALTH_down && outcome != OUTCOME_PASSED && verdict->flaps)
 		snprintf(watch->reason, sizeof(watch->reason),
 			 "%s; it flaps, so it must pass for %s", cause,
 			 duration_text((hold + 999) / 1000).text);
@@ -145,10 +145,21 @@ void watch_count(struct watch *watch, enum outcome outcome, const char *reason)
 				     watch->reason, first);
 }
 
-/* The real path is tried only behind a pass, so that its failure has one meaning. */
+/* Whether the real path asks what the probe does: that the service's own port accepts. */
+static bool path_can_stand_in(const struct watch *watch)
+{
+	return watch->probe->type == CHECK_TCP && watch->service->protocol == PROTOCOL_TCP &&
+	       !watch->service->check.port;
+}
+
+/*
+ * The real path is tried only where the host has answered, so that its failure has one meaning.
+ * A refusal may come from a server that listens on the service address alone.
+ */
 void watch_hear_probe(struct watch *watch, enum outcome outcome, const char *reason)
 {
-	if (outcome == OUTCOME_PASSED && watch->service->mode != MODE_NAT &&
+	watch->refused = outcome == OUTCOME_REFUSED && path_can_stand_in(watch);
+	if ((outcome == OUTCOME_PASSED || watch->refused) && watch->service->mode != MODE_NAT &&
 	    watch->service->check.real_path) {
 		path_start(watch);
 	} else {

@@ -13,7 +13,8 @@
 enum outcome {
 	OUTCOME_PASSED,
 	OUTCOME_FAILED,
-	OUTCOME_UNABLE, /* for a reason on this host's side, which says nothing of the backend */
+	OUTCOME_REFUSED, /* a failure too: the host is there, and the port is closed */
+	OUTCOME_UNABLE,	 /* for a reason on this host's side, which says nothing of the backend */
 };
 
 /* A packet that this module made itself, and whose answer it picks off the wire. */
@@ -58,6 +59,7 @@ struct watch {
 	struct ip_address source;
 	struct event *patience;
 	bool last_attempt;
+	bool refused; /* at its own address, so that only the real path can pass it */
 };
 
 /* The sockets of one address family. */

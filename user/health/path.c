@@ -3,8 +3,10 @@
  * The probe of the real path: a packet from this host to the service address, sent through one
  * backend. For a TCP service it is a SYN, whose handshake is then reset; for UDP, an echo request.
  */
+#include <errno.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "config/settings.h"
 #include "health/internal.h"
@@ -43,11 +45,22 @@ static int send_segment(struct watch *watch, uint8_t flags, struct error *error)
 				      error);
 }
 
-/* The backend has answered at its own address, and nothing is known against it. */
-static void pass_untried(struct watch *watch, struct error *cause)
+static void count_refusal(struct watch *watch)
+{
+	struct error reason;
+
+	fail(&reason, "tcp port %u: %s", watch->probe->port, strerror(ECONNREFUSED));
+	watch_count(watch, OUTCOME_FAILED, reason.text);
+}
+
+/* The probe of the backend's own address decides alone. */
+static void count_untried(struct watch *watch, struct error *cause)
 {
 	fail_within(cause, "the real path is not probed");
-	watch_count(watch, OUTCOME_PASSED, cause->text);
+	if (watch->refused)
+		count_refusal(watch);
+	else
+		watch_count(watch, OUTCOME_PASSED, cause->text);
 }
 
 static void on_answer(struct question *question, bool refused)
@@ -61,7 +74,9 @@ static void on_answer(struct question *question, bool refused)
 	if (!evtimer_pending(watch->patience, NULL))
 		return;
 	event_del(watch->patience);
-	if (refused && must_accept(watch->service)) {
+	if (refused && watch->refused) {
+		count_refusal(watch);
+	} else if (refused && must_accept(watch->service)) {
 		fail(&reason,
 		     "it refuses connections to the service address %s; have the server listen "
 		     "there too",
@@ -69,7 +84,8 @@ static void on_answer(struct question *question, bool refused)
 		watch_count(watch, OUTCOME_FAILED, reason.text);
 	} else {
 		watch_count(watch, OUTCOME_PASSED,
-			    "it answers at its own address and at the service's");
+			    watch->refused ? "it answers at the service address alone"
+					   : "it answers at its own address and at the service's");
 	}
 }
 
@@ -96,7 +112,7 @@ static void attempt(struct watch *watch, bool last)
 
 	watch->last_attempt = last;
 	if (ask(watch, &error))
-		pass_untried(watch, &error);
+		count_untried(watch, &error);
 	else
 		event_add(watch->patience, &patience);
 }
@@ -114,7 +130,7 @@ static void on_silence(int fd, short what, void *context)
 	}
 	if (wire_losses(watch->probe->health) != watch->question.losses) {
 		fail(&reason, "this host is losing probes");
-		pass_untried(watch, &reason);
+		count_untried(watch, &reason);
 		return;
 	}
 	fail(&reason,

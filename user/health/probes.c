@@ -97,8 +97,9 @@ void probe_fail_by_errno(struct probe *probe, int number)
 	const bool ours = number == EMFILE || number == ENFILE || number == ENOMEM ||
 			  number == ENOBUFS || number == EADDRNOTAVAIL || number == EAGAIN ||
 			  number == EAFNOSUPPORT || number == EPERM;
+	const enum outcome failure = number == ECONNREFUSED ? OUTCOME_REFUSED : OUTCOME_FAILED;
 
-	probe_finish(probe, ours ? OUTCOME_UNABLE : OUTCOME_FAILED, "%s", strerror(number));
+	probe_finish(probe, ours ? OUTCOME_UNABLE : failure, "%s", strerror(number));
 }
 
 static void on_echo(struct question *question, bool refused)
