@@ -86,10 +86,12 @@ all_agree() {
 		has_result "$expression" || fail "no data for $expression"
 	done < <(jq -r '.panels[].targets[].expr' "$EXAMPLES/grafana-dashboard.json" |
 		sed 's/\$__rate_interval/5m/g; s/\$instance\|\$service/.*/g')
-	for name in $(grep -ohP '(?<![:\w])ringlb_\w+' "$EXAMPLES/prometheus-rules.yml" | sort -u); do
+	names=$(grep -oP '(?<![:\w])ringlb_\w+' "$EXAMPLES/prometheus-rules.yml")
+	for name in $names; do
 		grep -q "^${name}[ {]" "$LAB_DIR/scrape" || fail "the rules use $name, which is not exported"
 	done
-	for name in $(awk '$2 == "TYPE" { print $3 }' "$LAB_DIR/scrape"); do
+	names=$(awk '$2 == "TYPE" { print $3 }' "$LAB_DIR/scrape")
+	for name in $names; do
 		grep -q "\`$name\`" "$LAB_SOURCE/docs/metrics.md" || fail "docs/metrics.md lacks $name"
 	done
 }
@@ -145,6 +147,7 @@ is_forgotten() {
 	note_counters 20
 	ringlb backend set dns backend2 --port $((ECHO_PORT + 1))
 	note_counters 20
+	# shellcheck disable=SC2016
 	run -0 awk '$1 in last && $2 < last[$1] { print } { last[$1] = $2 }' "$LAB_DIR/history"
 	assert_output ''
 }

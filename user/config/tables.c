@@ -195,7 +195,8 @@ static const struct setting pin[] = {
 	{ SETTING(client_pin, rebalanced, "rebalanced", number), .least = 1, .most = WHOLE_LOAD,
 	  .argument = "N", .help = "marks a pin that `rebalance` may move and drop" },
 	{ SETTING(client_pin, spread, "spread", number), .least = 2, .most = MAX_SPREAD,
-	  .argument = "R", .help = "in place of a backend: the owner and its successors, R in all" },
+	  .argument = "R",
+	  .help = "in place of a backend: the owner and its successors, R in all" },
 };
 
 const struct setting_table gateway_settings = { gateway, ARRAY_SIZE(gateway) };
