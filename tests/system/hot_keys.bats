@@ -3,6 +3,7 @@
 # `top --clients`, `pin` and `rebalance`, with real connections.
 
 load helpers
+load health
 # shellcheck source=tools/zipf.bash
 source "$LAB_SOURCE/tools/zipf.bash"
 
@@ -54,6 +55,27 @@ pins() {
 	ringlb check "$LAB_DIR/saved.yaml"
 	ringlb pin remove web "$CLIENT-198.51.100.12"
 	release held
+}
+
+@test "hot keys: a spread takes in a new backend once it is up, and replaces one that is down" {
+	lab_up --backends 3
+	lab_start_daemon
+	add_service web 4 nat 1 -- --affinity client "${QUICK[@]}"
+	ringlb pin add web "$CLIENT" --spread 2
+	add_backend web 4 2
+	await_health web up 2
+	assert_reaches 'backend1 backend2' "${SERVICE[4]}"
+
+	add_backend web 4 3
+	await_health web up 3
+	local -a spread
+	mapfile -t spread < <(pins | jq -r '.[0].goes_to[]')
+	refuse_probes "${spread[0]#backend}"
+	await_health web down "${spread[0]#backend}"
+	assert_reaches "$(printf 'backend%s\n' 1 2 3 | grep -vx "${spread[0]}" | xargs)" "${SERVICE[4]}"
+	accept_probes "${spread[0]#backend}"
+	await_health web up "${spread[0]#backend}"
+	assert_reaches "$(printf '%s\n' "${spread[@]}" | sort | xargs)" "${SERVICE[4]}"
 }
 
 @test "hot keys: a pin is renamed and removed with its backend, and bad ones change nothing" {

@@ -215,6 +215,7 @@ void rules_forget(struct datapath *datapath);
 /* steering.c */
 int steering_add(struct datapath *datapath, const struct config *config, const struct pool *pool,
 		 __u64 *digest, struct error *error);
+int steering_follow_ring(struct datapath *datapath, struct error *error);
 uint64_t steering_reach(const struct service *service);
 void steering_contest(const struct datapath *datapath, const struct service *service,
 		      struct ring_table *table);

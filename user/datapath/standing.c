@@ -259,7 +259,8 @@ int datapath_publish_standing(struct datapath *datapath, struct error *error)
 {
 	if (standing_decide(datapath, error) || registry_write_labels(datapath, error) ||
 	    tables_publish(datapath, datapath->config, false, error) ||
-	    candidates_publish(datapath, datapath->config, error))
+	    candidates_publish(datapath, datapath->config, error) ||
+	    steering_follow_ring(datapath, error))
 		return -1;
 	return standing_cut(datapath, error);
 }

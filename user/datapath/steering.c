@@ -85,22 +85,27 @@ static void spread(const struct datapath *datapath, const struct pool_ring *ring
 	free(owners);
 }
 
+static bool has_spread(const struct service *service)
+{
+	for (size_t i = 0; i < service->pin_count; i++)
+		if (service->pins[i].spread)
+			return true;
+	return false;
+}
+
 /* NULL unless there is a spread, and a ring to spread over. */
 static struct pool_ring *ring_to_spread_over(const struct datapath *datapath,
 					     const struct config *config,
 					     const struct service *service)
 {
-	for (size_t i = 0; i < service->pin_count; i++) {
-		if (!service->pins[i].spread)
-			continue;
+	if (!has_spread(service))
+		return NULL;
 
-		struct pool_ring *ring = datapath_foresee_ring(datapath, config, service);
+	struct pool_ring *ring = datapath_foresee_ring(datapath, config, service);
 
-		if (ring->spec.member_count)
-			return ring;
-		pool_ring_free(ring);
-		break;
-	}
+	if (ring->spec.member_count)
+		return ring;
+	pool_ring_free(ring);
 	return NULL;
 }
 
@@ -161,6 +166,23 @@ int steering_add(struct datapath *datapath, const struct config *config, const s
 	free(steered);
 	pool_ring_free(ring);
 	return result;
+}
+
+/* A spread names backends of the ring, and verdicts change the ring with no new config. */
+int steering_follow_ring(struct datapath *datapath, struct error *error)
+{
+	const struct config *config = datapath->config;
+	bool spreads = false;
+
+	for (size_t i = 0; i < config->service_count; i++)
+		spreads |= has_spread(&config->services[i]);
+	if (!spreads)
+		return 0;
+	if (listing_publish(datapath, config, error) ||
+	    (datapath->grace_owed && programs_wait_for_packets(datapath, error)))
+		return -1;
+	rules_prune(datapath);
+	return 0;
 }
 
 struct steering_report *datapath_steering(const struct datapath *datapath,
