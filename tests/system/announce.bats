@@ -1,3 +1,4 @@
+#!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 # `announce: address`, with service addresses on the client's subnet, where no route leads to them.
 

@@ -1,3 +1,4 @@
+#!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 # What draws traffic to a balancer: its routes, `status --ready` under keepalived, and fingerprints.
 

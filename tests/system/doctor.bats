@@ -1,3 +1,4 @@
+#!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 # Each test breaks something, sees `doctor` name it, runs the command it prints, and sees it pass.
 

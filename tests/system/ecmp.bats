@@ -1,3 +1,4 @@
+#!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 # Balancers behind a router that speaks BGP and spreads by ECMP, with the BIRD files of the manual.
 
