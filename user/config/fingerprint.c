@@ -8,7 +8,6 @@
 
 #include "base/memory.h"
 #include "config/client_pins.h"
-#include "config/client_pins.h"
 #include "config/match.h"
 #include "config/writer.h"
 
@@ -21,7 +20,6 @@ uint32_t service_fingerprint(const struct service *service)
 	char *text;
 
 	qsort(copy->backends, copy->backend_count, sizeof(*copy->backends), order_by_name);
-	qsort(copy->pins, copy->pin_count, sizeof(*copy->pins), order_client_pins);
 	qsort(copy->pins, copy->pin_count, sizeof(*copy->pins), order_client_pins);
 	write_services(text_buffer_open(&buffer), "services", alone);
 	text = text_buffer_close(&buffer);
