@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "config/client_pins.h"
 #include "config/match.h"
+#include "config/values.h"
 
 void remarks_add(struct remarks *remarks, const char *format, ...)
 {
@@ -47,6 +48,9 @@ static struct value_text summary(const struct setting *setting, const void *obje
 	const size_t count = setting_count(setting, object);
 	struct value_text result = { "none" };
 
+	/* Among a choice's words, "none" has a meaning of its own. */
+	if (!count && setting->type == &choice_type)
+		return (struct value_text){ "unset" };
 	if (count == 1)
 		return setting_text(setting, object, 0);
 	if (count)
