@@ -43,6 +43,13 @@ static int read_spec(const struct invocation *invocation, struct receive_spec *s
 	if (!invocation->operand_count && !invocation->options[OPTION_UNDO])
 		return fail(error, "name the service addresses, or --undo; for example: ringlb %s",
 			    invocation->command->example);
+	if (invocation->options[OPTION_UNDO] &&
+	    (invocation->operand_count || invocation->interface_count))
+		return fail(error, "--undo reverses everything, and takes no address or interface; "
+				   "to drop some, run `ringlb receive` with those that stay");
+	if (json_object_get(invocation->settings, "gue-port") &&
+	    !json_object_get(invocation->settings, "from"))
+		return fail(error, "--gue-port needs --from, without which no tunnel is taken");
 	json_object_foreach(invocation->settings, key, value)
 		if (settings_set(&receive_settings, spec, key, json_string_value(value), error))
 			return -1;
@@ -51,7 +58,7 @@ static int read_spec(const struct invocation *invocation, struct receive_spec *s
 		    address_check(&addresses[i], error))
 			return -1;
 	spec->addresses = addresses;
-	spec->address_count = invocation->options[OPTION_UNDO] ? 0 : invocation->operand_count;
+	spec->address_count = invocation->operand_count;
 	spec->interfaces = invocation->interfaces;
 	spec->interface_count = invocation->interface_count;
 	spec->dry_run = invocation->options[OPTION_DRY_RUN];
