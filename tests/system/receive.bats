@@ -109,6 +109,10 @@ inherit() {
 	assert_output --partial 'no Ethernet interface eth9'
 	run -1 receive_on backend1 224.0.0.1
 	assert_output --partial multicast
+	run -1 receive_on backend1 "${SERVICE[4]}" --gue-port 6081
+	assert_output --partial 'needs --from'
+	run -1 receive_on backend1 --undo "${SERVICE[4]}"
+	assert_output --partial 'reverses everything'
 	assert_equal "$(backend_state)" "$before"
 }
 
@@ -139,6 +143,26 @@ inherit() {
 	probe held
 	release held
 	upload "${SERVICE[6]}" --bytes 3000000
+}
+
+@test "second chance: a backend that fails its check keeps its connections on a fresh balancer" {
+	lab_up --backends 3
+	for number in 1 2 3; do
+		receive_everything_on "backend$number"
+		lab_spawn "check$number" "backend$number" traffic serve check 7100
+		wait_until grep -q ready "$LAB_DIR/check$number.log"
+	done
+	lab_start_daemon
+	add_service web 4 gue 1 2 3 -- --second-chance --check-port 7100 --check-fall 1
+	run -0 ringlb service set web --check tcp
+	assert_output 'service web: check tcp (was unset)'
+	wait_until backend_is web backend3 health up
+	hold held "${SERVICE[4]}" --count 100 --quiet
+	assert_json "$(report held)" '.backends.backend1 > 0'
+	lab_stop check1
+	replace_balancer
+	wait_until backend_is web backend1 health down
+	release held
 }
 
 @test "second chance: a cut ends the connections of that backend alone" {

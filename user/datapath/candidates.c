@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * For `second-chance`: each slot's other candidate, found from the config alone so that a balancer
- * with no history has it too. On the ring with the draining backends put back, it is the slot's
- * owner if that is another, and else the successor, who had the slot before its owner joined.
+ * For `second-chance`: each slot's other candidate, found from the present alone so that a balancer
+ * with no history has it too. On the ring with the draining and down backends put back, it is the
+ * slot's owner if that is another, and else the successor, who had it before its owner joined.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +23,16 @@ struct survey {
 	struct ring_table table;
 };
 
+/* Failing its check on purpose is a common way for a backend to ask for a drain. */
+static bool may_have_connections(const struct service *service, const struct backend *backend,
+				 uint8_t flags)
+{
+	if (backend->drain || flags & TARGET_ACTIVE)
+		return true;
+	return (flags & (TARGET_DOWN | TARGET_UNREACHABLE)) == TARGET_DOWN && !backend->backup &&
+	       service->on_down == ON_DOWN_KEEP;
+}
+
 /* Returns a digest of all that decides the candidates. */
 static uint64_t describe_wider_ring(const struct datapath *datapath, const struct config *config,
 				    const struct pool *pool, struct survey *survey)
@@ -37,7 +47,8 @@ static uint64_t describe_wider_ring(const struct datapath *datapath, const struc
 		const uint16_t id = pool->members[i];
 		const struct backend *backend = datapath->members[id].backend;
 
-		if (!backend || !(backend->drain || datapath->targets[id].flags & TARGET_ACTIVE))
+		if (!backend ||
+		    !may_have_connections(pool->service, backend, datapath->targets[id].flags))
 			continue;
 		survey->ids[survey->spec.member_count] = id;
 		survey->members[survey->spec.member_count++] =
