@@ -11,7 +11,8 @@ load ../system/helpers
 @test "package: the unit is valid, and its exposure is low" {
 	cd "$BATS_TEST_TMPDIR"
 	dpkg-deb --extract "$BUILD"/ringlb_*.deb root
-	sed "s|=/usr/bin/|=$PWD/root/usr/bin/|" "$(find root -name ringlb.service)" >ringlb.service
+	cp "$(find root -name ringlb.service)" .
+	sed -i "s|=/usr/bin/|=$PWD/root/usr/bin/|" ringlb.service
 	run -0 systemd-analyze verify --man=no ./ringlb.service
 	assert_output ''
 	run -0 systemd-analyze security --offline=true --threshold=35 ./ringlb.service

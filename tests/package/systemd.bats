@@ -13,18 +13,26 @@ ringlb() {
 	on_gateway /usr/bin/ringlb "$@"
 }
 
+# With a database of its own: reading this machine's takes the guest minutes.
+dpkg() {
+	mkdir -p "$LAB_DIR/dpkg"
+	on_gateway dpkg --admindir "$LAB_DIR/dpkg" --force-depends "$@" 2>&1 | tail -n 5
+	return "${PIPESTATUS[0]}"
+}
+
 find_systemd() {
 	systemd=$(pgrep --parent "$(<"$LAB_DIR/systemd.pid")")
 }
 
 # With no unit but the journal's, and none of a container image's bans on starting services.
 boot_systemd() {
-	rm -rf {/etc,/lib}/systemd/system/*.wants /usr/sbin/policy-rc.d
+	rm -rf {/etc,/lib}/systemd/system/*.wants /lib/systemd/system-generators /usr/sbin/policy-rc.d
 	printf '%s\n' '[Unit]' 'Wants=systemd-journald.service' >/etc/systemd/system/lab.target
+	printf '%s\n' '[Manager]' 'DefaultTimeoutStartSec=10min' >/etc/systemd/system.conf
 	lab_spawn systemd gateway unshare --pid --fork --mount-proc \
 		env -i container=lab /lib/systemd/systemd --unit=lab.target
 	wait_until find_systemd
-	wait_until test -S /run/systemd/private
+	wait_until on_gateway systemctl --quiet is-active lab.target
 }
 
 daemon_pid() {
@@ -38,11 +46,11 @@ teardown() {
 
 @test "package: it runs under systemd, an upgrade drops nothing, and removal detaches" {
 	[[ $(findmnt --noheadings --output OPTIONS /) == *upperdir=/memory/* ]] ||
-		fail 'this changes the whole system; run it with `make test-package`'
+		fail 'this changes the whole system; run it with: make test-package'
 	lab_up --backends 2
 	boot_systemd
 	package=("$BUILD"/ringlb_*.deb)
-	on_gateway dpkg --install "${package[@]}"
+	dpkg --install "${package[@]}"
 	assert_equal "$(daemon_pid)" 0
 
 	cat >/etc/ringlb/ringlb.yaml <<-EOF
@@ -63,7 +71,7 @@ teardown() {
 	ringlb backend drain web 203.0.113.11
 
 	before=$(daemon_pid)
-	on_gateway dpkg --install "${package[@]}"
+	dpkg --install "${package[@]}"
 	on_gateway systemctl is-active ringlb
 	(($(daemon_pid) != before))
 	backend_is web 203.0.113.11 flows 20
@@ -75,7 +83,7 @@ teardown() {
 
 	sed -i '$d' /etc/ringlb/ringlb.yaml
 	on_gateway systemctl start ringlb
-	on_gateway dpkg --purge ringlb
+	dpkg --purge ringlb
 	run -0 lab_in gateway ip link
 	refute_output --partial xdp
 	[[ ! -e /sys/fs/bpf/ringlb && ! -e /var/lib/ringlb ]]

@@ -44,8 +44,9 @@ has_problem() {
 	ringlb status | grep -q -- "$1"
 }
 
-queries() {
-	grep -c "query\[$1\]" "$LAB_DIR/dns.log"
+# was_asked TIMES NAME: at least.
+was_asked() {
+	(($(grep -c "query.* $2 " "$LAB_DIR/dns.log") >= $1))
 }
 
 start_web() {
@@ -92,7 +93,7 @@ start_web() {
 	hosts 2
 	ringlb service add clock "${SERVICE[4]}:7001" --check none
 	ringlb backend add clock absent.test
-	wait_until eval '(($(grep -c "query.*absent" "$LAB_DIR/dns.log") > 1))'
+	wait_until was_asked 2 absent.test
 	assert_equal "$(members web)" 203.0.113.11
 	ringlb reload
 	wait_until has_members web 203.0.113.12
@@ -236,7 +237,7 @@ start_web() {
 		exec "$RINGLB" "\$@"
 	EOF
 	run -0 lab_in gateway unshare --mount sh -e "$LAB_DIR/ringlb" check "$LAB_DIR/ringlb.yaml"
-	assert_equal "$(queries A)" 0
+	run ! was_asked 1 app.test
 	lab_spawn daemon gateway unshare --mount sh -e "$LAB_DIR/ringlb" run --config "$LAB_DIR/ringlb.yaml" \
 		--interface front --interface back --state-dir "$STATE_DIR" --pin-dir "$PIN_DIR"
 	wait_until has_members web 203.0.113.11

@@ -22,7 +22,7 @@ setup_file() {
 setup() {
 	common_setup
 	PATH=$STAGE/opt/ringlb/bin:$PATH
-	RINGLB=$STAGE/opt/ringlb/bin/ringlb
+	export RINGLB=$STAGE/opt/ringlb/bin/ringlb
 	cd "$BATS_TEST_TMPDIR" || return
 }
 
@@ -39,6 +39,7 @@ bash_offers() {
 }
 
 # zsh_completes LINE: the line after a tab, typed into an interactive zsh.
+# shellcheck disable=SC2016
 zsh_completes() {
 	cat >.zshrc <<-'EOF'
 		fpath=("$SHARE/zsh/site-functions" $fpath)

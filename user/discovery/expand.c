@@ -63,10 +63,11 @@ static struct survey survey_of(const struct service *service, const struct answe
 static uint32_t scaled_weight(const struct backend *entry, const struct member *member,
 			      const struct survey *survey)
 {
-	const uint32_t weight = weight_of(member), heaviest = survey->heaviest;
+	const uint32_t weight = weight_of(member), heaviest = MAX(survey->heaviest, 1);
+	const uint32_t divisor = MAX(survey->divisor, 1);
 
-	if (entry->weight * heaviest <= MAX_WEIGHT * survey->divisor)
-		return entry->weight * weight / survey->divisor;
+	if (entry->weight * heaviest <= MAX_WEIGHT * divisor)
+		return entry->weight * weight / divisor;
 	return MAX(1, (weight * MAX_WEIGHT + heaviest / 2) / heaviest);
 }
 

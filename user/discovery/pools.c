@@ -117,6 +117,11 @@ static void on_refresh(int fd, short what, void *context)
 	pool->lookup = lookup_start(pools->base, &question, on_outcome, pool);
 }
 
+static int order(const struct pool *pool, const char *service, const char *host)
+{
+	return strcmp(pool->host, host) ?: strcmp(pool->service, service);
+}
+
 /* The position of the first pool that does not sort before this one. */
 static size_t position_of(const struct pools *pools, const char *service, const char *host)
 {
@@ -124,9 +129,8 @@ static size_t position_of(const struct pools *pools, const char *service, const 
 
 	while (low < high) {
 		const size_t middle = (low + high) / 2;
-		const struct pool *pool = pools->items[middle];
 
-		if ((strcmp(pool->host, host) ?: strcmp(pool->service, service)) < 0)
+		if (order(pools->items[middle], service, host) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -137,9 +141,9 @@ static size_t position_of(const struct pools *pools, const char *service, const 
 static struct pool *find(const struct pools *pools, const char *service, const char *host)
 {
 	const size_t at = position_of(pools, service, host);
-	struct pool *pool = at < pools->count ? pools->items[at] : NULL;
 
-	return pool && !strcmp(pool->host, host) && !strcmp(pool->service, service) ? pool : NULL;
+	return at < pools->count && !order(pools->items[at], service, host) ? pools->items[at]
+									    : NULL;
 }
 
 const struct pool *pools_find(const struct pools *pools, const char *service, const char *host)
@@ -313,8 +317,6 @@ bool pools_await_first_answer(const struct pools *pools)
 	return false;
 }
 
-#define POOL_FORMAT "{ss ss so}"
-
 char *pools_format(const struct pools *pools)
 {
 	json_t *array = json_array();
@@ -325,7 +327,7 @@ char *pools_format(const struct pools *pools)
 
 		if (pool->good.count)
 			json_array_append_new(array,
-					      json_pack(POOL_FORMAT, "service", pool->service,
+					      json_pack("{ss ss so}", "service", pool->service,
 							"name", pool->host, "members",
 							answer_to_json(&pool->good)));
 	}
@@ -337,21 +339,20 @@ char *pools_format(const struct pools *pools)
 int pools_recall(struct pools *pools, const char *text, struct error *error)
 {
 	json_error_t cause;
-	json_t *array = json_loads(text, 0, &cause), *item, *members;
-	const char *service, *host;
+	json_t *array = json_loads(text, 0, &cause), *item;
 	size_t i;
 
 	if (!array)
 		return fail(error, "%s", cause.text);
 	json_array_foreach(array, i, item) {
-		struct pool *pool;
+		const char *service = json_string_value(json_object_get(item, "service"));
+		const char *host = json_string_value(json_object_get(item, "name"));
+		struct pool *pool = service && host ? find(pools, service, host) : NULL;
 
-		if (json_unpack(item, POOL_FORMAT, "service", &service, "name", &host, "members",
-				&members) ||
-		    !(pool = find(pools, service, host)))
+		if (!pool)
 			continue;
 		answer_clear(&pool->offer);
-		pool->offer = answer_from_json(members);
+		pool->offer = answer_from_json(json_object_get(item, "members"));
 	}
 	json_decref(array);
 	return 0;
