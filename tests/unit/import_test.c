@@ -18,7 +18,7 @@ static const char *imported(const char *rules)
 	char *text = config ? config_format_briefly(config) : NULL;
 	int length = snprintf(result, sizeof(result), "%s", text ?: error.text);
 
-	if (config) {
+	if (text) {
 		struct config *again = config_parse(text, strlen(text), "text", &error);
 
 		assert_true(again && config_equal(config, again));
