@@ -198,6 +198,8 @@ start_web() {
 	ringlb check "$LAB_DIR/printed.yaml"
 	run -1 ringlb backend remove web 203.0.113.12
 	assert_output --partial 'comes from DNS; name app instead'
+	run -1 ringlb pin add web 198.51.100.10 app
+	assert_output --partial 'app is a DNS name; pin to the address of one of its backends'
 	ringlb backend resume web 203.0.113.11
 	assert_reaches 'backend1 backend2' "${SERVICE[4]}"
 

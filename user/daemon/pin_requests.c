@@ -16,12 +16,22 @@ static int replace(struct service *service, const struct client_pin *pin, struct
 	return client_pin_add(service, *pin, error);
 }
 
-/* Only `served` knows which backends DNS gives now. */
+/* Only `served` knows which backends DNS gives now, and only `service` the names that give them. */
+static const struct backend *find_backend(const struct service *service,
+					  const struct service *served, const char *word,
+					  struct error *error)
+{
+	struct error unused;
+
+	return service_find_backend(served, word, error)
+		       ?: service_find_backend(service, word, &unused);
+}
+
 static int add_pin(struct service *service, const struct service *served,
 		   const struct request *request, struct error *error)
 {
 	const char *word = json_string_value(json_array_get(request->backends, 0));
-	const struct backend *backend = word ? service_find_backend(served, word, error) : NULL;
+	const struct backend *backend = word ? find_backend(service, served, word, error) : NULL;
 	struct client_pin pin = { 0 };
 
 	if ((word && !backend) || client_range_parse(request->endpoint, &pin.clients, error) ||
