@@ -102,6 +102,27 @@ load health
 	assert_equal "$(backend_status web backend1 packets)" 0
 }
 
+@test "a removed backend's UDP flows move when it dies, and it can be added again" {
+	lab_up --backends 2
+	lab_start_daemon
+	add_service dns 4 nat/udp 1 2 -- --check tcp "${QUICK[@]}"
+	await_health dns up 1 2
+	hold held "${SERVICE[4]}" --udp --count 50 --quiet
+	moving=$(backend_status dns backend1 flows)
+	ringlb backend remove dns backend1
+	add_backend dns 4 1
+	await_health dns up 1
+
+	ringlb backend remove dns backend1
+	lab_stop_daemon
+	lab_start_daemon
+	assert_json "$(probe held)" '.moved == 0'
+	refuse_probes 1
+	wait_until grep -q 'backend1 is down' "$LAB_DIR/daemon.log"
+	await_health dns down 1
+	assert_json "$(probe held)" ".moved == $moving and .moved > 0 and .broken == 0"
+}
+
 @test "a down backend's UDP flows move at once, but not when all are down" {
 	lab_up --backends 2
 	# With a long timeout, steady packets go for minutes without taking the full road.

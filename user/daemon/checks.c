@@ -11,6 +11,8 @@
 #include "config/check.h"
 #include "daemon/gateway.h"
 #include "datapath/standing.h"
+#include "datapath/walk.h"
+#include "flow_record.h"
 #include "health/health.h"
 
 static const struct timeval pause_length = { .tv_usec = 200000 };
@@ -109,24 +111,46 @@ void checks_close(struct checks *checks)
 	free(checks);
 }
 
+static void watch(struct checks *checks, const struct service *service,
+		  const struct backend *backend, struct standing standing)
+{
+	/* A first probe that beat the next hop could not try the real path. */
+	if (!standing.resolving || health_is_watching(checks->health, standing.id))
+		health_watch(checks->health, standing.id, service, backend, standing.health);
+}
+
+static void watch_service(struct checks *checks, const struct service *service)
+{
+	const struct datapath *datapath = datapath_of(checks);
+	struct standing standing;
+	struct backend leaver;
+	size_t cursor = 0;
+
+	for (size_t i = 0; i < service->backend_count; i++)
+		watch(checks, service, &service->backends[i],
+		      datapath_standing(datapath, service, &service->backends[i]));
+	/* A busy UDP flow never ends, so only a verdict gets it off a removed backend that dies. */
+	while (service->protocol == PROTOCOL_UDP &&
+	       datapath_next_leaver(datapath, service, &cursor, &leaver, &standing))
+		watch(checks, service, &leaver, standing);
+}
+
 void checks_follow(struct checks *checks, const struct config *config)
 {
-	for (size_t i = 0; i < config->service_count; i++) {
-		const struct service *service = &config->services[i];
-
-		for (size_t j = 0;
-		     check_type_of(service) != CHECK_NONE && j < service->backend_count; j++) {
-			const struct backend *backend = &service->backends[j];
-			const struct standing standing =
-				datapath_standing(datapath_of(checks), service, backend);
-
-			/* A first probe that beat the next hop could not try the real path. */
-			if (!standing.resolving || health_is_watching(checks->health, standing.id))
-				health_watch(checks->health, standing.id, service, backend,
-					     standing.health);
-		}
-	}
+	for (size_t i = 0; i < config->service_count; i++)
+		if (check_type_of(&config->services[i]) != CHECK_NONE)
+			watch_service(checks, &config->services[i]);
 	health_sweep(checks->health);
+}
+
+void checks_tidy(struct checks *checks)
+{
+	struct known_backend unused;
+
+	for (size_t id = 0; id < BACKEND_IDS; id++)
+		if (health_is_watching(checks->health, id) &&
+		    !datapath_know_backend(datapath_of(checks), id, &unused))
+			health_unwatch(checks->health, id);
 }
 
 bool checks_are_settling(const struct checks *checks)

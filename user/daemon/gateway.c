@@ -114,6 +114,7 @@ void gateway_tidy(struct gateway *gateway)
 		gateway_follow_network(gateway);
 	names_take_answers(gateway);
 	gateway_note_chore(gateway, CHORE_TIDY, datapath_tidy(gateway->datapath, &error), &error);
+	checks_tidy(gateway->checks);
 	follow_metrics(gateway);
 	follow_routes(gateway);
 }

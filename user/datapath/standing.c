@@ -33,6 +33,28 @@ struct standing datapath_standing(const struct datapath *datapath, const struct 
 				  datapath->members[id].resolving };
 }
 
+bool datapath_next_leaver(const struct datapath *datapath, const struct service *service,
+			  size_t *cursor, struct backend *backend, struct standing *standing)
+{
+	const struct pool *pool = registry_pool(datapath, service);
+
+	while (pool && *cursor < pool->member_count) {
+		const uint16_t id = pool->members[(*cursor)++];
+		const struct member *member = &datapath->members[id];
+		const struct target *target = &datapath->targets[id];
+
+		if (member->backend || target->mode != service->mode)
+			continue;
+		*backend = (struct backend){
+			.address = target->address,
+			.port = target->mode == MODE_NAT ? ntohs(target->port) : 0,
+		};
+		*standing = (struct standing){ id, member->health, member->resolving };
+		return true;
+	}
+	return false;
+}
+
 /* ASCII alone, because bpftool shows any other string as an array of numbers. */
 static void store_health(struct member *member, enum backend_health health, const char *reason)
 {

@@ -17,6 +17,12 @@ struct standing {
 /* Of a backend of the published config. */
 struct standing datapath_standing(const struct datapath *datapath, const struct service *service,
 				  const struct backend *backend);
+/*
+ * Steps through the removed backends that may still have flows in the service's present mode, from
+ * a `cursor` of 0. Only the address and port of `backend` are set. False at the end.
+ */
+bool datapath_next_leaver(const struct datapath *datapath, const struct service *service,
+			  size_t *cursor, struct backend *backend, struct standing *standing);
 /* Logs a change, which the next publish of either kind carries out. Only up and down are verdicts.
  */
 void datapath_set_health(struct datapath *datapath, uint16_t id, enum backend_health health,

@@ -57,9 +57,29 @@ static void leave_probe(struct watch *watch)
 		probe_free(watch->probe);
 }
 
+void health_unwatch(struct health *health, uint16_t id)
+{
+	struct watch *watch = health->watches[id];
+
+	health->unsettled -= watch->first;
+	health->watches[id] = NULL;
+	leave_probe(watch);
+	free(watch);
+}
+
+static bool is_verdict(enum backend_health health)
+{
+	return health == HEALTH_up || health == HEALTH_down;
+}
+
 void health_watch(struct health *health, uint16_t id, const struct service *service,
 		  const struct backend *backend, enum backend_health known)
 {
+	/* A removed backend that comes back starts afresh. */
+	if (health->watches[id] && is_verdict(health->watches[id]->verdict.health) &&
+	    !is_verdict(known))
+		health_unwatch(health, id);
+
 	struct probe *probe = probe_find(health, service, backend);
 	struct watch *watch = health->watches[id];
 
@@ -67,7 +87,7 @@ void health_watch(struct health *health, uint16_t id, const struct service *serv
 		watch = health->watches[id] = memory_zeroed(1, sizeof(*watch));
 		watch->id = id;
 		watch->verdict.health = known;
-		watch->first = known != HEALTH_up && known != HEALTH_down;
+		watch->first = !is_verdict(known);
 		health->unsettled += watch->first;
 	}
 	watch->service = service;
@@ -87,14 +107,10 @@ void health_sweep(struct health *health)
 	for (size_t id = 0; id < BACKEND_IDS; id++) {
 		struct watch *watch = health->watches[id];
 
-		if (watch && watch->wanted) {
+		if (watch && watch->wanted)
 			watch->wanted = false;
-		} else if (watch) {
-			health->unsettled -= watch->first;
-			health->watches[id] = NULL;
-			leave_probe(watch);
-			free(watch);
-		}
+		else if (watch)
+			health_unwatch(health, id);
 	}
 	health->digested = NULL;
 	health->newcomers = 0;

@@ -43,6 +43,7 @@ void health_close(struct health *health);
 void health_watch(struct health *health, uint16_t id, const struct service *service,
 		  const struct backend *backend, enum backend_health known);
 void health_sweep(struct health *health);
+void health_unwatch(struct health *health, uint16_t id);
 bool health_is_watching(const struct health *health, uint16_t id);
 /* Whether some backend that has no verdict is still waiting for its first probe. */
 bool health_is_settling(const struct health *health);
