@@ -156,8 +156,10 @@ ids_reused() {
 	lab_start_daemon
 	add_service web 4 nat 1 2
 	hold held "${SERVICE[4]}" --count 100 --quiet --timeout 3000
+	ringlb backend remove web backend1 >/dev/null
+	sleep 3 # past the handshake timeout, so that no slot remembers it
 	add_backend web 4 3
-	ringlb backend remove web backend1 backend3 >/dev/null
+	ringlb backend remove web backend3 >/dev/null
 	wait_until is_forgotten backend3
 	add_backend web 4 4
 	add_backend web 4 5
