@@ -353,7 +353,7 @@ SCENARIO(a_removed_service_gives_its_table_back, ONCE)
 {
 	start("ab");
 	/* Those of earlier scenarios go a few at a time. */
-	for (int i = 0; i < SERVICE_IDS && count_tables() > 2; i++)
+	for (int i = 0; i < SERVICE_IDS && (i % 32 || count_tables() > 2); i++)
 		gateway_wait(1);
 	assert_int_equal(count_tables(), 2);
 	start(NULL);

@@ -80,7 +80,6 @@ client_knows_gateway_as() {
 	assert_reaches backend1 "${ON_LINK[6]}"
 }
 
-# bats test_tags=vm
 @test "a restarted daemon knows its own addresses from the operator's" {
 	lab_in gateway ip address add "${ON_LINK[4]}/32" dev front
 	announce web4 4

@@ -44,7 +44,6 @@ start() {
 	assert_mended interfaces failure 'front is down'
 }
 
-# bats test_tags=vm
 @test "veth peers that lose frames or leave checksums unfinished" {
 	start 4 nat
 	lab_in client ethtool -K eth0 tx on
@@ -151,7 +150,6 @@ start() {
 	assert_equal "$(findings nat-clients)" '[]'
 }
 
-# bats test_tags=vm
 @test "a tc filter that runs before ringlb's" {
 	start 4 nat
 	lab_in gateway tc filter add dev front ingress priority 1 protocol all handle 7 \
@@ -172,7 +170,6 @@ start() {
 	wait_until has_level tc-filters ok
 }
 
-# bats test_tags=vm
 @test "an egress chain that drops by default judges probes, and handed-over packets only from below" {
 	lab_up --backends 1
 	lab_in gateway nft -f - <<-EOF

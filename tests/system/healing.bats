@@ -52,7 +52,6 @@ has_problem() {
 }
 
 # bats test_tags=vm
-# bats test_tags=vm
 @test "a backend's new MAC is found though it says nothing, and its flows survive" {
 	lab_up --backends 1
 	# With the gateway fixed in its table, the backend has no cause to speak first.

@@ -48,7 +48,6 @@ carries_traffic() {
 	carries_traffic dsr
 }
 
-# bats test_tags=vm
 @test "modes: dsr with one interface, whose replies never see the gateway" {
 	carries_traffic dsr --one-armed
 	assert_json "$(ringlb status --json)" '[.services[].reply_packets] == [0, 0, 0, 0]'

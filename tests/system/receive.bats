@@ -122,7 +122,6 @@ inherit() {
 	assert_json "$(report held)" '.broken > 50'
 }
 
-# bats test_tags=vm
 @test "second chance: a fresh balancer breaks none, and counts them toward both drains" {
 	inherit 4 --second-chance
 	probe held

@@ -98,7 +98,6 @@ set_format_version() {
 	assert_nothing_lost
 }
 
-# bats test_tags=vm
 @test "restart: programs that cannot be loaded get one line, and --verbose tells why" {
 	start_traffic
 	lab_stop_daemon

@@ -5,7 +5,8 @@
 VM_BATS = bats --tap --timing --print-output-on-failure
 VM_RUN = BUILD=$(BUILD) BULK=500000 CMOCKA_MESSAGE_OUTPUT=TAP tools/vm
 
-test-vm: test-compilers test-vm-packet test-vm-system test-vm-only
+# The longest first, for a parallel make.
+test-vm: test-vm-packet test-vm-only test-vm-system test-compilers
 
 test-compilers: lab built-by-clang-14 built-by-clang-19
 	BUILD=$(BUILD) $(VM_BATS) tests/vm/compilers.bats
