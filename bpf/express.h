@@ -43,20 +43,22 @@ INLINE bool express_check(struct layout layout, struct packet *packet)
 }
 
 INLINE int express_tunnel(struct layout layout, const struct target *target, __u32 backend,
-			  __u16 entropy, bool ipv6, enum mode mode)
+			  bool ipv6, enum mode mode)
 {
 	struct packet packet;
 
 	if (!express_read(layout, &packet))
 		return FULL_ROAD;
-	if (mode == MODE_GUE && ipv6 &&
-	    !(parse_transport(layout.frame, &packet) && packet.checksum_covers_all))
+	/* IP in IPv4 has no field that needs the ports. */
+	if (mode == MODE_GUE || ipv6)
+		parse_transport(layout.frame, &packet);
+	if (mode == MODE_GUE && ipv6 && !packet.checksum_covers_all)
 		return FULL_ROAD;
-	return forward_in_tunnel(layout.frame, &packet, target, backend, entropy, ipv6, mode);
+	return forward_in_tunnel(layout.frame, &packet, target, backend, ipv6, mode);
 }
 
 INLINE int express_forward(struct layout layout, const struct target *target, __u32 backend,
-			   __u16 entropy, __u32 now)
+			   __u32 now)
 {
 	struct packet packet;
 
@@ -64,7 +66,7 @@ INLINE int express_forward(struct layout layout, const struct target *target, __
 	if (!express_read(layout, &packet) || !forward_fits(&packet, target, now))
 		return FULL_ROAD;
 	if (mode_is_tunnel(target->mode))
-		return TUNNEL_SPECIALISED(target, express_tunnel, layout, target, backend, entropy);
+		return TUNNEL_SPECIALISED(target, express_tunnel, layout, target, backend);
 	if (!express_read(layout, &packet) || forward_expires(&packet.ip, target, false))
 		return FULL_ROAD;
 	return forward_bare(layout.frame, &packet, target, backend);
@@ -87,7 +89,6 @@ INLINE bool express_count_syn(struct layout layout, const struct listed_service 
 INLINE int express_request(struct layout layout, const struct listed_service *service,
 			   const struct flow *flow, __u8 tcp_flags)
 {
-	const __u64 hash = secret_hash(flow);
 	const __u32 now = clock_now();
 	__u32 backend = 0;
 
@@ -99,14 +100,14 @@ INLINE int express_request(struct layout layout, const struct listed_service *se
 			return FULL_ROAD;
 	}
 	if (!backend)
-		backend = table_steady_backend(TABLE_REQUESTS, hash, flow->protocol,
+		backend = table_steady_backend(TABLE_REQUESTS, secret_hash(flow), flow->protocol,
 					       service->steady_mask, now);
 
 	struct target *target = array_at(&targets, backend);
 
 	if (UNLIKELY(!backend || !target || target->express_service != service->id))
 		return FULL_ROAD;
-	return express_forward(layout, target, backend, (__u16)hash, now);
+	return express_forward(layout, target, backend, now);
 }
 
 INLINE int express_reply(struct layout layout)

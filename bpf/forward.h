@@ -101,11 +101,10 @@ INLINE int forward_failed(void)
 
 /* This and the next are for a packet that forward_fits(). */
 INLINE int forward_in_tunnel(struct frame frame, const struct packet *packet,
-			     const struct target *target, __u32 backend, __u16 entropy, bool ipv6,
-			     enum mode mode)
+			     const struct target *target, __u32 backend, bool ipv6, enum mode mode)
 {
 	const struct datagram *ip = &packet->ip;
-	struct tunnel_extras extras = { .entropy = entropy };
+	struct tunnel_extras extras = { .entropy = tunnel_entropy(packet) };
 
 	if (mode == MODE_GUE && ipv6)
 		extras.inner_sum = tunnel_implied_sum(frame, ip);

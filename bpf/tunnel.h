@@ -14,12 +14,15 @@ struct tunnel_extras {
 	__u16 inner_sum; /* for tunnel_needs_inner_sum() */
 };
 
+/* Only has to spread flows, so it is far cheaper than their hash. */
 INLINE __u16 tunnel_entropy(const struct packet *packet)
 {
-	struct flow flow;
+	const struct ip_address *client = &packet->ip.source;
+	const __u64 ports = packet->source_port | (__u32)packet->destination_port << 16;
 
-	packet_flow(packet, false, &flow);
-	return (__u16)secret_hash(&flow);
+	return (ports * 0x9e3779b97f4a7c15ULL +
+		(client->words[1] ^ client->words[3]) * 0xbf58476d1ce4e5b9ULL) >>
+	       48;
 }
 
 INLINE __u32 tunnel_option_bytes(const struct packet *packet, bool ipv6)

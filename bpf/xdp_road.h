@@ -77,7 +77,7 @@ VERIFIED_ONCE int xdp_request(struct xdp_md *context, const struct packet *packe
 
 	if (mode_is_tunnel(target->mode))
 		return TUNNEL_SPECIALISED(target, forward_in_tunnel, frame_of_xdp(context), packet,
-					  target, backend, tunnel_entropy(packet));
+					  target, backend);
 	return forward_bare(frame_of_xdp(context), packet, target, backend);
 }
 
