@@ -16,7 +16,7 @@
 #include "steering.h"
 
 /* Above this many in a second on one CPU, SYNs are taken for a flood. */
-enum { SYN_FLOOD_RATE = 50000 };
+enum { SYN_FLOOD_RATE = 100000 };
 
 /* Tells the daemon that this backend has flows which it cannot count. */
 INLINE __u32 note_unrecorded(__u32 backend, bool syn, __u32 now)

@@ -8,7 +8,7 @@ enum {
 	CLIENTS = 200,
 	FLOOD = 1 << 24 | 1 << 12, /* the first client of a flood */
 	FLOOD_SIZE = 10 * SMALL_TABLE,
-	FLOOD_RATE = 50000,
+	FLOOD_RATE = 100000,
 };
 
 #define STATELESS "stateless: true"

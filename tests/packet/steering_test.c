@@ -6,7 +6,7 @@
 
 #include "scenario.h"
 
-enum { CLIENTS = 60, PORT = 1 << 16, FLOOD_RATE = 50000, SETTLING = 60 };
+enum { CLIENTS = 60, PORT = 1 << 16, FLOOD_RATE = 100000, SETTLING = 60 };
 
 static char settings[1024];
 
