@@ -9,7 +9,6 @@
 #include "daemon/daemon.h"
 
 #include <cap-ng.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -343,8 +342,6 @@ static void on_tidy(int fd, short what, void *gateway)
 {
 	(void)fd, (void)what;
 	gateway_tidy(gateway);
-	/* A change or a report of thousands of backends leaves megabytes free in the heap. */
-	malloc_trim(0);
 }
 
 static void watch(struct daemon *daemon, struct event *event, const struct timeval *interval)
