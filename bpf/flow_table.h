@@ -10,7 +10,7 @@ enum {
 	/* Below this the first bucket is taken unseen, so that most lookups touch one line. */
 	CROWDED_BUCKET = 6,
 	/* Of a flow's 16 places, so that a flood during a pool change cannot pin them all. */
-	MAX_PINNED = 4,
+	MAX_PINNED = 8,
 	FRESH_SECONDS = 1,
 };
 

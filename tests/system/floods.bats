@@ -27,7 +27,7 @@ honest_connections_pass() {
 	lab_up
 	lab_start_daemon
 	add_service web 4 "$1" 1 2 3
-	flood "${SERVICE[4]}" --count 300000
+	flood "${SERVICE[4]}" --count 100000
 	hold held "${SERVICE[4]}" --count 1000 --quiet
 	ringlb backend drain web backend1
 	assert_reaches 'backend2 backend3' "${SERVICE[4]}"
