@@ -201,3 +201,19 @@ has_no_handshakes() {
 	wait_until reason_has web 1 'not probed: this host has no IPv6 address'
 	await_health web up 1
 }
+
+@test "a daemon that stands still for longer than the timeout does not fail a probe" {
+	lab_up --backends 1
+	lab_start_daemon
+	# shellcheck disable=SC2016 # the quoted program is Perl
+	lab_spawn server backend1 perl -MIO::Socket::INET -E '$| = 1;
+		$server = IO::Socket::INET->new(LocalPort => 80, Listen => 1); say "listening";
+		$probe = $server->accept; <$probe>;
+		kill STOP => @ARGV; select undef, undef, undef, 2.1; kill CONT => @ARGV;
+		select undef, undef, undef, 0.1;
+		print $probe "HTTP/1.1 204 OK\r\n\r\n"; sleep 60' "$(<"$LAB_DIR/daemon.pid")"
+	wait_until grep -q listening "$LAB_DIR/server.log"
+	add_service web 4 nat 1 -- --check http --check-port 80 --check-timeout 2s --check-interval 1h
+	wait_until reason_has web 1 'http port 80'
+	assert_equal "$(backend_status web backend1 health_reason)" 'http port 80: status 204'
+}

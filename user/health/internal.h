@@ -40,6 +40,7 @@ struct probe {
 	struct event *timer; /* for the next run, or for the end of this one */
 	uint64_t next_turn;  /* in microseconds of the monotonic clock */
 	bool running;
+	unsigned int parts_left; /* of a run's timeout */
 	/* Of a run, by type. */
 	struct event *socket;
 	struct question echo;

@@ -18,6 +18,7 @@
 enum {
 	NEWCOMER_SPACING_US = 100, /* between the first runs of probes that are new together */
 	TIMER_SLACK_US = 20000,	   /* libevent's clock is coarse, so a timer may fire early */
+	TIMEOUT_PARTS = 4,
 };
 
 struct timeval timeval_of(uint64_t microseconds)
@@ -116,11 +117,22 @@ static void start_echo(struct probe *probe)
 		probe_fail_by_errno(probe, errno);
 }
 
+/*
+ * The timeout is waited out in parts. However long the loop stands still, as it does for a large
+ * publish, that uses up one part alone, and the backend has the others to answer in.
+ */
+static void wait_for_answer(struct probe *probe)
+{
+	probe->parts_left--;
+	wake_in(probe, probe->check->timeout * UINT64_C(1000) / TIMEOUT_PARTS);
+}
+
 static void start(struct probe *probe)
 {
 	probe->running = true;
 	take_turn(probe);
-	wake_in(probe, probe->check->timeout * UINT64_C(1000));
+	probe->parts_left = TIMEOUT_PARTS;
+	wait_for_answer(probe);
 	if (++probe->health->running > probe->health->most_running)
 		probe_fail_by_errno(probe, EMFILE);
 	else if (probe->type == CHECK_ICMP)
@@ -138,6 +150,8 @@ static void on_timer(int fd, short what, void *context)
 	(void)fd, (void)what;
 	if (!probe->running)
 		start(probe);
+	else if (probe->parts_left)
+		wait_for_answer(probe);
 	else if (probe->type == CHECK_ICMP && wire_losses(probe->health) != probe->echo.losses)
 		probe_fail_by_errno(probe, ENOBUFS);
 	else
