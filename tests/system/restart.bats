@@ -192,6 +192,19 @@ set_format_version() {
 	assert [ -e "$PIN_DIR/several/levels/backend_stats" ]
 }
 
+@test "restart: pins that would end with the daemon are refused, and the remedy keeps forwarding" {
+	lab_up --backends 1
+	daemon=("$RINGLB" run --interface front --interface back --state-dir "$STATE_DIR")
+	run -1 timeout 60 ip netns exec "ringlb-$LAB_NAME-gateway" "${daemon[@]}"
+	assert_output --regexp '^ringlb: /sys/fs/bpf is not mounted here.*nsenter.*--pin-dir'
+
+	lab_spawn daemon client ip netns exec "ringlb-$LAB_NAME-gateway" "${daemon[@]}" --pin-dir "$PIN_DIR"
+	wait_until lab_daemon_has_settled
+	add_service web 4 nat 1
+	lab_stop_daemon
+	assert_reaches backend1 "${SERVICE[4]}"
+}
+
 @test "restart: detach from another network namespace says what it must leave" {
 	lab_up --backends 1
 	lab_start_daemon

@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -50,12 +51,36 @@ static bool would_be_on_bpffs(const char *path)
 	return is_on_bpffs(nearest);
 }
 
+static bool has_other_mounts(pid_t process)
+{
+	struct stat ours, theirs;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/mnt", process);
+	return !stat("/proc/self/ns/mnt", &ours) && !stat(path, &theirs) &&
+	       ours.st_ino != theirs.st_ino;
+}
+
+/* As under `ip netns exec`, or as a container's first process. */
+static bool mounts_end_with_us(void)
+{
+	return getpid() == 1 || has_other_mounts(getppid()) || has_other_mounts(1);
+}
+
 static int make_directory(const char *pin_dir, struct error *error)
 {
 	if (!strncmp(pin_dir, USUAL_MOUNT "/", strlen(USUAL_MOUNT "/")) &&
-	    !would_be_on_bpffs(pin_dir) && !mount("bpf", USUAL_MOUNT, "bpf", 0, "mode=0700"))
-		log_line("mounted a BPF filesystem on " USUAL_MOUNT "; forwarding lasts as long as "
-			 "that mount does, so under `ip netns exec` it ends with this process");
+	    !would_be_on_bpffs(pin_dir)) {
+		if (mounts_end_with_us())
+			return fail(
+				error, USUAL_MOUNT
+				" is not mounted here, and a mount made here would take "
+				"forwarding with it when the daemon stops; in place of `ip netns "
+				"exec NAME` use `nsenter --net=/run/netns/NAME`, or give a "
+				"--pin-dir on a BPF filesystem that is mounted outside");
+		if (!mount("bpf", USUAL_MOUNT, "bpf", 0, "mode=0700"))
+			log_line("mounted a BPF filesystem on " USUAL_MOUNT);
+	}
 	/* The remedy mounts on the directory itself: on its parent it would hide other files. */
 	if (!would_be_on_bpffs(pin_dir))
 		return fail(
