@@ -13,6 +13,8 @@ MAP(targets, ARRAY, __u32, struct target, BACKEND_IDS, BPF_F_MMAPABLE);
 MAP(flows, ARRAY, __u32, union flow_line, 1, BPF_F_MMAPABLE);
 MAP(old_flows, ARRAY, __u32, union flow_line, 1, BPF_F_MMAPABLE);
 MAP(backend_stats, PERCPU_ARRAY, __u32, struct backend_counters, BACKEND_IDS, 0);
+MAP(forgotten_stats, HASH, struct pool_key, struct backend_counters, SERVICE_IDS,
+    BPF_F_NO_PREALLOC);
 MAP(drop_stats, PERCPU_HASH, enum drop_reason, struct drop_counters, 64, 0);
 MAP(event_stats, PERCPU_ARRAY, __u32, struct event_counters, 1, 0);
 

@@ -38,6 +38,16 @@ struct backend_counters {
 	__u64 new_flows;
 };
 
+/*
+ * What a service is known by; its name and settings may change under its flows. `forgotten_stats`
+ * has under it the sum of the counters of the backends whose ids are released. No program reads it.
+ */
+struct pool_key {
+	struct ip_address address;
+	struct port_range ports;
+	__u32 protocol;
+};
+
 /* The key of `drop_stats`. Add new reasons at the end: the map outlives the binary. */
 #define DROP_REASONS(X)                                                                            \
 	X(malformed)		 /* truncated, or its headers contradict each other */             \

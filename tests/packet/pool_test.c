@@ -102,6 +102,46 @@ SCENARIO(a_removed_backend_is_forgotten_with_its_last_flow, TRACKING)
 	assert_null(find_backend("tcp", 'a'));
 }
 
+static void expect_totals(struct backend_counters expected)
+{
+	assert_memory_equal(&gateway_report()->services[0].counters, &expected, sizeof(expected));
+}
+
+static void forget_all_backends(void)
+{
+	change("");
+	gateway_wait(IDLE_MEMORY + SLACK);
+	gateway_wait(TCP_TIMEOUT);
+}
+
+SCENARIO(a_service_keeps_the_counts_of_its_forgotten_backends, TRACKING)
+{
+	struct backend_counters counted;
+
+	start(NULL);
+	change("a");
+	establish(1);
+	change("b");
+	expect_at('a', tcp(1, ACK));
+	counted = find_backend("tcp", 'a')->counters;
+	assert_int_equal(counted.new_flows, 1);
+	gateway_wait(TCP_TIMEOUT + SLACK);
+	assert_null(find_backend("tcp", 'a'));
+	expect_totals(counted);
+
+	forget_all_backends();
+	gateway_restart(plan_text());
+	change("c");
+	assert_int_equal(find_backend("tcp", 'c')->counters.packets, 0);
+	expect_totals(counted);
+
+	forget_all_backends();
+	plan.pool = NULL;
+	gateway_restart(plan_text());
+	change("a");
+	expect_totals((struct backend_counters){ 0 });
+}
+
 SCENARIO(a_removed_service_keeps_its_flows_and_takes_no_more, TRACKING)
 {
 	start("a");

@@ -140,8 +140,10 @@ is_forgotten() {
 	note_counters 1
 	assert_equal "$(cut -d' ' -f1 "$LAB_DIR/history" | sort | uniq -u)" ''
 
+	total=$(ringlb status --json | jq '.services[0].packets')
 	ringlb backend remove dns backend1 --force
 	wait_until is_forgotten
+	assert_json "$(ringlb status --json)" ".services[0].packets == $total"
 	add_backend dns 4 1
 	assert_equal "$(backend_status dns backend1 id)" "$id"
 	note_counters 20

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A service's rates are the sums of its backends', which do not fall when one of them leaves. */
+/* Rates from two statuses. A service's are the sums of its backends'. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * A backend's counters start at zero with its id, so `id` and `since` are among its labels: a name
- * that comes back, or stands for two backends while one drains, then makes another series. There
- * are no counters for a service, as a sum would fall when a backend leaves.
+ * that comes back, or stands for two backends while one drains, then makes another series.
  *
  * No name or address has a character that a label would have to escape.
  */

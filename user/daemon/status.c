@@ -80,19 +80,10 @@ json_t *status_of_fingerprint(uint32_t fingerprint)
 static json_t *service_json(const struct service_report *service)
 {
 	json_t *object = json_object();
-	struct backend_counters total = { 0 };
 	uint64_t flows = 0;
 
-	for (size_t i = 0; i < service->backend_count; i++) {
-		const struct backend_report *backend = &service->backends[i];
-
-		flows += backend->flows;
-		total.new_flows += backend->counters.new_flows;
-		total.packets += backend->counters.packets;
-		total.bytes += backend->counters.bytes;
-		total.reply_packets += backend->counters.reply_packets;
-		total.reply_bytes += backend->counters.reply_bytes;
-	}
+	for (size_t i = 0; i < service->backend_count; i++)
+		flows += service->backends[i].flows;
 	set_text(object, "name", service->name);
 	set_text(object, "endpoint", endpoint_text(&service->address, service->ports).text);
 	set_text(object, "address", address_text(&service->address).text);
@@ -104,7 +95,7 @@ static json_t *service_json(const struct service_report *service)
 		set_text(object, "affinity", affinity_name(service->service->affinity));
 	json_object_set_new(object, "stateless", stateless_json(service));
 	json_object_set_new(object, "removed", json_boolean(!service->service));
-	set_traffic(object, flows, &total);
+	set_traffic(object, flows, &service->counters);
 	json_object_set_new(object, "backends", json_null()); /* status_text() fills it */
 	return object;
 }

@@ -85,6 +85,7 @@ struct service_report {
 	enum mode mode;
 	struct backend_report *backends; /* in the config's order, then the removed ones */
 	size_t backend_count;
+	struct backend_counters counters; /* of all the backends that it has had */
 };
 
 struct interface_report {

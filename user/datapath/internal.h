@@ -33,13 +33,6 @@ struct member {
 	uint8_t unnamed_sweeps; /* in a row that found no record of it */
 };
 
-/* What a service is known by. Its name and settings may change under its flows. */
-struct pool_key {
-	struct ip_address address;
-	struct port_range ports;
-	uint32_t protocol;
-};
-
 /* A service, with every backend that still has flows of it. */
 struct pool {
 	struct pool_key key;
@@ -161,6 +154,9 @@ void registry_release_empty_pools(struct datapath *datapath);
 struct pool *registry_pool(const struct datapath *datapath, const struct service *service);
 uint16_t registry_member(const struct datapath *datapath, const struct pool *pool,
 			 const struct service *service, const struct backend *backend);
+
+/* report.c */
+void report_keep_counters(const struct datapath *datapath, const struct pool *pool, uint16_t id);
 
 /* hops.c */
 int hops_follow(struct datapath *datapath, struct error *error);

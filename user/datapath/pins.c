@@ -21,8 +21,8 @@
 
 /* `identity` is made first and removed last, so it is there whenever any other is. */
 static const char *const pinned_maps[] = {
-	"backends", "backend_stats", "drop_stats", "event_stats", "targets",
-	"tables",   "flows",	     "old_flows",  "fragments",	  "identity",
+	"backends", "backend_stats", "drop_stats", "event_stats",     "targets",  "tables",
+	"flows",    "old_flows",     "fragments",  "forgotten_stats", "identity",
 };
 
 struct pin_path pin_path(const char *pin_dir, const char *name)

@@ -120,6 +120,16 @@ static void enrol(struct datapath *datapath, struct pool *pool, uint16_t id)
 	datapath->member_count++;
 }
 
+/* A service without members has no label, yet its totals must be dropped if it is gone. */
+static void adopt_forgotten(struct datapath *datapath)
+{
+	const int totals = bpf_map__fd(datapath->programs->maps.forgotten_stats);
+	struct pool_key key;
+
+	for (const void *last = NULL; !bpf_map_get_next_key(totals, last, &key); last = &key)
+		ensure_pool(datapath, &key);
+}
+
 int registry_adopt(struct datapath *datapath, struct error *error)
 {
 	const int labels = bpf_map__fd(datapath->programs->maps.backends);
@@ -150,6 +160,7 @@ int registry_adopt(struct datapath *datapath, struct error *error)
 	}
 	for (size_t i = 0; i < datapath->pool_count; i++)
 		sort_members(datapath, &datapath->pools[i]);
+	adopt_forgotten(datapath);
 	return 0;
 }
 
@@ -307,6 +318,7 @@ void registry_release(struct datapath *datapath, struct pool *pool, size_t index
 	if (bpf_map_delete_elem(bpf_map__fd(datapath->programs->maps.backends), &id) &&
 	    errno != ENOENT)
 		return;
+	report_keep_counters(datapath, pool, id);
 	datapath->targets[id] = (struct target){ .flags = TARGET_UNREACHABLE };
 	datapath->members[id] = (struct member){ 0 };
 	datapath->member_count--;
@@ -333,6 +345,9 @@ void registry_release_empty_pools(struct datapath *datapath)
 		}
 		if (pool->member_count || pool->service)
 			datapath->pools[kept++] = *pool;
+		else
+			bpf_map_delete_elem(bpf_map__fd(datapath->programs->maps.forgotten_stats),
+					    &pool->key);
 	}
 	datapath->pool_count = kept;
 }

@@ -67,6 +67,35 @@ static int read_counters(const struct datapath *datapath, struct readings *readi
 	return failure ? fail(error, "cannot read the counters: %s", strerror(-failure)) : 0;
 }
 
+static struct backend_counters read_forgotten(const struct datapath *datapath,
+					      const struct pool *pool)
+{
+	struct backend_counters sum = { 0 };
+
+	bpf_map_lookup_elem(bpf_map__fd(datapath->programs->maps.forgotten_stats), &pool->key,
+			    &sum);
+	return sum;
+}
+
+/* So that a service's totals do not fall when the id of one of its backends is released. */
+void report_keep_counters(const struct datapath *datapath, const struct pool *pool, uint16_t id)
+{
+	struct backend_counters sum = read_forgotten(datapath, pool);
+
+	if (!read_counter(datapath->programs->maps.backend_stats, id, &sum, sizeof(sum)))
+		bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.forgotten_stats),
+				    &pool->key, &sum, BPF_ANY);
+}
+
+static void add_counters(struct backend_counters *sum, const struct backend_counters *counters)
+{
+	sum->packets += counters->packets;
+	sum->bytes += counters->bytes;
+	sum->reply_packets += counters->reply_packets;
+	sum->reply_bytes += counters->reply_bytes;
+	sum->new_flows += counters->new_flows;
+}
+
 static void report_member(const struct datapath *datapath, const struct readings *readings,
 			  const struct pool *pool, uint16_t id, struct service_report *service)
 {
@@ -89,6 +118,7 @@ static void report_member(const struct datapath *datapath, const struct readings
 		.counters = readings->counters[id],
 	};
 
+	add_counters(&service->counters, &backend.counters);
 	if (!backend.backend && !backend.flows && !backend.unrecorded_wait)
 		return;
 	memcpy(backend.name, member->label.backend, sizeof(backend.name));
@@ -107,6 +137,7 @@ static void report_pool(const struct datapath *datapath, const struct readings *
 		.ports = pool->key.ports,
 		.protocol = pool->key.protocol,
 		.mode = wanted ? wanted->mode : datapath->targets[pool->members[0]].mode,
+		.counters = read_forgotten(datapath, pool),
 	};
 
 	memcpy(service.name, wanted ? wanted->name : pool->name, sizeof(service.name));
