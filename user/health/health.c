@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <xxhash.h>
 
 #include "base/memory.h"
 #include "config/parse.h"
@@ -31,7 +32,6 @@ struct health *health_open(struct event_base *base, const struct health_owner *o
 	health->base = base;
 	health->owner = *owner;
 	health->most_running = claim_descriptors();
-	health->http = http_open(base);
 	if (wire_open(health, error)) {
 		health_close(health);
 		return NULL;
@@ -126,39 +126,45 @@ bool health_is_settling(const struct health *health)
 	return health->unsettled;
 }
 
-/* Leaves the reason alone for an outcome that goes against the verdict without overturning it. */
-static void explain(struct watch *watch, enum outcome outcome, const char *cause)
+/* False for an outcome that goes against the verdict without overturning it: the old reason stays.
+ */
+static bool explain(const struct watch *watch, enum outcome outcome, const char *cause,
+		    char reason[static HEALTH_REASON_SIZE])
 {
 	const struct check *check = &watch->service->check;
 	const struct verdict *verdict = &watch->verdict;
 	const uint64_t hold = (uint64_t)verdict_passes_needed(verdict, check) * check->interval;
 
 	if (outcome == OUTCOME_UNABLE)
-		snprintf(watch->reason, sizeof(watch->reason), "not probed: %s", cause);
+		snprintf(reason, HEALTH_REASON_SIZE, "not probed: %s", cause);
 	else if (verdict->health == HEALTH_down && outcome != OUTCOME_PASSED && verdict->flaps)
-		snprintf(watch->reason, sizeof(watch->reason),
-			 "%s; it flaps, so it must pass for %s", cause,
+		snprintf(reason, HEALTH_REASON_SIZE, "%s; it flaps, so it must pass for %s", cause,
 			 duration_text((hold + 999) / 1000).text);
 	else if (!verdict->streak)
-		snprintf(watch->reason, sizeof(watch->reason), "%s", cause);
+		snprintf(reason, HEALTH_REASON_SIZE, "%s", cause);
+	else
+		return false;
+	return true;
 }
 
-void watch_count(struct watch *watch, enum outcome outcome, const char *reason)
+void watch_count(struct watch *watch, enum outcome outcome, const char *cause)
 {
 	struct health *health = watch->probe->health;
 	const bool first = watch->first;
 	const bool changed =
 		outcome != OUTCOME_UNABLE &&
 		verdict_count(&watch->verdict, &watch->service->check, outcome == OUTCOME_PASSED);
-	char before[sizeof(watch->reason)];
+	const uint64_t before = watch->reason_digest;
+	char reason[HEALTH_REASON_SIZE];
 
-	memcpy(before, watch->reason, sizeof(before));
-	explain(watch, outcome, reason);
+	if (!explain(watch, outcome, cause, reason))
+		return;
+	watch->reason_digest = XXH3_64bits(reason, strlen(reason));
 	health->unsettled -= first;
 	watch->first = false;
-	if (changed || first || strcmp(before, watch->reason) != 0)
+	if (changed || first || watch->reason_digest != before)
 		health->owner.report(health->owner.context, watch->id, watch->verdict.health,
-				     watch->reason, first);
+				     reason, first);
 }
 
 /* Whether the real path asks what the probe does: that the service's own port accepts. */

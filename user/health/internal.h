@@ -54,7 +54,7 @@ struct watch {
 	uint16_t id;
 	bool wanted, first;
 	struct verdict verdict;
-	char reason[HEALTH_REASON_SIZE];
+	uint64_t reason_digest; /* of the last that was reported */
 	/* The real path. */
 	struct question question;
 	struct ip_address source;
@@ -87,14 +87,14 @@ struct health {
 	void *questions;      /* a tsearch tree */
 	uint32_t answers_dropped;
 
-	struct http *http;
+	struct http *http; /* NULL until a probe needs it: the TLS library takes megabytes */
 };
 
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 /* health.c */
 void watch_hear_probe(struct watch *watch, enum outcome outcome, const char *reason);
-void watch_count(struct watch *watch, enum outcome outcome, const char *reason);
+void watch_count(struct watch *watch, enum outcome outcome, const char *cause);
 
 /* probes.c */
 struct probe *probe_find(struct health *health, const struct service *service,

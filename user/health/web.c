@@ -106,12 +106,15 @@ void web_start(struct probe *probe)
 {
 	struct transfer *transfer = probe->transfer = memory_zeroed(1, sizeof(*transfer));
 
+	probe->health->http = probe->health->http ?: http_open(probe->health->base);
 	transfer->http = (struct http_transfer){ .done = judge, .context = probe };
 	http_prepare(&transfer->http);
 	aim(probe, transfer);
 	set_trust(probe->check, transfer->http.easy);
 	curl_easy_setopt(transfer->http.easy, CURLOPT_FRESH_CONNECT, 1L);
 	curl_easy_setopt(transfer->http.easy, CURLOPT_FORBID_REUSE, 1L);
+	/* libcurl would cache every address, and walk them all twice for each transfer. */
+	curl_easy_setopt(transfer->http.easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L);
 	curl_easy_setopt(transfer->http.easy, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(transfer->http.easy, CURLOPT_WRITEDATA, probe);
 	http_start(probe->health->http, &transfer->http);
