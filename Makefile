@@ -40,8 +40,10 @@ $(BUILD)/%.bpf.o: %.bpf.c | $(BUILD)/.checked
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MD -MP -c $< -o $@
 
+# Linking drops the DWARF, which is over half of what would be embedded.
 $(BUILD)/%.skel.h: $(BUILD)/%.bpf.o
-	$(BPFTOOL) gen skeleton $< >$@
+	$(BPFTOOL) gen object $(@:.skel.h=.linked.o) $<
+	$(BPFTOOL) gen skeleton $(@:.skel.h=.linked.o) name $(*F)_bpf >$@
 
 $(BUILD)/.checked:
 	@CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' tools/install-dependencies --check build
