@@ -51,6 +51,11 @@ daemon_descriptors() {
 	find "/proc/$(<"$LAB_DIR/daemon.pid")/fd" -mindepth 1 | wc -l
 }
 
+# Either may be read in the middle of a chore, which needs more of both for a moment.
+has_no_more_memory_than() {
+	(($(daemon_memory) <= $1))
+}
+
 has_no_more_descriptors_than() {
 	(($(daemon_descriptors) <= $1))
 }
@@ -81,7 +86,7 @@ soak() {
 	wait_until has_no_more_descriptors_than "$descriptors"
 	echo "# $SOAK_CHANGES changes; $kills kills, $interrupted of them before the acknowledgement;" \
 		"daemon from $memory to $(daemon_memory) kB, from $descriptors to $(daemon_descriptors) descriptors" >&3
-	assert [ "$(daemon_memory)" -le $((memory + 2048)) ]
+	wait_until has_no_more_memory_than $((memory + 1024))
 	refute lab_has_ended upload
 	lab_stop upload
 	assert_json "$(report upload)" '.intact and .bytes > 0'
@@ -96,4 +101,18 @@ soak() {
 
 @test "soak: dsr" {
 	soak dsr --one-armed
+}
+
+# The maps and the libraries leave the daemon about this much of the gateway's 160 MiB.
+@test "with 4,096 backends the daemon keeps under 13 MiB of its own, after changes too" {
+	lab_up --backends 1
+	lab_in gateway ip route add 198.19.16.0/20 via "${BACKEND_NET[4]}11"
+	echo "services: [{name: web, address: ${SERVICE[4]}, port: 80, check: none, backends: [" \
+		198.19.{16..31}.{0..255}, ']}]' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	ringlb backend set web 198.19.16.1 --weight 2
+	ringlb backend drain web 198.19.16.2
+	ringlb reload
+	assert_json "$(ringlb status --json)" '.services[0].backends | length == 4096'
+	wait_until has_no_more_memory_than $((13 << 10))
 }

@@ -34,7 +34,7 @@ int files_make_directory(const char *path, mode_t mode, struct error *error)
 		return 0;
 	if (errno != ENOENT)
 		return fail(error, "cannot use the directory %s: %m", path);
-	copy = memory_copy(path, strlen(path) + 1, 1);
+	copy = memory_string(path);
 	parent = dirname(copy);
 	result = files_make_directory(parent, 0755, error) ?: make_in(parent, path, mode, error);
 	free(copy);

@@ -14,6 +14,15 @@ static void *checked(void *allocation)
 	return allocation;
 }
 
+/*
+ * This is glibc's default. Unless it is set, glibc raises it to the largest block freed so far, and
+ * the heap then keeps the room of every table and config that was ever in it at one time.
+ */
+void memory_return_large_blocks(void)
+{
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
+}
+
 void *memory_raw(size_t size)
 {
 	return checked(malloc(size ? size : 1));
@@ -29,6 +38,11 @@ void *memory_copy(const void *items, size_t count, size_t size)
 	void *copy = memory_zeroed(count, size);
 
 	return count ? memcpy(copy, items, count * size) : copy;
+}
+
+char *memory_string(const char *text)
+{
+	return checked(strdup(text));
 }
 
 void *memory_extend(void *items, size_t count, size_t size)

@@ -11,9 +11,13 @@
 
 #define ALLOCATOR __attribute__((returns_nonnull, warn_unused_result))
 
+/* For a process that stays: from now on a large block goes back to the kernel when it is freed. */
+void memory_return_large_blocks(void);
+
 void *memory_raw(size_t size) ALLOCATOR;
 void *memory_zeroed(size_t count, size_t size) ALLOCATOR;
 void *memory_copy(const void *items, size_t count, size_t size) ALLOCATOR;
+char *memory_string(const char *text) ALLOCATOR;
 /* Returns `items`, moved if need be, with a zeroed item after the first `count`. */
 void *memory_extend(void *items, size_t count, size_t size) ALLOCATOR;
 

@@ -18,8 +18,7 @@ void remarks_add(struct remarks *remarks, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line.text, sizeof(line.text), format, arguments);
 	va_end(arguments);
-	*ARRAY_APPEND(remarks->lines, remarks->count) =
-		memory_copy(line.text, strlen(line.text) + 1, 1);
+	*ARRAY_APPEND(remarks->lines, remarks->count) = memory_string(line.text);
 }
 
 void remarks_free(struct remarks *remarks)

@@ -41,6 +41,14 @@ struct config *config_copy(const struct config *config)
 	return copy;
 }
 
+struct config *config_share(const struct config *config)
+{
+	struct config *shared = (struct config *)config;
+
+	shared->sharers++;
+	return shared;
+}
+
 void service_clear(struct service *service)
 {
 	settings_free(&service_settings, service);
@@ -51,7 +59,7 @@ void service_clear(struct service *service)
 
 void config_free(struct config *config)
 {
-	if (!config)
+	if (!config || config->sharers--)
 		return;
 	for (size_t i = 0; i < config->service_count; i++)
 		service_clear(&config->services[i]);

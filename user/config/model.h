@@ -190,11 +190,14 @@ struct config {
 	uint64_t hash_key; /* a digest of that file; 0 without one */
 	struct service *services;
 	size_t service_count;
+	size_t sharers; /* owners besides the first */
 };
 
 /* No services, and every setting at its default. */
 struct config *config_new(void);
 struct config *config_copy(const struct config *config);
+/* In place of a copy, when neither will be edited. Each owner frees it. */
+struct config *config_share(const struct config *config);
 /* A copy without the services. */
 struct config *config_copy_gateway(const struct config *config);
 void config_free(struct config *config);

@@ -57,7 +57,7 @@ static void setting_clear(const struct setting *setting, void *object)
 static int list_parse(const struct setting *setting, struct list *list, const char *text,
 		      struct error *error)
 {
-	char *const copy = memory_copy(text, strlen(text) + 1, 1);
+	char *const copy = memory_string(text);
 	const size_t size = setting->type->item_size;
 	size_t count = list->count;
 	char *position;

@@ -400,6 +400,7 @@ int daemon_run(const struct gateway_options *options, const char *socket_path, s
 	struct daemon daemon = { .socket_path = socket_path };
 	int result;
 
+	memory_return_large_blocks();
 	TAILQ_INIT(&daemon.waiters);
 	daemon.base = new_event_base();
 	if (!daemon.base)

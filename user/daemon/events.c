@@ -14,7 +14,7 @@
 enum { EVENTS_KEPT = MAX_BACKENDS };
 
 struct events {
-	json_t *items[EVENTS_KEPT];
+	char *items[EVENTS_KEPT]; /* as JSON text, a sixth of the size of its tree */
 	json_int_t places[EVENTS_KEPT];
 	size_t count; /* ever */
 	json_int_t newest, forgotten;
@@ -27,14 +27,17 @@ static void keep(void *context, struct log_subject subject, const char *line)
 	struct timeval now;
 	struct tm fields;
 	char date[32] = "";
+	json_t *item;
 
 	gettimeofday(&now, NULL);
 	strftime(date, sizeof(date), "%FT%T", gmtime_r(&now.tv_sec, &fields));
-	json_decref(events->items[index]);
-	events->items[index] = json_pack("{so ss ss* ss* ss}", "time",
-					 json_text("%s.%03ldZ", date, now.tv_usec / 1000), "event",
-					 subject.event ?: "log", "service", subject.service,
-					 "backend", subject.backend, "message", line);
+	item = json_pack("{so ss ss* ss* ss}", "time",
+			 json_text("%s.%03ldZ", date, now.tv_usec / 1000), "event",
+			 subject.event ?: "log", "service", subject.service, "backend",
+			 subject.backend, "message", line);
+	free(events->items[index]);
+	events->items[index] = json_dumps(item, JSON_COMPACT);
+	json_decref(item);
 	events->forgotten = events->places[index];
 	events->newest = MAX(events->newest + 1, now.tv_sec * 1000000LL + now.tv_usec);
 	events->places[index] = events->newest;
@@ -52,7 +55,7 @@ void events_close(struct events *events)
 {
 	log_listen(NULL, NULL);
 	for (size_t i = 0; i < EVENTS_KEPT; i++)
-		json_decref(events->items[i]);
+		free(events->items[i]);
 	free(events);
 }
 
@@ -67,7 +70,8 @@ json_t *events_reply(const struct events *events, const struct request *request)
 	       events->places[(next - 1) % EVENTS_KEPT] > after)
 		next--;
 	for (; next < events->count; next++)
-		json_array_append(items, events->items[next % EVENTS_KEPT]);
+		json_array_append_new(items,
+				      json_loads(events->items[next % EVENTS_KEPT], 0, NULL));
 	return json_pack("{so so sb}", "events", items, "cursor", json_text("%lld", events->newest),
 			 "missed", after < events->forgotten);
 }

@@ -52,6 +52,8 @@ void datapath_close(struct datapath *datapath)
 	for (size_t i = 0; i < datapath->attachment_count; i++)
 		close(datapath->attachments[i].link_fd);
 	for (size_t i = 0; i < datapath->pool_count; i++) {
+		for (size_t j = 0; j < datapath->pools[i].member_count; j++)
+			free(datapath->members[datapath->pools[i].members[j]].problem);
 		rings_forget(&datapath->pools[i]);
 		free(datapath->pools[i].members);
 	}

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Turns the kernel's links and next hops into the ways out that the programs send by. */
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "datapath/internal.h"
 
 /* False unless the link is an attached one or a VLAN on it. */
@@ -129,8 +130,8 @@ static void follow_member(struct datapath *datapath, struct pool *pool, uint16_t
 			   member->lost_hop ? "has no next hop: " : "has a next hop again",
 			   problem.text);
 	}
-	snprintf(member->problem, sizeof(member->problem), "%.*s", (int)sizeof(member->problem) - 1,
-		 problem.text);
+	free(member->problem);
+	member->problem = *problem.text ? memory_string(problem.text) : NULL;
 	member->resolving = backend && resolving;
 	pool->resolving |= member->resolving;
 }
@@ -163,5 +164,5 @@ bool datapath_reaches(const struct datapath *datapath, const struct service *ser
 	const struct pool *pool = registry_pool(datapath, service);
 	const uint16_t id = pool ? registry_member(datapath, pool, service, backend) : 0;
 
-	return id && !*datapath->members[id].problem;
+	return id && !datapath->members[id].problem;
 }

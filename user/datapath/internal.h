@@ -19,10 +19,10 @@
 struct member {
 	const struct backend *backend; /* NULL once it is removed */
 	struct backend_label label;    /* as last written to `backends` */
-	char problem[sizeof(((struct backend_report *)NULL)->problem)];
-	uint32_t slots; /* that it owns */
+	char *problem;		       /* why it has no next hop, or NULL */
+	uint32_t slots;		       /* that it owns */
 	enum backend_health health;
-	char health_reason[HEALTH_REASON_SIZE];
+	bool new_reason;		/* in the label, and yet to be written */
 	uint32_t joined_at, steps_left; /* of a slow start */
 	bool to_cut;			/* it has gone down, under `on-down: cut` */
 	bool resolving;			/* its next hop has yet to give a first answer */

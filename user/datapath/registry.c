@@ -151,8 +151,6 @@ int registry_adopt(struct datapath *datapath, struct error *error)
 
 		datapath->members[id].health = label->health;
 		datapath->members[id].joined_at = label->joined_at;
-		memcpy(datapath->members[id].health_reason, label->health_reason,
-		       HEALTH_REASON_SIZE);
 		pool->id = target->service;
 		datapath->service_ids_used[pool->id] = true;
 		memcpy(pool->name, label->service, sizeof(pool->name));
@@ -269,7 +267,7 @@ static enum backend_state label_state(const struct member *member)
 		return BACKEND_removed;
 	if (member->backend->drain)
 		return BACKEND_draining;
-	return *member->problem ? BACKEND_no_next_hop : BACKEND_active;
+	return member->problem ? BACKEND_no_next_hop : BACKEND_active;
 }
 
 static int write_label(struct datapath *datapath, const struct pool *pool, __u32 id,
@@ -289,13 +287,13 @@ static int write_label(struct datapath *datapath, const struct pool *pool, __u32
 	label.service_ports = pool->key.ports;
 	label.health = member->health;
 	label.joined_at = member->joined_at;
-	memcpy(label.health_reason, member->health_reason, sizeof(label.health_reason));
-	if (!memcmp(&label, &member->label, sizeof(label)))
+	if (!member->new_reason && !memcmp(&label, &member->label, sizeof(label)))
 		return 0;
 	if (bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.backends), &id, &label,
 				BPF_ANY))
 		return fail(error, "cannot register backend %s: %m", label.backend);
 	member->label = label;
+	member->new_reason = false;
 	return 0;
 }
 
@@ -320,6 +318,7 @@ void registry_release(struct datapath *datapath, struct pool *pool, size_t index
 		return;
 	report_keep_counters(datapath, pool, id);
 	datapath->targets[id] = (struct target){ .flags = TARGET_UNREACHABLE };
+	free(datapath->members[id].problem);
 	datapath->members[id] = (struct member){ 0 };
 	datapath->member_count--;
 	memmove(&pool->members[index], &pool->members[index + 1],

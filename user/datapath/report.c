@@ -122,8 +122,9 @@ static void report_member(const struct datapath *datapath, const struct readings
 	if (!backend.backend && !backend.flows && !backend.unrecorded_wait)
 		return;
 	memcpy(backend.name, member->label.backend, sizeof(backend.name));
-	memcpy(backend.health_reason, member->health_reason, sizeof(backend.health_reason));
-	memcpy(backend.problem, member->problem, sizeof(backend.problem));
+	memcpy(backend.health_reason, member->label.health_reason, sizeof(backend.health_reason));
+	if (member->problem)
+		strncpy(backend.problem, member->problem, sizeof(backend.problem) - 1);
 	*ARRAY_APPEND(service->backends, service->backend_count) = backend;
 }
 

@@ -32,7 +32,7 @@ static struct pool_ring *copy_ring(const struct ring_spec *spec, const uint16_t 
 		memory_copy(spec->members, spec->member_count, sizeof(*members));
 
 	for (size_t i = 0; i < spec->member_count; i++)
-		members[i].name = memory_copy(members[i].name, strlen(members[i].name) + 1, 1);
+		members[i].name = memory_string(members[i].name);
 	*ring = (struct pool_ring){ *spec, memory_copy(ids, spec->member_count, sizeof(*ids)),
 				    by_client, digest_of(spec, ids), time(NULL) };
 	ring->spec.members = members;

@@ -58,11 +58,12 @@ bool datapath_next_leaver(const struct datapath *datapath, const struct service 
 /* ASCII alone, because bpftool shows any other string as an array of numbers. */
 static void store_health(struct member *member, enum backend_health health, const char *reason)
 {
+	char *stored = memset(member->label.health_reason, 0, HEALTH_REASON_SIZE);
+
 	member->health = health;
-	memset(member->health_reason, 0, sizeof(member->health_reason));
-	for (size_t i = 0; reason[i] && i < sizeof(member->health_reason) - 1; i++)
-		member->health_reason[i] =
-			isascii(reason[i]) && isprint(reason[i]) ? reason[i] : '?';
+	member->new_reason = true;
+	for (size_t i = 0; reason[i] && i < HEALTH_REASON_SIZE - 1; i++)
+		stored[i] = isascii(reason[i]) && isprint(reason[i]) ? reason[i] : '?';
 }
 
 void datapath_set_health(struct datapath *datapath, uint16_t id, enum backend_health health,
@@ -86,7 +87,7 @@ void datapath_set_health(struct datapath *datapath, uint16_t id, enum backend_he
 static enum rank rank_for(const struct service *service, const struct backend *backend,
 			  enum backend_health health, const char *problem)
 {
-	if (!service || !backend || !backend->weight || backend->drain || *problem ||
+	if (!service || !backend || !backend->weight || backend->drain || problem ||
 	    health == HEALTH_pending)
 		return RANK_UNUSED;
 	if (health != HEALTH_down)
@@ -189,7 +190,7 @@ static void place_member(struct datapath *datapath, const struct pool *pool, str
 	/* One that serves as a last resort is not down to packets, or its flows would churn. */
 	const bool down = member->health == HEALTH_down && !active;
 	const uint8_t flags = (active ? TARGET_ACTIVE : 0) | (down ? TARGET_DOWN : 0) |
-			      (*member->problem ? TARGET_UNREACHABLE : 0);
+			      (member->problem ? TARGET_UNREACHABLE : 0);
 	const uint16_t express = down && target->protocol == PROTOCOL_UDP ? 0 : target->service;
 
 	if (!active || !(target->flags & TARGET_ACTIVE))

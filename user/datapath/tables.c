@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 #include "datapath/internal.h"
-#include "ring/ring.h"
+#include "ring/scratch.h"
 
 /* Each update of `tables` waits for packets under way, so they are made many at a time. */
 enum { BATCH_TABLES = 128 };
@@ -22,6 +22,7 @@ struct batch {
 	__u32 count;
 	size_t built; /* in this batch and those before */
 	struct ring_table table;
+	union ring_scratch scratch;
 	uint16_t owners[RING_SLOTS];
 	struct ring_member ring[MAX_SERVICE_BACKENDS];
 	uint16_t ring_ids[MAX_SERVICE_BACKENDS];
@@ -271,7 +272,7 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 	if (forgetting)
 		forget_previous_owners(datapath, table);
 	if (rebuilding) {
-		ring_build(&spec, batch->owners);
+		ring_build_in(&batch->scratch, &spec, batch->owners);
 		move_slots(datapath, batch, now);
 	}
 	/* Records may then lie in any slot. */

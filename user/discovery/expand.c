@@ -140,9 +140,22 @@ static bool expand_service(struct service *service, answer_source *source, void 
 	return answered;
 }
 
+static bool is_plain(const struct config *config)
+{
+	for (size_t i = 0; i < config->service_count; i++)
+		for (size_t j = 0; j < config->services[i].backend_count; j++)
+			if (*config->services[i].backends[j].host ||
+			    config->services[i].backends[j].discovered)
+				return false;
+	return true;
+}
+
 struct config *config_expand(const struct config *config, answer_source *source, void *context,
 			     struct error *error)
 {
+	if (is_plain(config))
+		return config_share(config);
+
 	struct config *copy = config_copy(config);
 
 	for (size_t i = 0; i < copy->service_count; i++) {

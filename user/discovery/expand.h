@@ -9,7 +9,10 @@
 typedef const struct answer *answer_source(void *context, const struct service *service,
 					   const char *host);
 
-/* A settled copy in which each name has given way to its members, or NULL if that breaks a rule. */
+/*
+ * A settled config in which each name has given way to its members, or NULL if that breaks a rule.
+ * One without names is shared and not copied, so neither may be edited afterwards.
+ */
 struct config *config_expand(const struct config *config, answer_source *source, void *context,
 			     struct error *error);
 /* For those who ask no resolver: keeps only the backends that are given by address. */

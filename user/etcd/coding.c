@@ -42,7 +42,7 @@ json_t *etcd_key(const char *key)
 json_t *etcd_range(const char *prefix)
 {
 	const size_t length = strlen(prefix);
-	char *end = memory_copy(prefix, length + 1, 1);
+	char *end = memory_string(prefix);
 	json_t *request;
 
 	end[length - 1]++;

@@ -17,15 +17,6 @@
 /* The ring divided by the golden ratio; odd, so that its multiples visit every slot. */
 enum { CLAIM_STRIDE = 162013 };
 
-/*
- * A full member stays full, so a walk strikes out the slots that it passes and later walks jump
- * over them. Without that, a nearly full ring would take quadratic time.
- */
-struct walk {
-	uint32_t jump[RING_SLOTS]; /* a slot further on, or the slot itself until struck out */
-	uint32_t struck_out;
-};
-
 static uint32_t *capacities(const struct ring_spec *spec)
 {
 	uint32_t *room = memory_zeroed(spec->member_count, sizeof(*room));
@@ -42,7 +33,7 @@ static uint32_t *capacities(const struct ring_spec *spec)
 }
 
 /* Returns the first owner with room from `slot` on, or RING_NOBODY. */
-static uint16_t next_with_room(struct walk *walk, const uint16_t *owners, const uint32_t *room,
+static uint16_t next_with_room(struct ring_walk *walk, const uint16_t *owners, const uint32_t *room,
 			       uint32_t slot)
 {
 	while (walk->struck_out < RING_SLOTS) {
@@ -59,11 +50,12 @@ static uint16_t next_with_room(struct walk *walk, const uint16_t *owners, const 
 	return RING_NOBODY;
 }
 
-static void pass_clockwise(uint16_t *owners, uint32_t *room, const uint32_t *refused, size_t count)
+static void pass_clockwise(struct ring_walk *walk, uint16_t *owners, uint32_t *room, size_t count)
 {
-	struct walk *walk = memory_zeroed(1, sizeof(*walk));
+	const uint32_t *refused = walk->refused;
 	uint16_t hidden = 0;
 
+	walk->struck_out = 0;
 	for (uint32_t slot = 0; slot < RING_SLOTS; slot++)
 		walk->jump[slot] = slot;
 	for (size_t i = 0; i < count; i++) {
@@ -78,12 +70,12 @@ static void pass_clockwise(uint16_t *owners, uint32_t *room, const uint32_t *ref
 		room[heir]--;
 		owners[refused[i]] = heir;
 	}
-	free(walk);
 }
 
-void bound_apply(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS])
+void bound_apply(struct ring_walk *walk, const struct ring_spec *spec,
+		 uint16_t owners[static RING_SLOTS])
 {
-	uint32_t *room = capacities(spec), *refused = NULL;
+	uint32_t *room = capacities(spec);
 	size_t refused_count = 0;
 
 	for (uint32_t turn = 0; turn < RING_SLOTS; turn++) {
@@ -92,10 +84,9 @@ void bound_apply(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS
 		if (room[owners[slot]])
 			room[owners[slot]]--;
 		else
-			*ARRAY_APPEND(refused, refused_count) = slot;
+			walk->refused[refused_count++] = slot;
 	}
 	if (refused_count)
-		pass_clockwise(owners, room, refused, refused_count);
-	free(refused);
+		pass_clockwise(walk, owners, room, refused_count);
 	free(room);
 }

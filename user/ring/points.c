@@ -20,13 +20,8 @@
 
 enum { POINTS_PER_ROUND = 2 * RING_SLOTS }; /* affects the speed alone */
 
-struct slots {
-	uint64_t earliest[RING_SLOTS];
-	/* A bit for each slot that may yet change. Unlike `earliest`, it fits the nearest cache. */
-	uint64_t open[RING_SLOTS / 64];
-};
-
-static void place_points(struct slots *slots, struct cursor cursor, uint32_t end, uint16_t member)
+static void place_points(struct ring_slots *slots, struct cursor cursor, uint32_t end,
+			 uint16_t member)
 {
 	for (uint64_t k = cursor.next; k < end; k++) {
 		uint64_t hash = point_hash(cursor.seed, k);
@@ -42,7 +37,7 @@ static void place_points(struct slots *slots, struct cursor cursor, uint32_t end
 }
 
 /* Closes the slots that have a point before `horizon`. Returns whether any is still open. */
-static bool close_slots(struct slots *slots, uint64_t horizon)
+static bool close_slots(struct ring_slots *slots, uint64_t horizon)
 {
 	uint64_t any_open = 0;
 
@@ -60,7 +55,7 @@ static bool close_slots(struct slots *slots, uint64_t horizon)
 	return any_open;
 }
 
-static void find_earliest(struct slots *slots, struct cursor *cursors, size_t count)
+static void find_earliest(struct ring_slots *slots, struct cursor *cursors, size_t count)
 {
 	uint64_t rounds, total = 0;
 
@@ -86,7 +81,7 @@ static void find_earliest(struct slots *slots, struct cursor *cursors, size_t co
 }
 
 /* Walks anticlockwise, so that a slot with no point takes the owner of the slot after it. */
-static void fill_owners(const struct slots *slots, uint16_t owners[static RING_SLOTS])
+static void fill_owners(const struct ring_slots *slots, uint16_t owners[static RING_SLOTS])
 {
 	uint64_t point = NO_POINT;
 
@@ -112,16 +107,15 @@ struct cursor points_cursor(const struct ring_spec *spec, const struct ring_memb
 	};
 }
 
-void points_assign_slots(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS])
+void points_assign_slots(struct ring_slots *slots, const struct ring_spec *spec,
+			 uint16_t owners[static RING_SLOTS])
 {
 	struct cursor *cursors = memory_zeroed(spec->member_count, sizeof(*cursors));
-	struct slots *slots = memory_zeroed(1, sizeof(*slots));
 
 	for (size_t i = 0; i < spec->member_count; i++)
 		cursors[i] = points_cursor(spec, &spec->members[i]);
 	memset(slots, 0xff, sizeof(*slots)); /* every slot open, with NO_POINT */
 	find_earliest(slots, cursors, spec->member_count);
 	fill_owners(slots, owners);
-	free(slots);
 	free(cursors);
 }

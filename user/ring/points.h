@@ -3,7 +3,7 @@
 #ifndef RINGLB_RING_POINTS_H
 #define RINGLB_RING_POINTS_H
 
-#include "ring/ring.h"
+#include "ring/scratch.h"
 
 /*
  * A point within its slot is one number: a 48-bit offset above the member's 16-bit index, so that
@@ -44,6 +44,7 @@ INLINE uint32_t point_slot(uint64_t hash)
 struct cursor points_cursor(const struct ring_spec *spec, const struct ring_member *member);
 
 /* Gives each slot to the first point clockwise of its start. Every member must have weight. */
-void points_assign_slots(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS]);
+void points_assign_slots(struct ring_slots *slots, const struct ring_spec *spec,
+			 uint16_t owners[static RING_SLOTS]);
 
 #endif

@@ -31,7 +31,8 @@ size_t ring_rank_members(const struct ring_spec *spec, uint16_t *indexes)
 	return count;
 }
 
-void ring_build(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS])
+void ring_build_in(union ring_scratch *scratch, const struct ring_spec *spec,
+		   uint16_t owners[static RING_SLOTS])
 {
 	uint16_t *indexes = memory_zeroed(spec->member_count, sizeof(*indexes));
 	struct ring_member *members = memory_zeroed(spec->member_count, sizeof(*members));
@@ -43,12 +44,20 @@ void ring_build(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS]
 		members[rank] = spec->members[indexes[rank]];
 
 	if (ranked.member_count) {
-		points_assign_slots(&ranked, owners);
+		points_assign_slots(&scratch->slots, &ranked, owners);
 		if (spec->balance)
-			bound_apply(&ranked, owners);
+			bound_apply(&scratch->walk, &ranked, owners);
 	}
 	for (uint32_t slot = 0; slot < RING_SLOTS; slot++)
 		owners[slot] = ranked.member_count ? indexes[owners[slot]] : RING_NOBODY;
 	free(members);
 	free(indexes);
+}
+
+void ring_build(const struct ring_spec *spec, uint16_t owners[static RING_SLOTS])
+{
+	union ring_scratch *scratch = memory_raw(sizeof(*scratch));
+
+	ring_build_in(scratch, spec, owners);
+	free(scratch);
 }
