@@ -160,6 +160,7 @@ second_daemon() {
 configure_many_services() {
 	local port
 
+	echo "$@"
 	echo services:
 	for port in {8001..8100}; do
 		echo "- {name: s$port, address: ${SERVICE[4]}, port: $port, check: none,"
@@ -184,6 +185,18 @@ ask_and_resume() {
 	assert_equal "$(ringlb status --json | jq .busy)" null
 }
 
+has_stopped() {
+	grep -qs 'stopped by SIGSTOP' "$LAB_DIR/trace"
+}
+
+# start_and_stop_at SYSTEM_CALL
+start_and_stop_at() {
+	lab_spawn daemon gateway strace -D -o "$LAB_DIR/trace" -e "trace=$1" -e "inject=$1:signal=STOP:when=1" \
+		"$RINGLB" run --config "$LAB_DIR/ringlb.yaml" --interface front --interface back \
+		--state-dir "$STATE_DIR" --pin-dir "$PIN_DIR"
+	wait_until has_stopped
+}
+
 @test "control: status answers during a long reload, and other commands see only its end" {
 	configure_many_services
 	lab_signal daemon STOP
@@ -192,14 +205,45 @@ ask_and_resume() {
 	assert_equal "$(jq -r .busy "$LAB_DIR/status.log")" "applying a change"
 }
 
+@test "control: a scrape is answered during a long reload" {
+	echo 'metrics: 127.0.0.1:9464' >"$LAB_DIR/ringlb.yaml"
+	ringlb reload
+	# This resolves the backend, so that each service can use it as soon as it has its table.
+	add_service web 4 nat 1
+	configure_many_services 'metrics: 127.0.0.1:9464'
+	access='/^(access|faccessat)$'
+	# strace stops the daemon as it turns to the file.
+	lab_spawn strace gateway strace -o "$LAB_DIR/trace" -e "trace=$access" \
+		-e "inject=$access:signal=STOP:when=1" -p "$(<"$LAB_DIR/daemon.pid")"
+	wait_until grep -q attached "$LAB_DIR/strace.log"
+	lab_signal daemon HUP
+	wait_until has_stopped
+	lab_spawn scrape gateway curl --noproxy '*' --silent --verbose http://127.0.0.1:9464/metrics
+	wait_until grep -q '^> GET' "$LAB_DIR/scrape.log"
+	lab_signal daemon CONT
+	wait_until lab_has_ended scrape
+	grep -q '^ringlb_service_usable_backends{service="s8.* 1$' "$LAB_DIR/scrape.log"
+	grep -q '^ringlb_service_usable_backends{service="s8.* 0$' "$LAB_DIR/scrape.log"
+}
+
+@test "control: a command that comes just before the socket still gets its answer" {
+	strace -o "$LAB_DIR/trace" -e trace=connect -e inject=connect:error=ENOENT:when=1..3 "$RINGLB" config
+	assert_equal "$(grep -c INJECTED "$LAB_DIR/trace")" 3
+}
+
+@test "control: the group's command waits for a daemon that has yet to load its programs" {
+	lab_stop_daemon
+	start_and_stop_at bpf
+	lab_spawn config gateway "${MEMBER[@]}" "$LAB_DIR/ringlb" config
+	wait_until has_waiting_clients 1
+	lab_signal daemon CONT
+	wait_until grep -qx 'group: daemon' "$LAB_DIR/config.log"
+}
+
 @test "control: status answers during a long start" {
 	lab_stop_daemon
 	configure_many_services
-	# strace stops the daemon as soon as it listens.
-	lab_spawn daemon gateway strace -D -o "$LAB_DIR/trace" -e trace=listen -e inject=listen:signal=STOP \
-		"$RINGLB" run --config "$LAB_DIR/ringlb.yaml" --interface front --interface back \
-		--state-dir "$STATE_DIR" --pin-dir "$PIN_DIR"
-	wait_until grep -qs 'stopped by SIGSTOP' "$LAB_DIR/trace"
+	start_and_stop_at listen
 	ask_and_resume
 	assert_equal "$(jq -r .busy "$LAB_DIR/status.log")" starting
 }

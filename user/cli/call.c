@@ -11,12 +11,26 @@
 #include "base/memory.h"
 #include "daemon/control.h"
 
+enum { START_PATIENCE_MS = 100, START_POLL_MS = 5 };
+
 /* Longer than the largest reload takes, so that only a stopped or hung daemon meets it. */
 static const struct timeval reply_patience = { .tv_sec = 120 };
 
+/* `ringlb run &` has the socket, and gives it to its group, a moment after the shell goes on. */
+static int connect_patiently(const char *path)
+{
+	int fd = control_connect(path);
+
+	for (int waited = 0; fd < 0 && waited < START_PATIENCE_MS; waited += START_POLL_MS) {
+		usleep(START_POLL_MS * 1000);
+		fd = control_connect(path);
+	}
+	return fd;
+}
+
 static int connect_to_daemon(struct call *call, struct error *error)
 {
-	const int fd = control_connect(call->socket_path);
+	const int fd = connect_patiently(call->socket_path);
 	struct ucred peer = { 0 };
 	socklen_t size = sizeof(peer);
 

@@ -369,7 +369,8 @@ int control_connect(const char *path)
 	return open_socket(path, 0, connect_socket);
 }
 
-int control_prepare(const char *path, struct error *error)
+/* Whether the path is free. Makes its directory. */
+static int control_prepare(const char *path, struct error *error)
 {
 	struct stat file;
 	char *directory;

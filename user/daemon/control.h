@@ -19,8 +19,6 @@ typedef void control_handler(void *context, struct client *client, const struct 
 
 /* Returns a socket connected to the daemon, or -1 with errno set. */
 int control_connect(const char *path);
-/* Whether control_open() would find the path free. Makes its directory. */
-int control_prepare(const char *path, struct error *error);
 /* Lets in root alone, until control_set_group(). */
 struct control *control_open(struct event_base *base, const char *path, control_handler *handler,
 			     void *context, struct error *error);

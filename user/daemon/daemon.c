@@ -47,7 +47,6 @@ struct waiter {
 
 struct daemon {
 	struct gateway gateway;
-	const char *socket_path;
 	struct event_base *base;
 	struct event **events;
 	size_t event_count;
@@ -57,11 +56,9 @@ struct daemon {
 	struct fleet *fleet; /* NULL without `fleet.etcd` */
 	struct sampler *sampler;
 	TAILQ_HEAD(, waiter) waiters;
-	clock_t next_busy_answer;
+	clock_t next_interlude;
 	bool stopping;
 };
-
-static void on_request(void *context, struct client *client, const struct request *request);
 
 /* CAP_CHOWN hands the socket to another group on reload. */
 static int drop_capabilities(struct error *error)
@@ -83,39 +80,29 @@ static int drop_capabilities(struct error *error)
 	return 0;
 }
 
-static int open_control(struct daemon *daemon, struct error *error)
+static char *answer_while_busy(void *gateway, const struct request *request)
 {
-	if (!daemon->control)
-		daemon->control =
-			control_open(daemon->base, daemon->socket_path, on_request, daemon, error);
-	return daemon->control ? 0 : -1;
+	return request->kind == REQUEST_STATUS ? status_while_busy(gateway, request->service)
+					       : NULL;
 }
 
-/* Gives the publish at least as much time as the answers, however often it is asked. */
-static char *answer_while_busy(void *context, const struct request *request)
-{
-	struct daemon *daemon = context;
-	const clock_t began = clock();
-	char *reply;
-
-	if (request->kind != REQUEST_STATUS || began < daemon->next_busy_answer)
-		return NULL;
-	reply = status_while_busy(&daemon->gateway, request->service);
-	daemon->next_busy_answer = began + 2 * (clock() - began);
-	return reply;
-}
-
-/* A publish is all or nothing, so the loop stands still during a long one. `status` need not. */
+/*
+ * A publish is all or nothing, so the loop stands still during a long one. `status` and scrapes
+ * need not. However often they come, the publish gets at least as much time as they take.
+ */
 static void on_interlude(void *context)
 {
 	struct daemon *daemon = context;
-	struct error told_by_start_serving;
+	const clock_t began = clock();
 
-	if (!open_control(daemon, &told_by_start_serving))
-		control_attend(daemon->control, answer_while_busy, daemon);
+	if (began < daemon->next_interlude)
+		return;
+	control_attend(daemon->control, answer_while_busy, &daemon->gateway);
+	exporter_attend(daemon->gateway.exporter);
+	daemon->next_interlude = began + 2 * (clock() - began);
 }
 
-static int start_serving(struct daemon *daemon, struct error *error)
+static int start_serving(struct daemon *daemon, const char *socket_path, struct error *error)
 {
 	struct gateway *gateway = &daemon->gateway;
 	struct report report;
@@ -126,13 +113,12 @@ static int start_serving(struct daemon *daemon, struct error *error)
 	status_examine_peers(gateway);
 	report_free(&report);
 	daemon->sampler = sampler_open(daemon->base, gateway);
-	if (open_control(daemon, error) ||
-	    control_set_group(daemon->control, gateway->group, error) || drop_capabilities(error))
+	if (drop_capabilities(error))
 		return -1;
 	daemon->starting = checks_are_settling(gateway->checks);
 	if (daemon->starting)
 		control_hold(daemon->control, &settle_limit);
-	log_line("ready, taking commands on %s", daemon->socket_path);
+	log_line("ready, taking commands on %s", socket_path);
 	sd_notify(false, "READY=1");
 	return 0;
 }
@@ -350,7 +336,8 @@ static void watch(struct daemon *daemon, struct event *event, const struct timev
 	event_add(event, interval);
 }
 
-static int serve(struct daemon *daemon, const struct gateway_options *options, struct error *error)
+static int serve(struct daemon *daemon, const struct gateway_options *options,
+		 const char *socket_path, struct error *error)
 {
 	struct event_base *base = daemon->base;
 	struct gateway *gateway = &daemon->gateway;
@@ -365,7 +352,11 @@ static int serve(struct daemon *daemon, const struct gateway_options *options, s
 	gateway->checks = checks_new(gateway, base, on_verdicts, daemon);
 	gateway->interlude = on_interlude;
 	gateway->context = daemon;
-	if (control_prepare(daemon->socket_path, error) || gateway_open(gateway, options, error))
+	/* The socket comes first, so that a command during the start waits for its answer. */
+	daemon->control = control_open(base, socket_path, on_request, daemon, error);
+	if (!daemon->control || gateway_read_file(gateway, &options->source, error) ||
+	    control_set_group(daemon->control, gateway->group, error) ||
+	    gateway_open(gateway, options, error))
 		return -1;
 	watch(daemon,
 	      event_new(base, net_fd(gateway->net), EV_READ | EV_PERSIST, on_network, daemon),
@@ -373,7 +364,7 @@ static int serve(struct daemon *daemon, const struct gateway_options *options, s
 	watch(daemon, event_new(base, -1, EV_PERSIST, on_tick, daemon), &tick_interval);
 	watch(daemon, event_new(base, -1, EV_PERSIST, on_tidy, gateway), &tidy_interval);
 	cut_overdue(gateway);
-	if (start_serving(daemon, error))
+	if (start_serving(daemon, socket_path, error))
 		return -1;
 	follow_fleet(daemon);
 	result = event_base_dispatch(base) ? fail(error, "the event loop failed: %m") : 0;
@@ -397,7 +388,7 @@ static struct event_base *new_event_base(void)
 
 int daemon_run(const struct gateway_options *options, const char *socket_path, struct error *error)
 {
-	struct daemon daemon = { .socket_path = socket_path };
+	struct daemon daemon = { 0 };
 	int result;
 
 	memory_return_large_blocks();
@@ -408,7 +399,7 @@ int daemon_run(const struct gateway_options *options, const char *socket_path, s
 	daemon.gateway.pools = pools_new(daemon.base, on_answers, &daemon);
 	daemon.history = events_open();
 	daemon.gateway.exporter = exporter_open(daemon.base, &daemon.gateway);
-	result = serve(&daemon, options, error);
+	result = serve(&daemon, options, socket_path, error);
 	sampler_close(daemon.sampler);
 	exporter_close(daemon.gateway.exporter);
 	control_close(daemon.control);

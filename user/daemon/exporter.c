@@ -2,6 +2,9 @@
 /*
  * evhttp limits neither the number of connections nor their whole time, so each takes a seat here.
  * A newcomer displaces the oldest when none is free: those that linger cannot keep a scrape out.
+ *
+ * A loop cannot be run from within one of its own callbacks, so the server has a loop to itself,
+ * which a long publish can turn. Otherwise the daemon's does that, by watching the same sockets.
  */
 #include "daemon/exporter.h"
 
@@ -29,6 +32,9 @@ struct seat {
 
 struct exporter {
 	struct gateway *gateway;
+	struct event_base *base, *own_base;
+	struct event **watches; /* on `base`, one for each socket event of `own_base` */
+	size_t watch_count;
 	struct evhttp *http;
 	struct event *timer;
 	struct listen_address wanted;
@@ -36,6 +42,39 @@ struct exporter {
 	struct seat seats[SEATS];
 	uint64_t tickets;
 };
+
+static void on_activity(int fd, short what, void *exporter)
+{
+	(void)fd, (void)what;
+	exporter_attend(exporter);
+}
+
+static int watch(const struct event_base *own_base, const struct event *event, void *context)
+{
+	const short what = event_get_events(event) & (EV_READ | EV_WRITE);
+	struct exporter *exporter = context;
+	struct event *twin;
+
+	(void)own_base;
+	if (!what)
+		return 0;
+	twin = event_new(exporter->base, event_get_fd(event), what, on_activity, exporter);
+	*ARRAY_APPEND(exporter->watches, exporter->watch_count) = twin;
+	return event_add(twin, NULL);
+}
+
+static void stop_watching(struct exporter *exporter)
+{
+	while (exporter->watch_count)
+		event_free(exporter->watches[--exporter->watch_count]);
+}
+
+void exporter_attend(struct exporter *exporter)
+{
+	stop_watching(exporter);
+	event_base_loop(exporter->own_base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+	event_base_foreach_event(exporter->own_base, watch, exporter);
+}
 
 /* evhttp then meets the end of the connection, and lets go of it too. */
 static void vacate(struct seat *seat)
@@ -97,6 +136,7 @@ static void on_second(int fd, short what, void *context)
 			vacate(seat);
 	if (exporter->bound)
 		evconnlistener_enable(evhttp_bound_socket_get_listener(exporter->bound));
+	exporter_attend(exporter);
 }
 
 static void on_request(struct evhttp_request *request, void *context)
@@ -126,7 +166,9 @@ struct exporter *exporter_open(struct event_base *base, struct gateway *gateway)
 	struct exporter *exporter = memory_zeroed(1, sizeof(*exporter));
 
 	exporter->gateway = gateway;
-	exporter->http = evhttp_new(base);
+	exporter->base = base;
+	exporter->own_base = event_base_new();
+	exporter->http = evhttp_new(exporter->own_base);
 	exporter->timer = event_new(base, -1, EV_PERSIST, on_second, exporter);
 	event_add(exporter->timer, &one_second);
 	evhttp_set_allowed_methods(exporter->http, EVHTTP_REQ_GET);
@@ -139,10 +181,13 @@ struct exporter *exporter_open(struct event_base *base, struct gateway *gateway)
 
 void exporter_close(struct exporter *exporter)
 {
+	stop_watching(exporter);
 	evhttp_free(exporter->http);
 	for (size_t i = 0; i < SEATS; i++)
 		vacate(&exporter->seats[i]);
 	event_free(exporter->timer);
+	event_base_free(exporter->own_base);
+	free((void *)exporter->watches);
 	free(exporter);
 }
 
@@ -209,8 +254,10 @@ int exporter_follow(struct exporter *exporter, const struct listen_address *endp
 	int fd;
 
 	if (exporter->bound && !is_wanted(exporter, endpoint)) {
+		stop_watching(exporter);
 		evhttp_del_accept_socket(exporter->http, exporter->bound);
 		exporter->bound = NULL;
+		exporter_attend(exporter);
 	}
 	exporter->wanted = *endpoint;
 	if (exporter->bound || !endpoint->port)
@@ -227,5 +274,6 @@ int exporter_follow(struct exporter *exporter, const struct listen_address *endp
 	}
 	evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(exporter->bound),
 				    on_accept_error);
+	exporter_attend(exporter);
 	return 0;
 }

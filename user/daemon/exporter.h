@@ -13,6 +13,8 @@ struct gateway;
 /* Listens nowhere yet. */
 struct exporter *exporter_open(struct event_base *base, struct gateway *gateway);
 void exporter_close(struct exporter *exporter);
+/* Takes a step for the clients, without waiting. Call it often while the loop cannot run. */
+void exporter_attend(struct exporter *exporter);
 /* Whether exporter_follow() would succeed. Changes nothing. */
 int exporter_check(const struct exporter *exporter, const struct listen_address *endpoint,
 		   struct error *error);

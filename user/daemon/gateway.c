@@ -124,7 +124,7 @@ static int validate(struct gateway *gateway, const struct config *config, gid_t 
 {
 	/* Looking a group up may ask a directory server, so only a new name is looked up. */
 	*group = gateway->group;
-	if ((!gateway->config || strcmp(config->group, gateway->config->group) != 0) &&
+	if (strcmp(config->group, gateway->file->group) != 0 &&
 	    control_find_group(config->group, group, error))
 		return -1;
 	if (datapath_check(gateway->datapath, config, error) ||
@@ -231,6 +231,14 @@ static int take_over(struct gateway *gateway, const struct gateway_options *opti
 	return gateway_commit(gateway, gateway->file, config, error);
 }
 
+int gateway_read_file(struct gateway *gateway, const struct source *source, struct error *error)
+{
+	gateway->source = source;
+	gateway->file = source_load(source, error);
+	return gateway->file ? control_find_group(gateway->file->group, &gateway->group, error)
+			     : -1;
+}
+
 int gateway_open(struct gateway *gateway, const struct gateway_options *options,
 		 struct error *error)
 {
@@ -238,10 +246,6 @@ int gateway_open(struct gateway *gateway, const struct gateway_options *options,
 	struct config *config;
 	int result;
 
-	gateway->source = &options->source;
-	gateway->file = source_load(gateway->source, error);
-	if (!gateway->file)
-		return -1;
 	gateway->store = store_open(options->state_dir, error);
 	if (!gateway->store)
 		return -1;

@@ -52,11 +52,14 @@ struct gateway {
 	struct findings findings;	  /* of the last examination */
 	struct error faults[CHORE_COUNT]; /* "" while a chore succeeds */
 
-	/* The caller's, set before gateway_open(), for datapath_set_interlude(). */
+	/* The caller's, set before gateway_open(). A long publish or dry run calls it often. */
 	void (*interlude)(void *context);
 	void *context;
+	bool rehearsing; /* it is a dry run, so the gateway is whole meanwhile */
 };
 
+/* The first step of a start, after which `group` is known. */
+int gateway_read_file(struct gateway *gateway, const struct source *source, struct error *error);
 /* Takes over forwarding. Until the config has passed every check, it changes nothing. */
 int gateway_open(struct gateway *gateway, const struct gateway_options *options,
 		 struct error *error);

@@ -165,12 +165,15 @@ json_t *preview_change(struct gateway *gateway, const struct config *config,
 	    !datapath_walk_flows(gateway->datapath, 0, datapath_flow_positions(gateway->datapath),
 				 note_flow, preview, error))
 		rings = json_array();
+	gateway->rehearsing = true;
 	for (size_t i = 0; i < preview->count; i++) {
+		gateway->interlude(gateway->context);
 		if (rings)
 			json_array_append_new(rings, prospect_json(&preview->prospects[i]));
 		pool_ring_free(preview->prospects[i].after);
 		free(preview->prospects[i].staying);
 	}
+	gateway->rehearsing = false;
 	free(preview->prospects);
 	free(preview);
 	report_free(&report);

@@ -290,52 +290,54 @@ static void add_standing(const struct gateway *gateway, json_t *status)
 	json_object_set_new(status, "withdrawn", json_boolean(store_is_withdrawn(gateway->store)));
 }
 
-/* The part of `status` that the data path alone tells. Takes `services`. */
-static json_t *report_json(const struct report *report, json_t *services)
+/* The gateway's configs are the old ones or none, so nothing here may be looked up in them. */
+static int add_busy(const struct gateway *gateway, json_t *status)
 {
-	return json_pack("{so so so so so}", "interfaces", interfaces_json(report), "services",
-			 services, "flow_table", flow_table_json(report), "drops",
-			 drops_json(report), "events", events_json(report));
+	set_text(status, "busy", gateway->config ? "applying a change" : "starting");
+	json_object_set_new(status, "problems", json_array());
+	json_object_set_new(status, "differences", json_array());
+	return json_array_size(json_object_get(status, "services")) ? 0 : -1;
 }
 
-/* The gateway's configs are the old ones or none, so nothing here may be looked up in them. */
-char *status_while_busy(struct gateway *gateway, const char *name)
+static int add_rest(struct gateway *gateway, const struct report *report, const char *name,
+		    json_t *status, struct error *error)
+{
+	struct remarks differences = { 0 };
+
+	if (name && !json_array_size(json_object_get(status, "services")) &&
+	    !config_find_service(gateway->config, name, error))
+		return -1;
+	config_diff(gateway->file, gateway->config, &differences);
+	json_object_set_new(status, "problems", findings_json(gateway, report, FINDING_FAILURE));
+	json_object_set_new(status, "differences", status_take_remarks(json_array(), &differences));
+	add_standing(gateway, status);
+	names_add_status(gateway, status);
+	return 0;
+}
+
+static char *write_status(struct gateway *gateway, const char *name, bool busy, struct error *error)
 {
 	struct report report;
-	struct error unused;
 	char *text = NULL;
 	json_t *status;
 
-	if (datapath_report(gateway->datapath, &report, &unused))
+	if (datapath_report(gateway->datapath, &report, error))
 		return NULL;
-	status = report_json(&report, services_json(&report, name));
-	if (json_array_size(json_object_get(status, "services"))) {
-		set_text(status, "busy", gateway->config ? "applying a change" : "starting");
-		json_object_set_new(status, "problems", json_array());
-		json_object_set_new(status, "differences", json_array());
+	status = json_pack("{so so so so so}", "interfaces", interfaces_json(&report), "services",
+			   services_json(&report, name), "flow_table", flow_table_json(&report),
+			   "drops", drops_json(&report), "events", events_json(&report));
+	if (!(busy ? add_busy(gateway, status) : add_rest(gateway, &report, name, status, error)))
 		text = status_text(status, &report, name);
-	}
 	json_decref(status);
 	report_free(&report);
 	return text;
 }
 
-static json_t *whole_status(struct gateway *gateway, const struct report *report, const char *name,
-			    struct error *error)
+char *status_while_busy(struct gateway *gateway, const char *name)
 {
-	json_t *services = services_json(report, name), *status;
-	struct remarks differences = { 0 };
+	struct error unused;
 
-	if (name && !json_array_size(services) &&
-	    !config_find_service(gateway->config, name, error)) {
-		json_decref(services);
-		return NULL;
-	}
-	config_diff(gateway->file, gateway->config, &differences);
-	status = report_json(report, services);
-	json_object_set_new(status, "problems", findings_json(gateway, report, FINDING_FAILURE));
-	json_object_set_new(status, "differences", status_take_remarks(json_array(), &differences));
-	return status;
+	return write_status(gateway, name, !gateway->rehearsing, &unused);
 }
 
 static json_t *progress(const struct report *report, const json_t *ids, struct error *error)
@@ -375,21 +377,13 @@ static json_t *config_reply(const struct config *config, struct error *error)
 
 void status_serve(struct gateway *gateway, struct client *client, const char *service)
 {
-	struct report report = { 0 };
-	json_t *status = NULL;
 	struct error error;
+	char *text = write_status(gateway, service, false, &error);
 
-	if (!datapath_report(gateway->datapath, &report, &error))
-		status = whole_status(gateway, &report, service, &error);
-	if (status) {
-		add_standing(gateway, status);
-		names_add_status(gateway, status);
-		control_reply_text(client, status_text(status, &report, service));
-	} else {
+	if (text)
+		control_reply_text(client, text);
+	else
 		control_refuse(client, &error);
-	}
-	json_decref(status);
-	report_free(&report);
 }
 
 json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error)

@@ -10,7 +10,7 @@
 /* `service` may be NULL. */
 void status_serve(struct gateway *gateway, struct client *client, const char *service);
 json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error);
-/* From within a publish, so with only what the data path tells. NULL if it has to wait. */
+/* In an interlude: during a publish, only what the data path tells. NULL if it has to wait. */
 char *status_while_busy(struct gateway *gateway, const char *name);
 
 const char *status_state_name(const struct backend_report *backend);
