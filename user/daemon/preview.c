@@ -73,7 +73,7 @@ static void consider(struct preview *preview, const struct config *config,
 	};
 
 	if (!changes_ring(&prospect) && !prospect.cut_count) {
-		pool_ring_free(prospect.after);
+		free(prospect.after);
 		return;
 	}
 	for (size_t i = 0; i < reported->backend_count; i++)
@@ -170,7 +170,7 @@ json_t *preview_change(struct gateway *gateway, const struct config *config,
 		gateway->interlude(gateway->context);
 		if (rings)
 			json_array_append_new(rings, prospect_json(&preview->prospects[i]));
-		pool_ring_free(preview->prospects[i].after);
+		free(preview->prospects[i].after);
 		free(preview->prospects[i].staying);
 	}
 	gateway->rehearsing = false;

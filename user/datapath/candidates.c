@@ -5,83 +5,44 @@
  * slot's owner if that is another, and else the successor, who had it before its owner joined.
  */
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-#include <xxhash.h>
 
 #include "base/memory.h"
 #include "datapath/internal.h"
 #include "ring/successors.h"
 
 struct survey {
-	struct ring_spec spec;
-	struct ring_member members[MAX_SERVICE_BACKENDS];
-	uint16_t ids[MAX_SERVICE_BACKENDS];
+	struct ring_plan wide;
 	uint16_t owners[RING_SLOTS];
 	struct succession slots[RING_SLOTS];
 	struct ring_table table;
 };
 
-/* Failing its check on purpose is a common way for a backend to ask for a drain. */
-static bool may_have_connections(const struct service *service, const struct backend *backend,
-				 uint8_t flags)
-{
-	if (backend->drain || flags & TARGET_ACTIVE)
-		return true;
-	return (flags & (TARGET_DOWN | TARGET_UNREACHABLE)) == TARGET_DOWN && !backend->backup &&
-	       service->on_down == ON_DOWN_KEEP;
-}
-
-/* Returns a digest of all that decides the candidates. */
-static uint64_t describe_wider_ring(const struct datapath *datapath, const struct config *config,
-				    const struct pool *pool, struct survey *survey)
-{
-	uint64_t digest = pool->ring_digest;
-
-	survey->spec = (struct ring_spec){ .members = survey->members,
-					   .vnodes = pool->service->vnodes,
-					   .balance = pool->service->balance,
-					   .key = config->hash_key };
-	for (size_t i = 0; i < pool->member_count; i++) {
-		const uint16_t id = pool->members[i];
-		const struct backend *backend = datapath->members[id].backend;
-
-		if (!backend ||
-		    !may_have_connections(pool->service, backend, datapath->targets[id].flags))
-			continue;
-		survey->ids[survey->spec.member_count] = id;
-		survey->members[survey->spec.member_count++] =
-			(struct ring_member){ .name = backend->name, .weight = backend->weight };
-		digest = XXH3_64bits_withSeed(backend->name, strlen(backend->name),
-					      digest + ((uint64_t)backend->weight << 16 | id));
-	}
-	return digest;
-}
-
 /* Turns the service's table, in place, into the table of its candidates. */
 static void find_candidates(struct survey *survey)
 {
-	ring_build(&survey->spec, survey->owners);
+	ring_build(&survey->wide.spec, survey->owners);
 	for (uint32_t i = 0; i < RING_SLOTS; i++)
 		survey->slots[i] = (struct succession){ .slot = i, .owner = survey->owners[i] };
-	ring_successors(&survey->spec, NULL, 1, survey->slots, RING_SLOTS);
+	ring_successors(&survey->wide.spec, NULL, 1, survey->slots, RING_SLOTS);
 	for (uint32_t i = 0; i < RING_SLOTS; i++) {
 		uint16_t candidate = survey->owners[i];
 
 		if (candidate != RING_NOBODY &&
-		    survey->ids[candidate] == survey->table.slots[i].owner)
+		    survey->wide.ids[candidate] == survey->table.slots[i].owner)
 			candidate = survey->slots[i].successors[0];
-		survey->table.slots[i] =
-			(struct slot){ .owner = candidate == RING_NOBODY ? 0
-									 : survey->ids[candidate] };
+		survey->table.slots[i] = (struct slot){
+			.owner = candidate == RING_NOBODY ? 0 : survey->wide.ids[candidate]
+		};
 	}
 }
 
 static int follow_pool(struct datapath *datapath, const struct config *config, struct pool *pool,
 		       struct survey *survey, struct error *error)
 {
-	const uint64_t digest = describe_wider_ring(datapath, config, pool, survey);
+	rings_plan(datapath, config, pool, true, &survey->wide);
+
+	const uint64_t digest = hash_mix(pool->ring_digest) + survey->wide.digest;
 	const __u32 id = CANDIDATE_TABLES + pool->id;
 
 	if (pool->has_candidates && digest == pool->candidate_digest)

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "datapath/internal.h"
+#include "datapath/standing.h"
 
 static const size_t targets_size = BACKEND_IDS * sizeof(struct target);
 
@@ -51,12 +52,7 @@ void datapath_close(struct datapath *datapath)
 		return;
 	for (size_t i = 0; i < datapath->attachment_count; i++)
 		close(datapath->attachments[i].link_fd);
-	for (size_t i = 0; i < datapath->pool_count; i++) {
-		for (size_t j = 0; j < datapath->pools[i].member_count; j++)
-			free(datapath->members[datapath->pools[i].members[j]].problem);
-		rings_forget(&datapath->pools[i]);
-		free(datapath->pools[i].members);
-	}
+	registry_close(datapath);
 	rules_forget(datapath);
 	if (datapath->targets)
 		munmap(datapath->targets, targets_size);
@@ -64,9 +60,7 @@ void datapath_close(struct datapath *datapath)
 	if (datapath->lock_fd >= 0)
 		close(datapath->lock_fd);
 	free(datapath->attachments);
-	free(datapath->pools);
 	free(datapath->rule_sets);
-	free(datapath->members);
 	free(datapath);
 }
 
@@ -117,6 +111,15 @@ int datapath_check(struct datapath *datapath, const struct config *config, struc
 	return check_capacity(datapath, config, error);
 }
 
+/* The packets that still read the old directory may be using them. */
+static int prune_rules(struct datapath *datapath, struct error *error)
+{
+	if (datapath->grace_owed && programs_wait_for_packets(datapath, error))
+		return -1;
+	rules_prune(datapath);
+	return 0;
+}
+
 /*
  * Nothing is named before it is ready, so a packet, or the daemon that follows a crash, finds a
  * whole state after every step: backends, then the tables of new services, then the directory that
@@ -131,13 +134,34 @@ static int reconcile(struct datapath *datapath, const struct config *config, str
 	    tables_publish(datapath, config, true, error) || tables_contest(datapath, error) ||
 	    listing_publish(datapath, config, error) || attach_take_over(datapath, error) ||
 	    tables_publish(datapath, config, false, error) ||
-	    candidates_publish(datapath, config, error) ||
-	    (datapath->grace_owed && programs_wait_for_packets(datapath, error)))
+	    candidates_publish(datapath, config, error) || prune_rules(datapath, error))
 		return -1;
-	rules_prune(datapath);
 	registry_release_empty_pools(datapath);
 	datapath->config = config;
-	return standing_cut(datapath, error);
+	return cut_fallen(datapath, error);
+}
+
+/* A spread names backends of the ring, and verdicts change the ring with no new config. */
+static int follow_spreads(struct datapath *datapath, struct error *error)
+{
+	const struct config *config = datapath->config;
+	bool spreads = false;
+
+	for (size_t i = 0; i < config->service_count; i++)
+		spreads |= steering_spreads(&config->services[i]);
+	if (!spreads)
+		return 0;
+	return listing_publish(datapath, config, error) ?: prune_rules(datapath, error);
+}
+
+int datapath_publish_standing(struct datapath *datapath, struct error *error)
+{
+	if (standing_decide(datapath, error) || registry_write_labels(datapath, error) ||
+	    tables_publish(datapath, datapath->config, false, error) ||
+	    candidates_publish(datapath, datapath->config, error) ||
+	    follow_spreads(datapath, error))
+		return -1;
+	return cut_fallen(datapath, error);
 }
 
 /* Live flows go first, so that a smaller table spends its room on them. */
@@ -213,20 +237,4 @@ bool datapath_serves(const struct datapath *datapath, const struct service *serv
 bool datapath_is_resolving(const struct datapath *datapath)
 {
 	return datapath->resolving;
-}
-
-int datapath_xdp_program(const struct datapath *datapath)
-{
-	return bpf_program__fd(datapath->programs->progs.ringlb);
-}
-
-int datapath_tc_program(const struct datapath *datapath)
-{
-	return bpf_program__fd(datapath->programs->progs.ringlb_send);
-}
-
-void datapath_advance_clock(struct datapath *datapath, uint32_t seconds)
-{
-	datapath->clock_offset += seconds;
-	datapath->programs->bss->settings.clock_offset = datapath->clock_offset;
 }

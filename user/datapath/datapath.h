@@ -49,6 +49,9 @@ int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, s
 /* Whether this service, or this backend of it when not NULL, is being served already. */
 bool datapath_serves(const struct datapath *datapath, const struct service *service,
 		     const struct backend *backend);
+/* The id of a backend of the published config. */
+uint16_t datapath_backend_id(const struct datapath *datapath, const struct service *service,
+			     const struct backend *backend);
 /* Whether this backend of the published config has a next hop. */
 bool datapath_reaches(const struct datapath *datapath, const struct service *service,
 		      const struct backend *backend);

@@ -35,7 +35,7 @@ int filter_install(const struct link *link, enum filter filter, int program, str
 	return 0;
 }
 
-/*  The qdisc stays, since it may hold the filters of others by now. */
+/* The qdisc stays, since it may hold the filters of others by now. */
 void filter_remove(int ifindex, enum filter filter)
 {
 	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = ifindex, .attach_point = BPF_TC_INGRESS);

@@ -161,8 +161,7 @@ int hops_follow(struct datapath *datapath, struct error *error)
 bool datapath_reaches(const struct datapath *datapath, const struct service *service,
 		      const struct backend *backend)
 {
-	const struct pool *pool = registry_pool(datapath, service);
-	const uint16_t id = pool ? registry_member(datapath, pool, service, backend) : 0;
+	const uint16_t id = datapath_backend_id(datapath, service, backend);
 
 	return id && !datapath->members[id].problem;
 }

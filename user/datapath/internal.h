@@ -20,7 +20,8 @@ struct member {
 	const struct backend *backend; /* NULL once it is removed */
 	struct backend_label label;    /* as last written to `backends` */
 	char *problem;		       /* why it has no next hop, or NULL */
-	uint32_t slots;		       /* that it owns */
+	uint64_t endpoint_digest;
+	uint32_t slots; /* that it owns */
 	enum backend_health health;
 	bool new_reason;		/* in the label, and yet to be written */
 	uint32_t joined_at, steps_left; /* of a slow start */
@@ -107,6 +108,17 @@ struct datapath {
 	void *interlude_context;
 };
 
+#define MEMBERS_FOREACH(member, datapath, pool)                                                    \
+	for (size_t index = 0; index < (pool)->member_count; index++)                              \
+		for (struct member *member = &(datapath)->members[(pool)->members[index]]; member; \
+		     (member) = NULL)
+
+/* 0 unless the target has a port of its own. */
+static inline uint16_t target_nat_port(const struct target *target)
+{
+	return target->mode == MODE_NAT ? ntohs(target->port) : 0;
+}
+
 /* pins.c */
 struct pin_path {
 	char text[PATH_MAX + NAME_MAX];
@@ -143,6 +155,14 @@ int filter_install(const struct link *link, enum filter filter, int program, str
 uint32_t filter_program_id(int ifindex, enum filter filter);
 void filter_remove(int ifindex, enum filter filter);
 
+/* counters.c */
+int counters_read(const struct datapath *datapath, struct backend_counters *backends,
+		  struct report *report, struct error *error);
+int counters_zero(const struct datapath *datapath, __u32 id, struct error *error);
+void counters_keep(const struct datapath *datapath, const struct pool *pool, uint16_t id);
+struct backend_counters counters_forgotten(const struct datapath *datapath,
+					   const struct pool *pool);
+
 /* registry.c */
 int registry_adopt(struct datapath *datapath, struct error *error);
 int registry_check(const struct datapath *datapath, const struct config *config,
@@ -151,22 +171,21 @@ int registry_follow(struct datapath *datapath, const struct config *config, stru
 int registry_write_labels(struct datapath *datapath, struct error *error);
 void registry_release(struct datapath *datapath, struct pool *pool, size_t index);
 void registry_release_empty_pools(struct datapath *datapath);
+void registry_close(const struct datapath *datapath);
 struct pool *registry_pool(const struct datapath *datapath, const struct service *service);
 uint16_t registry_member(const struct datapath *datapath, const struct pool *pool,
 			 const struct service *service, const struct backend *backend);
-
-/* report.c */
-void report_keep_counters(const struct datapath *datapath, const struct pool *pool, uint16_t id);
 
 /* hops.c */
 int hops_follow(struct datapath *datapath, struct error *error);
 
 /* standing.c */
 int standing_decide(struct datapath *datapath, struct error *error);
-struct ring_member;
 size_t standing_foresee(const struct datapath *datapath, const struct service *service,
 			struct ring_member *members, uint16_t *ids);
-int standing_cut(struct datapath *datapath, struct error *error);
+
+/* cut.c */
+int cut_fallen(struct datapath *datapath, struct error *error);
 
 /* tables.c */
 int tables_read(struct datapath *datapath, const struct pool *pool, struct ring_table *table,
@@ -187,9 +206,15 @@ int retired_delete_some(struct datapath *datapath, struct error *error);
 int candidates_publish(struct datapath *datapath, const struct config *config, struct error *error);
 
 /* rings.c */
-void rings_remember(struct pool *pool, const struct ring_spec *spec, const uint16_t *ids,
-		    bool by_client);
-void rings_forget(const struct pool *pool);
+struct ring_plan {
+	struct ring_spec spec;
+	uint64_t digest; /* of all that decides the owners */
+	struct ring_member members[MAX_SERVICE_BACKENDS];
+	uint16_t ids[MAX_SERVICE_BACKENDS];
+};
+void rings_plan(const struct datapath *datapath, const struct config *config,
+		const struct pool *pool, bool wide, struct ring_plan *plan);
+void rings_remember(struct pool *pool, const struct ring_plan *plan, bool by_client);
 
 /* previous.c */
 uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct pool *pool,
@@ -211,7 +236,7 @@ void rules_forget(struct datapath *datapath);
 /* steering.c */
 int steering_add(struct datapath *datapath, const struct config *config, const struct pool *pool,
 		 __u64 *digest, struct error *error);
-int steering_follow_ring(struct datapath *datapath, struct error *error);
+bool steering_spreads(const struct service *service);
 uint64_t steering_reach(const struct service *service);
 void steering_contest(const struct datapath *datapath, const struct service *service,
 		      struct ring_table *table);

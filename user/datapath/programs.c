@@ -170,3 +170,19 @@ int programs_wait_for_packets(struct datapath *datapath, struct error *error)
 	datapath->grace_owed = false;
 	return 0;
 }
+
+int datapath_xdp_program(const struct datapath *datapath)
+{
+	return bpf_program__fd(datapath->programs->progs.ringlb);
+}
+
+int datapath_tc_program(const struct datapath *datapath)
+{
+	return bpf_program__fd(datapath->programs->progs.ringlb_send);
+}
+
+void datapath_advance_clock(struct datapath *datapath, uint32_t seconds)
+{
+	datapath->clock_offset += seconds;
+	datapath->programs->bss->settings.clock_offset = datapath->clock_offset;
+}

@@ -93,6 +93,12 @@ uint16_t registry_member(const struct datapath *datapath, const struct pool *poo
 	return id ? *id : 0;
 }
 
+uint16_t datapath_backend_id(const struct datapath *datapath, const struct service *service,
+			     const struct backend *backend)
+{
+	return registry_member(datapath, registry_pool(datapath, service), service, backend);
+}
+
 static struct pool *ensure_pool(struct datapath *datapath, const struct pool_key *key)
 {
 	struct pool *pool = find_pool(datapath, key);
@@ -189,19 +195,6 @@ int registry_check(const struct datapath *datapath, const struct config *config,
 	return 0;
 }
 
-static int zero_counters(const struct datapath *datapath, __u32 id, struct error *error)
-{
-	struct backend_counters *zeroes =
-		memory_zeroed(libbpf_num_possible_cpus(), sizeof(*zeroes));
-	const int result = bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.backend_stats),
-					       &id, zeroes, BPF_ANY)
-				   ? fail(error, "cannot reset a backend's counters: %m")
-				   : 0;
-
-	free(zeroes);
-	return result;
-}
-
 /* Low ids first, so that the dump of an array starts with what matters. `free_id` only rises. */
 static int follow_service(struct datapath *datapath, const struct service *service,
 			  uint16_t *free_id, struct error *error)
@@ -231,7 +224,7 @@ static int follow_service(struct datapath *datapath, const struct service *servi
 			datapath->targets[id] = target_of(service, backend);
 			datapath->targets[id].service = pool->id;
 			enrol(datapath, pool, id);
-			result = zero_counters(datapath, id, error);
+			result = counters_zero(datapath, id, error);
 		}
 		datapath->members[id].backend = backend;
 		datapath->members[id].unnamed_sweeps = 0;
@@ -316,13 +309,30 @@ void registry_release(struct datapath *datapath, struct pool *pool, size_t index
 	if (bpf_map_delete_elem(bpf_map__fd(datapath->programs->maps.backends), &id) &&
 	    errno != ENOENT)
 		return;
-	report_keep_counters(datapath, pool, id);
+	counters_keep(datapath, pool, id);
 	datapath->targets[id] = (struct target){ .flags = TARGET_UNREACHABLE };
 	free(datapath->members[id].problem);
 	datapath->members[id] = (struct member){ 0 };
 	datapath->member_count--;
 	memmove(&pool->members[index], &pool->members[index + 1],
 		(--pool->member_count - index) * sizeof(*pool->members));
+}
+
+static void pool_free(const struct datapath *datapath, const struct pool *pool)
+{
+	for (size_t i = 0; i < pool->member_count; i++)
+		free(datapath->members[pool->members[i]].problem);
+	free(pool->members);
+	free(pool->ring);
+	free(pool->last_ring);
+}
+
+void registry_close(const struct datapath *datapath)
+{
+	for (size_t i = 0; i < datapath->pool_count; i++)
+		pool_free(datapath, &datapath->pools[i]);
+	free(datapath->pools);
+	free(datapath->members);
 }
 
 /* Call it once no packet can be reading a directory that lists them by id. */
@@ -338,8 +348,7 @@ void registry_release_empty_pools(struct datapath *datapath)
 				retired_add(datapath, pool->id);
 			else
 				datapath->service_ids_used[pool->id] = false;
-			rings_forget(pool);
-			free(pool->members);
+			pool_free(datapath, pool);
 			*pool = (struct pool){ .key = pool->key, .service = pool->service };
 		}
 		if (pool->member_count || pool->service)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* What the data path is doing, for `status`: shares, open flows and counters. */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,79 +12,6 @@ struct readings {
 	struct backend_counters counters[BACKEND_IDS];
 	uint32_t now;
 };
-
-/* Adds up `count` per-CPU values, which consist of 64-bit counters. */
-static void sum_cpus(void *totals, const __u64 *values, size_t count, size_t size)
-{
-	const size_t words = size / sizeof(__u64), cpus = libbpf_num_possible_cpus();
-
-	for (size_t i = 0; i < count * cpus * words; i++)
-		((__u64 *)totals)[i / (cpus * words) * words + i % words] += values[i];
-}
-
-static int read_counter(const struct bpf_map *map, __u32 key, void *total, size_t size)
-{
-	__u64 *values = memory_zeroed(libbpf_num_possible_cpus(), size);
-	const int result = bpf_map_lookup_elem(bpf_map__fd(map), &key, values);
-
-	sum_cpus(total, values, 1, size);
-	free(values);
-	return result;
-}
-
-static int read_backend_counters(const struct datapath *datapath, struct backend_counters *totals)
-{
-	__u32 count = BACKEND_IDS, position;
-
-	while (count > 1 && !datapath->members[count - 1].used)
-		count--;
-
-	__u32 *ids = memory_zeroed(count, sizeof(*ids));
-	__u64 *values = memory_zeroed((size_t)count * libbpf_num_possible_cpus(), sizeof(*totals));
-	const int result = bpf_map_lookup_batch(bpf_map__fd(datapath->programs->maps.backend_stats),
-						NULL, &position, ids, values, &count, NULL);
-
-	sum_cpus(totals, values, count, sizeof(*totals));
-	free(values);
-	free(ids);
-	return result == -ENOENT ? 0 : result;
-}
-
-static int read_counters(const struct datapath *datapath, struct readings *readings,
-			 struct report *report, struct error *error)
-{
-	const struct balancer_bpf *programs = datapath->programs;
-	int failure = read_backend_counters(datapath, readings->counters);
-
-	for (enum drop_reason reason = DROP_none + 1; reason < DROP_REASON_COUNT && !failure;
-	     reason++)
-		failure = read_counter(programs->maps.drop_stats, reason, &report->drops[reason],
-				       sizeof(struct drop_counters));
-	if (!failure)
-		failure = read_counter(programs->maps.event_stats, 0, &report->events,
-				       sizeof(report->events));
-	return failure ? fail(error, "cannot read the counters: %s", strerror(-failure)) : 0;
-}
-
-static struct backend_counters read_forgotten(const struct datapath *datapath,
-					      const struct pool *pool)
-{
-	struct backend_counters sum = { 0 };
-
-	bpf_map_lookup_elem(bpf_map__fd(datapath->programs->maps.forgotten_stats), &pool->key,
-			    &sum);
-	return sum;
-}
-
-/* So that a service's totals do not fall when the id of one of its backends is released. */
-void report_keep_counters(const struct datapath *datapath, const struct pool *pool, uint16_t id)
-{
-	struct backend_counters sum = read_forgotten(datapath, pool);
-
-	if (!read_counter(datapath->programs->maps.backend_stats, id, &sum, sizeof(sum)))
-		bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.forgotten_stats),
-				    &pool->key, &sum, BPF_ANY);
-}
 
 static void add_counters(struct backend_counters *sum, const struct backend_counters *counters)
 {
@@ -109,7 +35,7 @@ static void report_member(const struct datapath *datapath, const struct readings
 		.id = id,
 		.since = member->label.since,
 		.address = target->address,
-		.port = target->mode == MODE_NAT ? ntohs(target->port) : 0,
+		.port = target_nat_port(target),
 		.slots = member->slots,
 		.health = member->health,
 		.starting = member->steps_left,
@@ -138,7 +64,7 @@ static void report_pool(const struct datapath *datapath, const struct readings *
 		.ports = pool->key.ports,
 		.protocol = pool->key.protocol,
 		.mode = wanted ? wanted->mode : datapath->targets[pool->members[0]].mode,
-		.counters = read_forgotten(datapath, pool),
+		.counters = counters_forgotten(datapath, pool),
 	};
 
 	memcpy(service.name, wanted ? wanted->name : pool->name, sizeof(service.name));
@@ -181,7 +107,7 @@ static int make_report(struct datapath *datapath, bool with_flows, struct report
 	*report = (struct report){ .flow_capacity = config->flows };
 	if (programs_clock(datapath, &readings->now, error) ||
 	    (with_flows && flows_count(datapath, &readings->census, error)) ||
-	    read_counters(datapath, readings, report, error)) {
+	    counters_read(datapath, readings->counters, report, error)) {
 		free(readings);
 		return -1;
 	}
@@ -214,11 +140,10 @@ bool datapath_know_backend(const struct datapath *datapath, uint16_t id,
 {
 	const struct member *member = &datapath->members[id];
 	const struct target *target = &datapath->targets[id];
-	const bool maps_port = target->mode == MODE_NAT && target->port;
 
 	*backend = (struct known_backend){ member->label.service, member->label.backend,
 					   target->address,
-					   ntohs(maps_port ? target->port : target->service_port) };
+					   target_nat_port(target) ?: ntohs(target->service_port) };
 	return member->used;
 }
 

@@ -9,62 +9,96 @@
 #include "base/memory.h"
 #include "datapath/internal.h"
 
-/* A sum over the members, so that their order does not matter. */
-static uint64_t digest_of(const struct ring_spec *spec, const uint16_t *ids)
+static void plan_start(struct ring_plan *plan, const struct config *config,
+		       const struct service *service)
 {
-	const uint64_t settings[] = { spec->vnodes, spec->balance, spec->key };
-	uint64_t digest = XXH3_64bits(settings, sizeof(settings));
-
-	for (size_t i = 0; i < spec->member_count; i++) {
-		const struct ring_member *member = &spec->members[i];
-
-		digest += XXH3_64bits_withSeed(member->name, strlen(member->name),
-					       ring_ramped_weight(member) << 16 | ids[i]);
-	}
-	return digest;
+	plan->spec = (struct ring_spec){ .members = plan->members,
+					 .vnodes = service ? service->vnodes : 1,
+					 .balance = service ? service->balance : 0,
+					 .key = config->hash_key };
 }
 
-static struct pool_ring *copy_ring(const struct ring_spec *spec, const uint16_t *ids,
-				   bool by_client)
+/* A sum over the members, so that their order does not matter. */
+static void plan_digest(struct ring_plan *plan)
 {
-	struct pool_ring *ring = memory_zeroed(1, sizeof(*ring));
-	struct ring_member *members =
-		memory_copy(spec->members, spec->member_count, sizeof(*members));
+	const uint64_t settings[] = { plan->spec.vnodes, plan->spec.balance, plan->spec.key };
 
-	for (size_t i = 0; i < spec->member_count; i++)
-		members[i].name = memory_string(members[i].name);
-	*ring = (struct pool_ring){ *spec, memory_copy(ids, spec->member_count, sizeof(*ids)),
-				    by_client, digest_of(spec, ids), time(NULL) };
+	plan->digest = XXH3_64bits(settings, sizeof(settings));
+	for (size_t i = 0; i < plan->spec.member_count; i++) {
+		const struct ring_member *member = &plan->members[i];
+
+		plan->digest +=
+			XXH3_64bits_withSeed(member->name, strlen(member->name),
+					     ring_ramped_weight(member) << 16 | plan->ids[i]);
+	}
+}
+
+/* Failing its check on purpose is a common way for a backend to ask for a drain. */
+static bool may_have_connections(const struct service *service, const struct backend *backend,
+				 uint8_t flags)
+{
+	if (backend->drain || flags & TARGET_ACTIVE)
+		return true;
+	return (flags & (TARGET_DOWN | TARGET_UNREACHABLE)) == TARGET_DOWN && !backend->backup &&
+	       service->on_down == ON_DOWN_KEEP;
+}
+
+/*
+ * Lists the pool's active members. A `wide` plan has all that may have connections instead, each at
+ * its full weight.
+ */
+void rings_plan(const struct datapath *datapath, const struct config *config,
+		const struct pool *pool, bool wide, struct ring_plan *plan)
+{
+	plan_start(plan, config, pool->service);
+	for (size_t i = 0; i < pool->member_count; i++) {
+		const uint16_t id = pool->members[i];
+		const struct member *member = &datapath->members[id];
+		const struct backend *backend = member->backend;
+		const uint8_t flags = datapath->targets[id].flags;
+
+		if (!backend || !(wide ? may_have_connections(pool->service, backend, flags)
+				       : flags & TARGET_ACTIVE))
+			continue;
+		plan->ids[plan->spec.member_count] = id;
+		plan->members[plan->spec.member_count++] =
+			(struct ring_member){ backend->name, backend->weight,
+					      wide ? 0 : member->steps_left };
+	}
+	plan_digest(plan);
+}
+
+/* In one block, so that free() is all that it needs. */
+static struct pool_ring *copy_ring(const struct ring_plan *plan, bool by_client)
+{
+	const size_t count = plan->spec.member_count;
+	size_t size =
+		sizeof(struct pool_ring) + count * (sizeof(*plan->members) + sizeof(*plan->ids));
+
+	for (size_t i = 0; i < count; i++)
+		size += strlen(plan->members[i].name) + 1;
+
+	struct pool_ring *ring = memory_raw(size);
+	struct ring_member *members = (void *)(ring + 1);
+	uint16_t *ids = mempcpy(members, plan->members, count * sizeof(*members));
+	char *name = mempcpy(ids, plan->ids, count * sizeof(*ids));
+
+	*ring = (struct pool_ring){ plan->spec, ids, by_client, plan->digest, time(NULL) };
 	ring->spec.members = members;
+	for (size_t i = 0; i < count; i++) {
+		members[i].name = name;
+		name = stpcpy(name, plan->members[i].name) + 1;
+	}
 	return ring;
 }
 
-void pool_ring_free(struct pool_ring *ring)
+void rings_remember(struct pool *pool, const struct ring_plan *plan, bool by_client)
 {
-	if (!ring)
+	if (pool->ring && pool->ring->digest == plan->digest && pool->ring->by_client == by_client)
 		return;
-	for (size_t i = 0; i < ring->spec.member_count; i++)
-		free((void *)ring->spec.members[i].name);
-	free((void *)ring->spec.members);
-	free(ring->ids);
-	free(ring);
-}
-
-void rings_remember(struct pool *pool, const struct ring_spec *spec, const uint16_t *ids,
-		    bool by_client)
-{
-	if (pool->ring && pool->ring->digest == digest_of(spec, ids) &&
-	    pool->ring->by_client == by_client)
-		return;
-	pool_ring_free(pool->last_ring);
+	free(pool->last_ring);
 	pool->last_ring = pool->ring;
-	pool->ring = copy_ring(spec, ids, by_client);
-}
-
-void rings_forget(const struct pool *pool)
-{
-	pool_ring_free(pool->ring);
-	pool_ring_free(pool->last_ring);
+	pool->ring = copy_ring(plan, by_client);
 }
 
 const struct pool_ring *datapath_ring(const struct datapath *datapath,
@@ -87,15 +121,14 @@ const struct pool_ring *datapath_last_ring(const struct datapath *datapath,
 struct pool_ring *datapath_foresee_ring(const struct datapath *datapath,
 					const struct config *config, const struct service *service)
 {
-	struct ring_member *members = memory_zeroed(service->backend_count, sizeof(*members));
-	uint16_t *ids = memory_zeroed(service->backend_count, sizeof(*ids));
-	struct ring_spec spec = { members, 0, service->vnodes, service->balance, config->hash_key };
+	struct ring_plan *plan = memory_raw(sizeof(*plan));
 	struct pool_ring *ring;
 
-	spec.member_count = standing_foresee(datapath, service, members, ids);
-	ring = copy_ring(&spec, ids, service->affinity == AFFINITY_CLIENT);
-	free(ids);
-	free(members);
+	plan_start(plan, config, service);
+	plan->spec.member_count = standing_foresee(datapath, service, plan->members, plan->ids);
+	plan_digest(plan);
+	ring = copy_ring(plan, service->affinity == AFFINITY_CLIENT);
+	free(plan);
 	return ring;
 }
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What each service's table was built from, and would be. A table is rebuilt from that, not kept.
- */
+/* What each service's table was built from, and would be. The table itself is not kept. */
 #ifndef RINGLB_DATAPATH_RINGS_H
 #define RINGLB_DATAPATH_RINGS_H
 
@@ -24,10 +23,9 @@ const struct pool_ring *datapath_ring(const struct datapath *datapath,
 /* The one before, or NULL if this daemon has seen no other. */
 const struct pool_ring *datapath_last_ring(const struct datapath *datapath,
 					   const struct service *service);
-/* The ring that publishing `config` would give, if its new backends answer. */
+/* The ring that publishing `config` would give, if its new backends answer. Free it. */
 struct pool_ring *datapath_foresee_ring(const struct datapath *datapath,
 					const struct config *config, const struct service *service);
-void pool_ring_free(struct pool_ring *ring);
 
 /* "" for a backend that has none. */
 const char *datapath_zone(const struct datapath *datapath, uint16_t id);

@@ -97,12 +97,6 @@ int datapath_sample(struct datapath *datapath, const struct sampling_round *roun
 	return result;
 }
 
-uint16_t datapath_backend_id(const struct datapath *datapath, const struct service *service,
-			     const struct backend *backend)
-{
-	return registry_member(datapath, registry_pool(datapath, service), service, backend);
-}
-
 bool datapath_is_active(const struct datapath *datapath, uint16_t id)
 {
 	return datapath->targets[id].flags & TARGET_ACTIVE;

@@ -28,9 +28,6 @@ struct sampling_round {
  */
 int datapath_sample(struct datapath *datapath, const struct sampling_round *round,
 		    struct error *error);
-/* The id of a backend of the published config. */
-uint16_t datapath_backend_id(const struct datapath *datapath, const struct service *service,
-			     const struct backend *backend);
 /* Whether it gets new flows. */
 bool datapath_is_active(const struct datapath *datapath, uint16_t id);
 

@@ -6,11 +6,9 @@
 #include "datapath/standing.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
-#include "base/memory.h"
 #include "config/check.h"
 #include "datapath/internal.h"
 #include "ring/ring.h"
@@ -26,8 +24,7 @@ void datapath_expect_verdicts(struct datapath *datapath)
 struct standing datapath_standing(const struct datapath *datapath, const struct service *service,
 				  const struct backend *backend)
 {
-	const uint16_t id =
-		registry_member(datapath, registry_pool(datapath, service), service, backend);
+	const uint16_t id = datapath_backend_id(datapath, service, backend);
 
 	return (struct standing){ id, datapath->members[id].health,
 				  datapath->members[id].resolving };
@@ -47,7 +44,7 @@ bool datapath_next_leaver(const struct datapath *datapath, const struct service 
 			continue;
 		*backend = (struct backend){
 			.address = target->address,
-			.port = target->mode == MODE_NAT ? ntohs(target->port) : 0,
+			.port = target_nat_port(target),
 		};
 		*standing = (struct standing){ id, member->health, member->resolving };
 		return true;
@@ -130,11 +127,6 @@ size_t standing_foresee(const struct datapath *datapath, const struct service *s
 	}
 	return count;
 }
-
-#define MEMBERS_FOREACH(member, datapath, pool)                                                    \
-	for (size_t index = 0; index < (pool)->member_count; index++)                              \
-		for (struct member *member = &(datapath)->members[(pool)->members[index]]; member; \
-		     (member) = NULL)
 
 static enum rank best_rank(struct datapath *datapath, const struct pool *pool)
 {
@@ -254,36 +246,4 @@ int standing_decide(struct datapath *datapath, struct error *error)
 	for (size_t i = 0; i < datapath->pool_count; i++)
 		decide_pool(datapath, &datapath->pools[i], now);
 	return 0;
-}
-
-/* For after the tables, when no new flow can reach these backends. */
-int standing_cut(struct datapath *datapath, struct error *error)
-{
-	uint16_t *ids = NULL;
-	size_t count = 0;
-	int result;
-
-	for (size_t i = 0; i < datapath->pool_count; i++)
-		MEMBERS_FOREACH(member, datapath, &datapath->pools[i]) {
-			const uint16_t id = member - datapath->members;
-
-			member->to_cut &= (datapath->targets[id].flags & TARGET_DOWN) != 0;
-			if (member->to_cut)
-				*ARRAY_APPEND(ids, count) = id;
-		}
-	result = count ? datapath_cut(datapath, ids, count, error) : 0;
-	for (size_t i = 0; i < count && !result; i++)
-		datapath->members[ids[i]].to_cut = false;
-	free(ids);
-	return result;
-}
-
-int datapath_publish_standing(struct datapath *datapath, struct error *error)
-{
-	if (standing_decide(datapath, error) || registry_write_labels(datapath, error) ||
-	    tables_publish(datapath, datapath->config, false, error) ||
-	    candidates_publish(datapath, datapath->config, error) ||
-	    steering_follow_ring(datapath, error))
-		return -1;
-	return standing_cut(datapath, error);
 }

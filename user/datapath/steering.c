@@ -85,7 +85,7 @@ static void spread(const struct datapath *datapath, const struct pool_ring *ring
 	free(owners);
 }
 
-static bool has_spread(const struct service *service)
+bool steering_spreads(const struct service *service)
 {
 	for (size_t i = 0; i < service->pin_count; i++)
 		if (service->pins[i].spread)
@@ -98,14 +98,14 @@ static struct pool_ring *ring_to_spread_over(const struct datapath *datapath,
 					     const struct config *config,
 					     const struct service *service)
 {
-	if (!has_spread(service))
+	if (!steering_spreads(service))
 		return NULL;
 
 	struct pool_ring *ring = datapath_foresee_ring(datapath, config, service);
 
 	if (ring->spec.member_count)
 		return ring;
-	pool_ring_free(ring);
+	free(ring);
 	return NULL;
 }
 
@@ -164,25 +164,8 @@ int steering_add(struct datapath *datapath, const struct config *config, const s
 	if (set && put_all(set, steered, count))
 		result = fail(error, "cannot load the pins of %s: %m", pool->name);
 	free(steered);
-	pool_ring_free(ring);
+	free(ring);
 	return result;
-}
-
-/* A spread names backends of the ring, and verdicts change the ring with no new config. */
-int steering_follow_ring(struct datapath *datapath, struct error *error)
-{
-	const struct config *config = datapath->config;
-	bool spreads = false;
-
-	for (size_t i = 0; i < config->service_count; i++)
-		spreads |= has_spread(&config->services[i]);
-	if (!spreads)
-		return 0;
-	if (listing_publish(datapath, config, error) ||
-	    (datapath->grace_owed && programs_wait_for_packets(datapath, error)))
-		return -1;
-	rules_prune(datapath);
-	return 0;
 }
 
 struct steering_report *datapath_steering(const struct datapath *datapath,
@@ -205,7 +188,7 @@ struct steering_report *datapath_steering(const struct datapath *datapath,
 					datapath->members[*id].label.backend;
 	}
 	free(steered);
-	pool_ring_free(ring);
+	free(ring);
 	return reports;
 }
 

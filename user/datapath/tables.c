@@ -22,10 +22,9 @@ struct batch {
 	__u32 count;
 	size_t built; /* in this batch and those before */
 	struct ring_table table;
+	struct ring_plan plan;
 	union ring_scratch scratch;
 	uint16_t owners[RING_SLOTS];
-	struct ring_member ring[MAX_SERVICE_BACKENDS];
-	uint16_t ring_ids[MAX_SERVICE_BACKENDS];
 };
 
 /* Returns 1, or 0 if the service has none. */
@@ -42,25 +41,6 @@ int tables_read(struct datapath *datapath, const struct pool *pool, struct ring_
 	return found;
 }
 
-/* By the owners' endpoints, since their ids depend on this balancer's history. */
-static uint32_t fingerprint(const struct datapath *datapath, const struct pool *pool,
-			    const struct ring_table *table)
-{
-	uint64_t *endpoints = memory_zeroed(BACKEND_IDS, sizeof(*endpoints)), digest = 0;
-
-	for (size_t i = 0; i < pool->member_count; i++) {
-		const struct target *target = &datapath->targets[pool->members[i]];
-
-		endpoints[pool->members[i]] =
-			XXH3_64bits_withSeed(&target->address, sizeof(target->address),
-					     target->mode == MODE_NAT ? ntohs(target->port) : 0);
-	}
-	for (size_t i = 0; i < RING_SLOTS; i++)
-		digest = digest * 1000003 + endpoints[table->slots[i].owner % BACKEND_IDS];
-	free(endpoints);
-	return digest ? hash_mix(digest ^ (table->key_digest + table->by_client)) >> 32 : 0;
-}
-
 uint32_t datapath_fingerprint(const struct datapath *datapath, const struct service *service)
 {
 	const struct pool *pool = registry_pool(datapath, service);
@@ -68,26 +48,36 @@ uint32_t datapath_fingerprint(const struct datapath *datapath, const struct serv
 	return pool && pool->has_table ? pool->fingerprint : 0;
 }
 
+/* The fingerprint goes by the owners' endpoints, since their ids depend on this balancer's history.
+ */
 static void take_stock(struct datapath *datapath, struct pool *pool, const struct ring_table *table)
 {
+	uint64_t digest = 0;
+
 	for (size_t i = 0; i < pool->member_count; i++) {
 		struct member *member = &datapath->members[pool->members[i]];
+		const struct target *target = &datapath->targets[pool->members[i]];
 
 		member->slots = 0;
 		member->is_previous = member->to_forget = false;
+		member->endpoint_digest = XXH3_64bits_withSeed(
+			&target->address, sizeof(target->address), target_nat_port(target));
 	}
 	pool->contested = false;
 	for (size_t i = 0; i < RING_SLOTS; i++) {
 		const struct slot slot = table->slots[i];
+		struct member *owner = &datapath->members[slot.owner % BACKEND_IDS];
 
-		datapath->members[slot.owner % BACKEND_IDS].slots++;
+		owner->slots++;
+		digest = digest * 1000003 + owner->endpoint_digest;
 		if (slot.contested) {
 			datapath->members[slot.previous].is_previous = true;
 			pool->contested = true;
 		}
 	}
 	pool->has_table = true;
-	pool->fingerprint = fingerprint(datapath, pool, table);
+	pool->fingerprint =
+		digest ? hash_mix(digest ^ (table->key_digest + table->by_client)) >> 32 : 0;
 	pool->ring_digest = table->ring_digest;
 	pool->key_digest = table->key_digest;
 	pool->by_client = table->by_client;
@@ -164,43 +154,13 @@ static int batch_swap(struct datapath *datapath, struct batch *batch, struct err
 	return result;
 }
 
-/* Lists the active members in `batch`, and returns a digest of all that decides the owners. */
-static uint64_t describe_ring(const struct datapath *datapath, const struct config *config,
-			      const struct pool *pool, struct batch *batch, struct ring_spec *spec)
-{
-	*spec = (struct ring_spec){ .members = batch->ring, .vnodes = 1, .key = config->hash_key };
-	if (pool->service) {
-		spec->vnodes = pool->service->vnodes;
-		spec->balance = pool->service->balance;
-	}
-
-	const uint64_t settings[] = { spec->vnodes, spec->balance, spec->key };
-	uint64_t digest = XXH3_64bits(settings, sizeof(settings));
-
-	for (size_t i = 0; i < pool->member_count; i++) {
-		const uint16_t id = pool->members[i];
-		const struct backend *backend = datapath->members[id].backend;
-		const uint64_t steps_left = datapath->members[id].steps_left;
-
-		if (!(datapath->targets[id].flags & TARGET_ACTIVE))
-			continue;
-		batch->ring_ids[spec->member_count] = id;
-		batch->ring[spec->member_count++] =
-			(struct ring_member){ backend->name, backend->weight, steps_left };
-		digest = XXH3_64bits_withSeed(
-			backend->name, strlen(backend->name),
-			digest + (steps_left << 32 | backend->weight << 16 | id));
-	}
-	return digest;
-}
-
 /* A slot that moves remembers its oldest previous owner: flows begun since then have records. */
 static void move_slots(struct datapath *datapath, struct batch *batch, uint32_t now)
 {
 	for (size_t i = 0; i < RING_SLOTS; i++) {
 		struct slot *slot = &batch->table.slots[i];
 		const uint16_t owner =
-			batch->owners[i] == RING_NOBODY ? 0 : batch->ring_ids[batch->owners[i]];
+			batch->owners[i] == RING_NOBODY ? 0 : batch->plan.ids[batch->owners[i]];
 
 		if (owner == slot->owner)
 			continue;
@@ -248,21 +208,23 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 			struct pool *pool, struct error *error)
 {
 	struct ring_table *table = &batch->table;
-	struct ring_spec spec;
-	const uint64_t ring_digest = describe_ring(datapath, config, pool, batch, &spec);
+	const struct ring_plan *plan = &batch->plan;
+
+	rings_plan(datapath, config, pool, false, &batch->plan);
+
 	const uint64_t key_digest = hash_mix(config->hash_key);
 	const bool by_client =
 		pool->service ? pool->service->affinity == AFFINITY_CLIENT : pool->by_client;
-	const bool rebuilding = !pool->has_table || ring_digest != pool->ring_digest;
+	const bool rebuilding = !pool->has_table || plan->digest != pool->ring_digest;
 	const bool rekeying =
 		pool->has_table && (key_digest != pool->key_digest || by_client != pool->by_client);
 	const bool forgetting = has_member_to_forget(datapath, pool);
 	uint32_t now;
 
 	/* The old pool serves until its replacement has answered, so that no flow finds none. */
-	if (pool->has_table && pool->resolving && !spec.member_count)
+	if (pool->has_table && pool->resolving && !plan->spec.member_count)
 		return 0;
-	rings_remember(pool, &spec, batch->ring_ids, by_client);
+	rings_remember(pool, plan, by_client);
 	if (!rebuilding && !rekeying && !forgetting)
 		return 0;
 	memset(table, 0, sizeof(*table));
@@ -272,14 +234,14 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 	if (forgetting)
 		forget_previous_owners(datapath, table);
 	if (rebuilding) {
-		ring_build_in(&batch->scratch, &spec, batch->owners);
+		ring_build_in(&batch->scratch, &plan->spec, batch->owners);
 		move_slots(datapath, batch, now);
 	}
 	/* Records may then lie in any slot. */
 	if (rekeying || (!pool->has_table && overlaps_older(datapath, pool)))
 		for (size_t i = 0; i < RING_SLOTS; i++)
 			table->slots[i].contested = true;
-	table->ring_digest = ring_digest;
+	table->ring_digest = plan->digest;
 	table->key_digest = key_digest;
 	table->by_client = by_client;
 	return batch_add(datapath, batch, pool, error);

@@ -117,26 +117,3 @@ int datapath_tidy(struct datapath *datapath, struct error *error)
 		return -1;
 	return attach_restore_filters(datapath, error);
 }
-
-int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, struct error *error)
-{
-	bool *doomed = memory_zeroed(BACKEND_IDS, sizeof(*doomed));
-
-	for (size_t i = 0; i < count; i++) {
-		struct member *member = &datapath->members[ids[i]];
-
-		doomed[ids[i]] = true;
-		member->to_forget = member->is_previous;
-	}
-
-	/* First the tables, so that no packet can make a new record behind the walk. */
-	const bool failed = tables_publish(datapath, datapath->config, false, error) ||
-			    flows_cut(datapath, doomed, error);
-
-	for (size_t i = 0; i < count && !failed; i++) {
-		datapath->targets[ids[i]].unrecorded_at[UNRECORDED_FLOW] = 0;
-		datapath->targets[ids[i]].unrecorded_at[UNRECORDED_SYN] = 0;
-	}
-	free(doomed);
-	return failed ? -1 : 0;
-}
