@@ -66,9 +66,9 @@ static int fail_verb(const char *noun, const char *verb, struct error *error)
 	char verbs[128] = "";
 
 	COMMANDS_FOREACH(command)
-	if (!strcmp(command->noun, noun))
-		snprintf(verbs + strlen(verbs), sizeof(verbs) - strlen(verbs), "%s%s",
-			 *verbs ? ", " : "", command->verb);
+		if (!strcmp(command->noun, noun))
+			snprintf(verbs + strlen(verbs), sizeof(verbs) - strlen(verbs), "%s%s",
+				 *verbs ? ", " : "", command->verb);
 	if (verb)
 		return fail(error, "unknown command '%s %.64s'; after '%s' comes one of: %s", noun,
 			    verb, noun, verbs);
@@ -91,8 +91,7 @@ static int find_command(struct invocation *invocation, char **arguments, struct 
 		return help;
 	verb = *skip_options(first + 1);
 	suggestion.typed = *first;
-	COMMANDS_FOREACH(command)
-	{
+	COMMANDS_FOREACH(command) {
 		suggestion_offer(&suggestion, command->noun);
 		if (strcmp(command->noun, *first) != 0)
 			continue;

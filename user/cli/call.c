@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "daemon/control.h"
+#include "daemon/socket.h"
 
 enum { START_PATIENCE_MS = 100, START_POLL_MS = 5 };
 
@@ -19,11 +19,11 @@ static const struct timeval reply_patience = { .tv_sec = 120 };
 /* `ringlb run &` has the socket, and gives it to its group, a moment after the shell goes on. */
 static int connect_patiently(const char *path)
 {
-	int fd = control_connect(path);
+	int fd = socket_connect(path);
 
 	for (int waited = 0; fd < 0 && waited < START_PATIENCE_MS; waited += START_POLL_MS) {
 		usleep(START_POLL_MS * 1000);
-		fd = control_connect(path);
+		fd = socket_connect(path);
 	}
 	return fd;
 }
@@ -40,7 +40,7 @@ static int connect_to_daemon(struct call *call, struct error *error)
 		     "no daemon is running at %s; start it with `ringlb run`, or give --socket",
 		     call->socket_path);
 	else if (fd < 0 && errno == EACCES)
-		fail(error, "%s: permission denied: " CONTROL_WHO_MAY, call->socket_path);
+		fail(error, "%s: permission denied: " SOCKET_WHO_MAY, call->socket_path);
 	else if (fd < 0)
 		fail(error, "cannot connect to %s: %m", call->socket_path);
 	if (fd < 0)

@@ -1,39 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* `reload`, and the commands that change services, backends and pins: they differ only in their
- * request. */
+/* The commands that change something in the daemon, which differ only in their request. */
 #include <stdio.h>
-#include <string.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/print.h"
-
-static json_t *ask(const struct invocation *invocation, struct error *error)
-{
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
-	struct request request = {
-		.kind = invocation->command->request,
-		.backends = json_array(),
-		.settings = invocation->settings,
-		.deadline = invocation->deadline,
-		.force = invocation->options[OPTION_FORCE],
-		.reset = invocation->options[OPTION_RESET],
-		.dry_run = invocation->options[OPTION_DRY_RUN],
-	};
-	size_t next = 0;
-	json_t *reply;
-
-	if (invocation->operand_count && !invocation->options[OPTION_ALL])
-		request.service = invocation->operands[next++];
-	if (request.kind == REQUEST_SERVICE_ADD || request.kind == REQUEST_BACKEND_ADD ||
-	    request.kind == REQUEST_PIN_ADD || request.kind == REQUEST_PIN_REMOVE)
-		request.endpoint = invocation->operands[next++];
-	while (next < invocation->operand_count)
-		json_array_append_new(request.backends, json_string(invocation->operands[next++]));
-	reply = call_daemon(&call, &request, error);
-	json_decref(request.backends);
-	return reply;
-}
 
 static void print_draining(const json_t *backends)
 {
@@ -41,7 +11,7 @@ static void print_draining(const json_t *backends)
 	size_t i;
 
 	json_array_foreach(backends, i, backend)
-		if (!strcmp(json_get_text(backend, "state"), "draining"))
+		if (json_says(backend, "state", "draining"))
 			printf("%s/%s: draining, %s\n", json_get_text(backend, "service"),
 			       json_get_text(backend, "name"),
 			       drain_text(backend, json_get_flag(backend, "stateless")).text);
@@ -50,7 +20,8 @@ static void print_draining(const json_t *backends)
 int command_change(const struct invocation *invocation, struct error *error)
 {
 	const bool wait = invocation->options[OPTION_WAIT] && !invocation->options[OPTION_DRY_RUN];
-	json_t *reply = ask(invocation, error);
+	struct call call = invocation_call(invocation);
+	json_t *reply = invocation_ask(invocation, invocation->command->request, &call, error);
 	int result = 0;
 
 	if (!reply)

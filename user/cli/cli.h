@@ -3,8 +3,8 @@
 #ifndef RINGLB_CLI_CLI_H
 #define RINGLB_CLI_CLI_H
 
+#include "cli/call.h"
 #include "config/values.h"
-#include "daemon/protocol.h"
 #include "daemon/source.h"
 #include "doctor/doctor.h"
 
@@ -100,6 +100,19 @@ int invocation_parse(struct invocation *invocation, char **arguments, struct err
 struct source invocation_source(const struct invocation *invocation);
 void invocation_free(struct invocation *invocation);
 
+/* ask.c */
+typedef void reply_printer(const json_t *reply);
+struct call invocation_call(const struct invocation *invocation);
+/* Makes a request of the operands, options and settings, and returns the reply or NULL. */
+json_t *invocation_ask(const struct invocation *invocation, enum request_kind kind,
+		       struct call *call, struct error *error);
+/* As text, or with --json as it is. */
+void invocation_print(const struct invocation *invocation, const json_t *reply,
+		      reply_printer *print);
+/* Asks, and prints the reply. */
+int invocation_show(const struct invocation *invocation, enum request_kind kind,
+		    reply_printer *print, struct error *error);
+
 /* help.c */
 void help_print(const struct invocation *invocation);
 
@@ -127,9 +140,6 @@ int command_status(const struct invocation *invocation, struct error *error);
 int command_fleet(const struct invocation *invocation, struct error *error);
 int command_config(const struct invocation *invocation, struct error *error);
 int command_events(const struct invocation *invocation, struct error *error);
-/* Asks about the service in the first operand, if any, and prints the reply. */
-int command_show(const struct invocation *invocation, enum request_kind kind,
-		 void (*print)(const json_t *reply), struct error *error);
 int command_top(const struct invocation *invocation, struct error *error);
 int command_top_clients(const struct invocation *invocation, struct error *error);
 int command_pin_list(const struct invocation *invocation, struct error *error);

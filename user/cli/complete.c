@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
 
 struct line {
@@ -41,9 +40,9 @@ static void read_word(struct line *line, const char *word)
 		return;
 	}
 	COMMANDS_FOREACH(command)
-	if (!strcmp(command->noun, line->noun ?: word) &&
-	    (!command->verb || (line->noun && !strcmp(command->verb, word))))
-		line->command = command;
+		if (!strcmp(command->noun, line->noun ?: word) &&
+		    (!command->verb || (line->noun && !strcmp(command->verb, word))))
+			line->command = command;
 	if (!line->noun && strcmp(word, "help") != 0)
 		line->noun = word;
 }
@@ -73,8 +72,7 @@ static void offer_commands(const char *noun)
 {
 	const char *previous = "";
 
-	COMMANDS_FOREACH(command)
-	{
+	COMMANDS_FOREACH(command) {
 		if (noun && command->verb && !strcmp(noun, command->noun))
 			printf("%s\t%s\n", command->verb, command->summary);
 		else if (!noun && !command->verb)

@@ -6,25 +6,18 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/print.h"
 #include "config/file.h"
-#include "daemon/status.h"
+#include "daemon/problems.h"
 #include "discovery/expand.h"
 
 /* Takes the findings, and adds to the array those from this level up. */
 static void append_findings(json_t *array, struct findings findings, enum finding_level least)
 {
-	json_t *all = status_of_findings(&findings);
-
-	for (size_t i = 0; i < findings.count; i++)
-		if (findings.items[i].level >= least)
-			json_array_append(array, json_array_get(all, i));
-	json_decref(all);
+	problems_append(array, &findings, least);
 	findings_free(&findings);
 }
 
@@ -96,13 +89,12 @@ static json_t *examine_daemon(const struct call *call, const json_t *reply)
 
 static json_t *gather(const struct invocation *invocation, struct error *error)
 {
-	const struct request request = { .kind = REQUEST_DOCTOR };
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
+	struct call call = invocation_call(invocation);
 	json_t *reply, *findings;
 
 	if (invocation->options[OPTION_CONFIG] || invocation->options[OPTION_INTERFACE])
 		return examine_file(invocation, error);
-	reply = call_daemon(&call, &request, error);
+	reply = invocation_ask(invocation, REQUEST_DOCTOR, &call, error);
 	if (!reply)
 		return call.daemon_absent ? examine_file(invocation, error) : NULL;
 	findings = examine_daemon(&call, reply);
@@ -118,7 +110,7 @@ int command_doctor(const struct invocation *invocation, struct error *error)
 	if (!findings)
 		return -1;
 	json_array_foreach(findings, i, finding)
-		failures += !strcmp(json_get_text(finding, "level"), "failure");
+		failures += json_says(finding, "level", "failure");
 	reply = json_pack("{sb so}", "ok", !failures, "findings", findings);
 	if (invocation->options[OPTION_JSON])
 		print_json(reply);

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
 
 static const struct timespec poll_pause = { .tv_nsec = 100000000 };
@@ -28,17 +27,16 @@ static void print_events(const struct invocation *invocation, const json_t *repl
 
 int command_events(const struct invocation *invocation, struct error *error)
 {
-	const struct request request = { .kind = REQUEST_EVENTS, .settings = invocation->settings };
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
+	struct call call = invocation_call(invocation);
 
 	for (bool first = true;; first = false) {
-		json_t *reply = call_daemon(&call, &request, error);
+		json_t *reply = invocation_ask(invocation, REQUEST_EVENTS, &call, error);
 
 		if (!reply && (first || !call.daemon_absent))
 			return -1;
 		if (reply) {
 			print_events(invocation, reply);
-			json_object_set(request.settings, "after",
+			json_object_set(invocation->settings, "after",
 					json_object_get(reply, "cursor"));
 			json_decref(reply);
 		}

@@ -1,36 +1,21 @@
 // SPDX-License-Identifier: MIT
 /* `fleet`: the members in a table, and then in words whatever sets one apart. */
-#include <libsmartcols.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
-#include "cli/print.h"
-
-static const char *const headings[] = { "MEMBER", "ID", "STATE", "FILE", "CONFIG", "TABLE", "" };
+#include "cli/columns.h"
 
 static void add_member(struct libscols_table *table, const json_t *member)
 {
 	const json_t *fingerprints = json_object_get(member, "fingerprints");
 	const bool self = json_get_flag(member, "self");
 	const bool withdrawn = json_get_flag(member, "withdrawn");
-	struct libscols_line *line = scols_table_new_line(table, NULL);
-	json_t *note = json_text("%s%s%s", self ? "this one" : "", self && withdrawn ? "; " : "",
-				 withdrawn ? "withdrawn" : "");
-	const char *const cells[ARRAY_SIZE(headings)] = {
-		json_get_text(member, "name"),
-		json_get_text(member, "id"),
-		json_get_text(member, "state"),
-		json_get_text(fingerprints, "file"),
-		json_get_text(fingerprints, "config"),
-		json_get_text(fingerprints, "table"),
-		json_string_value(note),
-	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(cells); i++)
-		scols_line_set_data(line, i, cells[i]);
-	json_decref(note);
+	columns_add(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s%s%s", json_get_text(member, "name"),
+		    json_get_text(member, "id"), json_get_text(member, "state"),
+		    json_get_text(fingerprints, "file"), json_get_text(fingerprints, "config"),
+		    json_get_text(fingerprints, "table"), self ? "this one" : "",
+		    self && withdrawn ? "; " : "", withdrawn ? "withdrawn" : "");
 }
 
 static void print_difference(const json_t *member, const char *service, const char *how)
@@ -53,7 +38,7 @@ static void print_differences(const json_t *member, const json_t *self)
 
 		if (!other)
 			print_difference(member, name, "is missing");
-		else if (strcmp(json_get_text(other, "config"), json_get_text(own, "config")) != 0)
+		else if (!json_says(other, "config", json_get_text(own, "config")))
 			print_difference(member, name, "has another config than here");
 		else if (!json_equal(other, own))
 			print_difference(member, name,
@@ -68,21 +53,16 @@ static void print_differences(const json_t *member, const json_t *self)
 static void print_fleet(const json_t *fleet)
 {
 	const json_t *members = json_object_get(fleet, "members"), *member;
-	struct libscols_table *table = scols_new_table();
+	struct libscols_table *table = columns_new("MEMBER\tID\tSTATE\tFILE\tCONFIG\tTABLE\t");
 	size_t i;
 
 	printf("fleet %s, through %s\n\n", json_get_text(fleet, "name"),
 	       json_get_text(fleet, "endpoint"));
-	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
-	scols_table_set_column_separator(table, "  ");
-	for (i = 0; i < ARRAY_SIZE(headings); i++)
-		scols_table_new_column(table, headings[i], 0, 0);
 	json_array_foreach(members, i, member)
 		add_member(table, member);
-	scols_print_table(table);
-	scols_unref_table(table);
+	columns_print(table);
 	json_array_foreach(members, i, member) {
-		if (!strcmp(json_get_text(member, "state"), "silent"))
+		if (json_says(member, "state", "silent"))
 			continue;
 		if (*json_get_text(member, "refusal"))
 			printf("%s: %s\n", json_get_text(member, "name"),
@@ -93,12 +73,5 @@ static void print_fleet(const json_t *fleet)
 
 int command_fleet(const struct invocation *invocation, struct error *error)
 {
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
-	json_t *reply = call_daemon(&call, &(struct request){ .kind = REQUEST_FLEET }, error);
-
-	if (!reply)
-		return -1;
-	(invocation->options[OPTION_JSON] ? print_json : print_fleet)(reply);
-	json_decref(reply);
-	return 0;
+	return invocation_show(invocation, REQUEST_FLEET, print_fleet, error);
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
 #include "config/parse.h"
 #include "daemon/flow_pages.h"
@@ -88,12 +87,7 @@ static void print_page(struct listing *listing, char *lines)
 
 int command_flows(const struct invocation *invocation, struct error *error)
 {
-	const struct request request = {
-		.kind = REQUEST_FLOWS,
-		.service = invocation->operand_count ? invocation->operands[0] : NULL,
-		.settings = invocation->settings,
-	};
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
+	struct call call = invocation_call(invocation);
 	/* A sparse table shows few flows at a time, so leave room for what is usual. */
 	struct listing listing = {
 		.json = invocation->options[OPTION_JSON],
@@ -102,14 +96,14 @@ int command_flows(const struct invocation *invocation, struct error *error)
 	};
 
 	for (bool more = true; more && !ferror(stdout);) {
-		json_t *reply = call_daemon(&call, &request, error);
+		json_t *reply = invocation_ask(invocation, REQUEST_FLOWS, &call, error);
 
 		if (!reply)
 			return -1;
 		if (call.attachment)
 			print_page(&listing, call.attachment);
 		free(call.attachment);
-		more = !json_object_set(request.settings, "cursor",
+		more = !json_object_set(invocation->settings, "cursor",
 					json_object_get(reply, "cursor"));
 		json_decref(reply);
 	}

@@ -42,8 +42,7 @@ static void print_overview(const char *noun)
 	puts("Usage: ringlb [COMMAND] [OPTION]...\n"
 	     "  a sticky Layer-4 load balancer in XDP\n\n"
 	     "Commands:");
-	COMMANDS_FOREACH(command)
-	{
+	COMMANDS_FOREACH(command) {
 		char usage[80];
 
 		snprintf(usage, sizeof(usage), "%s %s", command_name(command).text,
@@ -54,8 +53,8 @@ static void print_overview(const char *noun)
 	print_options(NULL);
 	puts("\nExamples:");
 	COMMANDS_FOREACH(command)
-	if (is_listed(command, noun))
-		printf("  ringlb %s\n", command->example);
+		if (is_listed(command, noun))
+			printf("  ringlb %s\n", command->example);
 	puts("\nExit status: 0 done, 1 failed, 2 bad usage.");
 }
 

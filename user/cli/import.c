@@ -7,7 +7,6 @@
 #include "cli/cli.h"
 #include "cli/print.h"
 #include "config/file.h"
-#include "daemon/status.h"
 #include "import/ipvs.h"
 
 static void print_import(const json_t *reply)
@@ -45,9 +44,9 @@ int command_import(const struct invocation *invocation, struct error *error)
 	if (!result) {
 		char *text = config_format_briefly(config);
 		json_t *reply = json_pack("{ss so}", "config", text, "remarks",
-					  status_take_remarks(json_array(), &remarks));
+					  json_take_remarks(&remarks));
 
-		(invocation->options[OPTION_JSON] ? print_json : print_import)(reply);
+		invocation_print(invocation, reply, print_import);
 		json_decref(reply);
 		free(text);
 	}

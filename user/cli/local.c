@@ -68,7 +68,7 @@ int command_detach(const struct invocation *invocation, struct error *error)
 			changes,
 			json_text("forwarding stopped, and the pins in %s removed", directory));
 	reply = json_pack("{sb so}", "dry_run", dry_run, "changes", changes);
-	(invocation->options[OPTION_JSON] ? print_json : print_changes)(reply);
+	invocation_print(invocation, reply, print_changes);
 	json_decref(reply);
 	return 0;
 }

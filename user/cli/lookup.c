@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/hot_keys.h"
 #include "cli/print.h"
@@ -99,16 +98,5 @@ static void print_lookup(const json_t *reply)
 
 int command_lookup(const struct invocation *invocation, struct error *error)
 {
-	const struct request request = { .kind = REQUEST_LOOKUP,
-					 .service = invocation->operands[0],
-					 .endpoint = invocation->operands[1],
-					 .settings = invocation->settings };
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
-	json_t *reply = call_daemon(&call, &request, error);
-
-	if (!reply)
-		return -1;
-	(invocation->options[OPTION_JSON] ? print_json : print_lookup)(reply);
-	json_decref(reply);
-	return 0;
+	return invocation_show(invocation, REQUEST_LOOKUP, print_lookup, error);
 }

@@ -57,5 +57,5 @@ static void print_pins(const json_t *reply)
 
 int command_pin_list(const struct invocation *invocation, struct error *error)
 {
-	return command_show(invocation, REQUEST_PINS, print_pins, error);
+	return invocation_show(invocation, REQUEST_PINS, print_pins, error);
 }

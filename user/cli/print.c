@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/ring.h"
 #include "config/parse.h"
-#include "daemon/cut.h"
 
 const struct palette *print_palette(void)
 {
@@ -84,7 +84,7 @@ struct drain_text drain_text(const json_t *backend, bool stateless)
 {
 	const json_int_t flows = json_get_number(backend, "flows");
 	const json_int_t wait = json_get_number(backend, "unrecorded_wait");
-	const json_int_t deadline_in = json_get_number(backend, "deadline_ms") - cut_clock();
+	const json_int_t deadline_in = json_get_number(backend, "deadline_ms") - clock_unix_ms();
 	char waiting[160] = "", cutting[48] = "";
 	struct drain_text result;
 

@@ -5,7 +5,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/hot_keys.h"
 #include "cli/print.h"
@@ -40,7 +39,7 @@ static json_t *ask(const struct invocation *invocation, enum request_kind kind, 
 					 .settings = settings,
 					 .deadline = NO_DEADLINE,
 					 .dry_run = invocation->options[OPTION_DRY_RUN] };
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
+	struct call call = invocation_call(invocation);
 	json_t *reply = call_daemon(&call, &request, error);
 
 	json_decref(settings);
@@ -56,7 +55,7 @@ static json_t *ask_for_pins(const struct invocation *invocation, struct error *e
 {
 	json_t *reply = ask(invocation, REQUEST_PINS, NULL, error);
 
-	if (!reply || !strcmp(json_get_text(only_service(reply), "affinity"), "client"))
+	if (!reply || json_says(only_service(reply), "affinity", "client"))
 		return reply;
 	json_decref(reply);
 	fail(error,
@@ -145,7 +144,7 @@ static int run_round(const struct invocation *invocation, uint32_t seconds,
 	if (!result) {
 		json_object_set_new(plan, "dry_run",
 				    json_boolean(invocation->options[OPTION_DRY_RUN]));
-		(invocation->options[OPTION_JSON] ? print_json : print_plan)(plan);
+		invocation_print(invocation, plan, print_plan);
 		fflush(stdout);
 	}
 	json_decref(plan);

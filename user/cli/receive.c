@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* `receive`, which runs on a backend. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/memory.h"
 #include "cli/cli.h"
@@ -9,27 +8,16 @@
 #include "config/parse.h"
 #include "config/validate.h"
 #include "config/values.h"
-#include "daemon/status.h"
+#include "daemon/edit.h"
 #include "receive/receive.h"
 
 static const struct setting flags[] = {
-	{ .key = "from",
-	  .type = &prefix_list_type,
-	  .offset = offsetof(struct receive_spec, trusted),
-	  .size = sizeof(struct prefix_list),
-	  .most = MAX_PREFIXES,
+	{ SETTING(receive_spec, trusted, "from", prefix_list), .most = MAX_PREFIXES,
 	  .argument = "PREFIX,...",
 	  .help = "take ipip and gue from these: the balancers, and for a second chance the "
 		  "backends" },
-	{ .key = "gue-port",
-	  .type = &number_type,
-	  .offset = offsetof(struct receive_spec, gue_port),
-	  .size = sizeof(uint16_t),
-	  .fallback = "6080",
-	  .least = 1,
-	  .most = UINT16_MAX,
-	  .argument = "PORT",
-	  .help = "the service's gue-port" },
+	{ SETTING(receive_spec, gue_port, "gue-port", number), .fallback = "6080", .least = 1,
+	  .most = UINT16_MAX, .argument = "PORT", .help = "the service's gue-port" },
 };
 
 const struct setting_table receive_settings = { flags, ARRAY_SIZE(flags) };
@@ -37,9 +25,6 @@ const struct setting_table receive_settings = { flags, ARRAY_SIZE(flags) };
 static int read_spec(const struct invocation *invocation, struct receive_spec *spec,
 		     struct ip_address *addresses, struct error *error)
 {
-	const char *key;
-	json_t *value;
-
 	if (!invocation->operand_count && !invocation->options[OPTION_UNDO])
 		return fail(error, "name the service addresses, or --undo; for example: ringlb %s",
 			    invocation->command->example);
@@ -50,9 +35,8 @@ static int read_spec(const struct invocation *invocation, struct receive_spec *s
 	if (json_object_get(invocation->settings, "gue-port") &&
 	    !json_object_get(invocation->settings, "from"))
 		return fail(error, "--gue-port needs --from, without which no tunnel is taken");
-	json_object_foreach(invocation->settings, key, value)
-		if (settings_set(&receive_settings, spec, key, json_string_value(value), error))
-			return -1;
+	if (edit_settings(&receive_settings, spec, invocation->settings, error))
+		return -1;
 	for (size_t i = 0; i < invocation->operand_count; i++)
 		if (parse_address(invocation->operands[i], &addresses[i], error) ||
 		    address_check(&addresses[i], error))
@@ -76,11 +60,11 @@ int command_receive(const struct invocation *invocation, struct error *error)
 	const int result = read_spec(invocation, &spec, addresses, error)
 				   ? -1
 				   : receive_set_up(&spec, &done, error);
-	json_t *reply = json_pack("{sb s[]}", "dry_run", spec.dry_run, "changes");
+	json_t *reply =
+		json_pack("{sb so}", "dry_run", spec.dry_run, "changes", json_take_remarks(&done));
 
-	status_take_remarks(json_object_get(reply, "changes"), &done);
 	if (!result)
-		(invocation->options[OPTION_JSON] ? print_json : print_changes)(reply);
+		invocation_print(invocation, reply, print_changes);
 	json_decref(reply);
 	settings_free(&receive_settings, &spec);
 	free(addresses);

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/columns.h"
 #include "cli/print.h"
@@ -163,14 +162,13 @@ static int save_picture(const char *path, const json_t *ring, struct error *erro
 
 int command_ring(const struct invocation *invocation, struct error *error)
 {
-	const struct request request = { .kind = REQUEST_RING, .service = invocation->operands[0] };
 	const char *path = json_string_value(json_object_get(invocation->settings, "svg"));
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
-	json_t *reply = call_daemon(&call, &request, error);
+	struct call call = invocation_call(invocation);
+	json_t *reply = invocation_ask(invocation, REQUEST_RING, &call, error);
 	const int result = !reply || (path && save_picture(path, reply, error)) ? -1 : 0;
 
 	if (!result)
-		(invocation->options[OPTION_JSON] ? print_json : print_ring)(reply);
+		invocation_print(invocation, reply, print_ring);
 	json_decref(reply);
 	return result;
 }

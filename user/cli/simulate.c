@@ -115,7 +115,7 @@ int command_simulate(const struct invocation *invocation, struct error *error)
 	if (!scenario)
 		return -1;
 	result = simulate(scenario);
-	(invocation->options[OPTION_JSON] ? print_json : print_simulation)(result);
+	invocation_print(invocation, result, print_simulation);
 	json_decref(result);
 	scenario_free(scenario);
 	return 0;

@@ -7,7 +7,6 @@
 
 #include "base/address.h"
 #include "base/memory.h"
-#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/print.h"
 
@@ -45,14 +44,9 @@ static struct address_text backend_endpoint(const json_t *backend)
 	return endpoint_text(&address, (struct port_range){ port, port });
 }
 
-static bool is_down(const json_t *backend)
-{
-	return !strcmp(json_get_text(backend, "health"), "down");
-}
-
 static json_t *backend_note(const json_t *backend, bool stateless)
 {
-	const bool draining = !strcmp(json_get_text(backend, "state"), "draining");
+	const bool draining = json_says(backend, "state", "draining");
 	const struct drain_text drain =
 		draining ? drain_text(backend, stateless) : (struct drain_text){ "" };
 	const char *problem = json_get_text(backend, "problem");
@@ -62,7 +56,9 @@ static json_t *backend_note(const json_t *backend, bool stateless)
 		json_get_flag(backend, "backup") ? "backup" : "",
 		json_get_flag(backend, "slow_start") ? "slow start" : "",
 		drain.text,
-		!*problem && (is_down(backend) || strstr(reason, "not probed")) ? reason : problem,
+		!*problem && (json_says(backend, "health", "down") || strstr(reason, "not probed"))
+			? reason
+			: problem,
 	};
 	char note[1024] = "";
 
@@ -92,7 +88,7 @@ static void print_row(row_cells cells, const int *widths, const json_t *backend,
 {
 	json_t *note = backend_note(backend, stateless);
 	const char *colours[COLUMN_COUNT] = {
-		[HEALTH] = is_down(backend) ? palette->bad : NULL,
+		[HEALTH] = json_says(backend, "health", "down") ? palette->bad : NULL,
 		[NOTE] = json_object_get(backend, "problem") ? palette->bad : NULL,
 	};
 
@@ -144,8 +140,7 @@ static void print_names(const json_t *names, const json_t *backends)
 		       count && json_object_get(name, "problem") ? ", last good pool" : "",
 		       count ? "" : " no addresses");
 		json_array_foreach(backends, j, backend)
-			if (!strcmp(json_get_text(backend, "origin"), entry) &&
-			    shown++ < MEMBERS_SHOWN)
+			if (json_says(backend, "origin", entry) && shown++ < MEMBERS_SHOWN)
 				printf(" %s", json_get_text(backend, "name"));
 		if (shown > MEMBERS_SHOWN)
 			printf(" and %zu more", shown - MEMBERS_SHOWN);
@@ -163,7 +158,7 @@ static void print_service(const json_t *service)
 	printf("\n%s%s%s  %s/%s  %s%s%s  flows %lld  packets %lld  %s\n", palette->strong,
 	       json_get_text(service, "name"), palette->plain, json_get_text(service, "endpoint"),
 	       json_get_text(service, "protocol"), json_get_text(service, "mode"),
-	       !strcmp(json_get_text(service, "affinity"), "client") ? ", client affinity" : "",
+	       json_says(service, "affinity", "client") ? ", client affinity" : "",
 	       json_get_flag(service, "removed") ? ", removed" : "",
 	       json_get_number(service, "flows"), json_get_number(service, "packets"),
 	       size_text(json_get_number(service, "bytes")).text);
@@ -280,30 +275,6 @@ static void print_status(const json_t *status)
 	print_findings(problems);
 }
 
-int command_show(const struct invocation *invocation, enum request_kind kind,
-		 void (*print)(const json_t *reply), struct error *error)
-{
-	const struct request request = {
-		.kind = kind,
-		.service = invocation->operand_count ? invocation->operands[0] : NULL,
-		.settings = invocation->settings,
-	};
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
-	json_t *reply = call_daemon(&call, &request, error);
-	int result = 0;
-
-	if (!reply)
-		return -1;
-	if (kind == REQUEST_STATUS)
-		add_peer_findings(call.daemon_pid, reply, json_object_get(reply, "problems"),
-				  FINDING_FAILURE);
-	(invocation->options[OPTION_JSON] ? print_json : print)(reply);
-	if (kind == REQUEST_READY && !json_get_flag(reply, "ready"))
-		result = fail(error, "not ready: %s", json_get_text(reply, "reason"));
-	json_decref(reply);
-	return result;
-}
-
 static void print_ready(const json_t *reply)
 {
 	if (json_get_flag(reply, "ready"))
@@ -312,9 +283,22 @@ static void print_ready(const json_t *reply)
 
 int command_status(const struct invocation *invocation, struct error *error)
 {
-	if (invocation->options[OPTION_READY])
-		return command_show(invocation, REQUEST_READY, print_ready, error);
-	return command_show(invocation, REQUEST_STATUS, print_status, error);
+	const bool only_ready = invocation->options[OPTION_READY];
+	struct call call = invocation_call(invocation);
+	json_t *reply = invocation_ask(invocation, only_ready ? REQUEST_READY : REQUEST_STATUS,
+				       &call, error);
+	int result = 0;
+
+	if (!reply)
+		return -1;
+	if (!only_ready)
+		add_peer_findings(call.daemon_pid, reply, json_object_get(reply, "problems"),
+				  FINDING_FAILURE);
+	else if (!json_get_flag(reply, "ready"))
+		result = fail(error, "not ready: %s", json_get_text(reply, "reason"));
+	invocation_print(invocation, reply, only_ready ? print_ready : print_status);
+	json_decref(reply);
+	return result;
 }
 
 static void print_config(const json_t *reply)
@@ -324,5 +308,5 @@ static void print_config(const json_t *reply)
 
 int command_config(const struct invocation *invocation, struct error *error)
 {
-	return command_show(invocation, REQUEST_CONFIG, print_config, error);
+	return invocation_show(invocation, REQUEST_CONFIG, print_config, error);
 }

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* `top`: asks for the status and the heaviest clients side by side, while the keys go on working.
- */
+/* `top`: asks for the status and the heaviest clients side by side, while the keys work. */
 #include <poll.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/print.h"
 #include "cli/top.h"
@@ -133,7 +131,7 @@ int command_top(const struct invocation *invocation, struct error *error)
 		return fail(error, "top needs a terminal; for a script, give --json or --clients");
 
 	struct top top = {
-		.call.socket_path = invocation->options[OPTION_SOCKET],
+		.call = invocation_call(invocation),
 		.status = { .request = { .kind = REQUEST_STATUS, .service = service }, .fd = -1 },
 		.survey = { .request = { .kind = REQUEST_CLIENTS,
 					 .service = service,

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/call.h"
 #include "cli/cli.h"
 #include "cli/columns.h"
 #include "cli/hot_keys.h"
@@ -76,5 +75,5 @@ static void print_survey(const json_t *reply)
 
 int command_top_clients(const struct invocation *invocation, struct error *error)
 {
-	return command_show(invocation, REQUEST_CLIENTS, print_survey, error);
+	return invocation_show(invocation, REQUEST_CLIENTS, print_survey, error);
 }

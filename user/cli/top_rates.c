@@ -42,7 +42,7 @@ static void add_backend_rates(json_t *backend, const json_t *earlier, double sec
 			 seconds ? rates[i].factor * rise(backend, earlier, rates[i].counter) /
 					   seconds
 				 : 0);
-	if (!strcmp(json_get_text(backend, "state"), "draining"))
+	if (json_says(backend, "state", "draining"))
 		json_object_set_new(backend, "flows_to_drain",
 				    json_integer(MAX(json_get_number(backend, "flows"),
 						     json_get_number(earlier, "flows_to_drain"))));

@@ -89,11 +89,6 @@ static void end_bar(void)
 	put(BAR, "%*s", COLS, "");
 }
 
-static bool says(const json_t *object, const char *key, const char *word)
-{
-	return !strcmp(json_get_text(object, key), word);
-}
-
 /* The reasons that are rising come first. */
 static void draw_drops(const json_t *status)
 {
@@ -142,7 +137,7 @@ static void draw_summary(const json_t *status)
 
 static bool has_note(const json_t *backend)
 {
-	return says(backend, "state", "draining") || says(backend, "health", "down") ||
+	return json_says(backend, "state", "draining") || json_says(backend, "health", "down") ||
 	       json_object_get(backend, "problem");
 }
 
@@ -152,12 +147,12 @@ static void draw_note(const struct row *row)
 	const json_int_t most = json_get_number(backend, "flows_to_drain");
 	const int done = most ? (int)(10 * (most - json_get_number(backend, "flows")) / most) : 10;
 
-	if (says(backend, "state", "draining"))
+	if (json_says(backend, "state", "draining"))
 		put(NOTICE, "[%-10.*s] %s  ", done, "##########",
 		    drain_text(backend, json_get_flag(row->service, "stateless")).text);
 	if (json_object_get(backend, "problem"))
 		put(BAD, "%s", json_get_text(backend, "problem"));
-	else if (says(backend, "health", "down"))
+	else if (json_says(backend, "health", "down"))
 		put(BAD, "%s", json_get_text(backend, "health_reason"));
 }
 
@@ -184,9 +179,9 @@ static void draw_backend(const json_t *backend, int name_width)
 	draw_rates(PLAIN, backend);
 	put(PLAIN, " %5.1f%% %5.1f%%  ", 100 * json_get_real(backend, "packet_share"),
 	    100 * json_get_real(backend, "fair_share"));
-	put(says(backend, "state", "active") ? PLAIN : NOTICE, "%-9s",
+	put(json_says(backend, "state", "active") ? PLAIN : NOTICE, "%-9s",
 	    json_get_text(backend, "state"));
-	put(says(backend, "health", "down") ? BAD : PLAIN, "%-11s",
+	put(json_says(backend, "health", "down") ? BAD : PLAIN, "%-11s",
 	    json_get_text(backend, "health"));
 }
 

@@ -5,17 +5,15 @@
  * in the data path, which lasts through a rename, a removal and a restart.
  */
 #include <stdio.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/call.h"
+#include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/others.h"
 #include "cli/print.h"
-#include "daemon/cut.h"
 
-enum { POLL_MS = 250, DAEMON_PATIENCE_MS = 60000 };
+enum { POLL_MS = 250, DAEMON_PATIENCE_SECONDS = 60 };
 
 struct progress {
 	bool quiet, terminal;
@@ -23,11 +21,6 @@ struct progress {
 	size_t notes_shown;
 	struct others others;
 };
-
-static bool has_state(const json_t *backend, const char *state)
-{
-	return !strcmp(json_get_text(backend, "state"), state);
-}
 
 static json_t *id_text(const json_t *backend)
 {
@@ -49,7 +42,7 @@ static void update(json_t *backends, const json_t *news)
 	json_array_foreach(backends, i, backend) {
 		json_t *id = id_text(backend), *now = json_object_get(by_id, json_string_value(id));
 
-		if (!strcmp(json_get_text(now, "address"), json_get_text(backend, "address")))
+		if (json_says(now, "address", json_get_text(backend, "address")))
 			json_array_set(backends, i, now);
 		else
 			json_object_update_new(backend,
@@ -91,7 +84,7 @@ static int poll_patiently(struct call *call, json_t *backends, struct progress *
 			  struct error *error)
 {
 	const struct timespec pause = { .tv_nsec = POLL_MS * 1000000L };
-	const int64_t limit = cut_clock() + DAEMON_PATIENCE_MS;
+	const double limit = clock_seconds() + DAEMON_PATIENCE_SECONDS;
 
 	do {
 		show_notes(progress);
@@ -102,7 +95,7 @@ static int poll_patiently(struct call *call, json_t *backends, struct progress *
 		} else if (!others_poll(&progress->others, call, error)) {
 			return 0;
 		}
-	} while (cut_clock() < limit);
+	} while (clock_seconds() < limit);
 	return fail_within(error, "the drain goes on, but cannot be followed");
 }
 
@@ -122,7 +115,7 @@ static json_t *sum_up(const json_t *backends, const struct others *others)
 	size_t i;
 
 	json_array_foreach(backends, i, backend) {
-		if (!has_state(backend, "draining") && !others->busy)
+		if (!json_says(backend, "state", "draining") && !others->busy)
 			continue;
 		flows += json_get_number(backend, "flows");
 		raise_to(total, "unrecorded_wait", json_get_number(backend, "unrecorded_wait"));
@@ -167,7 +160,7 @@ static int judge(struct progress *progress, const json_t *backends, struct error
 	size_t i;
 
 	json_array_foreach(backends, i, backend)
-		if (has_state(backend, "active"))
+		if (json_says(backend, "state", "active"))
 			return fail(error, "backend %s/%s was resumed, and takes new flows again",
 				    json_get_text(backend, "service"),
 				    json_get_text(backend, "name"));
@@ -186,7 +179,7 @@ int wait_until_drained(const struct invocation *invocation, json_t *reply, struc
 {
 	json_t *backends = json_object_get(reply, "backends");
 	json_t *notes = json_object_get(reply, "notes");
-	struct call call = { .socket_path = invocation->options[OPTION_SOCKET] };
+	struct call call = invocation_call(invocation);
 	struct progress progress = {
 		.quiet = invocation->options[OPTION_JSON],
 		.terminal = isatty(STDOUT_FILENO),

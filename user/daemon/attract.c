@@ -71,10 +71,10 @@ static int is_ready(struct inquiry *inquiry, const struct ip_address *address, s
 		return -1;
 	inquiry->reported = true;
 	REPORT_FOREACH(service, backend, &inquiry->report)
-	if (address_equal(&service->address, address) && counts(inquiry, service->name) &&
-	    still_drains(backend) &&
-	    passes_check(inquiry->gateway, service->service, backend->backend))
-		return 1;
+		if (address_equal(&service->address, address) && counts(inquiry, service->name) &&
+		    still_drains(backend) &&
+		    passes_check(inquiry->gateway, service->service, backend->backend))
+			return 1;
 	return 0;
 }
 

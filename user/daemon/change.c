@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/shared.h"
@@ -10,6 +11,7 @@
 #include "daemon/edit.h"
 #include "daemon/names.h"
 #include "daemon/preview.h"
+#include "daemon/problems.h"
 #include "daemon/status.h"
 
 struct change {
@@ -42,7 +44,7 @@ static struct config *edited_config(struct gateway *gateway, const struct config
 {
 	struct report report = { 0 };
 	struct config *served = pools_expand(gateway->pools, base, error);
-	const struct edit edit = { request, &report, cut_clock(), &change->named, served };
+	const struct edit edit = { request, &report, clock_unix_ms(), &change->named, served };
 	struct config *config = NULL;
 
 	if (served &&
@@ -50,12 +52,12 @@ static struct config *edited_config(struct gateway *gateway, const struct config
 		config = edit_config(base, &edit, error);
 	config_free(served);
 	REPORT_FOREACH(service, backend, &report)
-	if (backend->backend && backend->backend->deadline > edit.now && !request->force &&
-	    selection_has(&change->named, service, backend))
-		json_array_append_new(change->notes,
-				      json_text("backend %s/%s loses its deadline with its "
-						"removal; --force cuts its flows",
-						service->name, backend->name));
+		if (backend->backend && backend->backend->deadline > edit.now && !request->force &&
+		    selection_has(&change->named, service, backend))
+			json_array_append_new(change->notes,
+					      json_text("backend %s/%s loses its deadline with its "
+							"removal; --force cuts its flows",
+							service->name, backend->name));
 	report_free(&report);
 	if (request->kind == REQUEST_SERVICE_ADD)
 		json_array_append_new(
@@ -84,7 +86,7 @@ static void describe(const struct gateway *gateway, const struct config *config,
 	struct remarks lines = { 0 };
 
 	config_changes(gateway->config, config, &lines);
-	status_take_remarks(change->lines, &lines);
+	change->lines = json_take_remarks(&lines);
 	for (size_t i = 0; i < config->service_count; i++) {
 		const struct service *service = &config->services[i];
 
@@ -114,7 +116,6 @@ static struct change *change_new(void)
 {
 	struct change *change = memory_zeroed(1, sizeof(*change));
 
-	change->lines = json_array();
 	change->notes = json_array();
 	return change;
 }
@@ -230,8 +231,9 @@ int change_adopt(struct gateway *gateway, const struct changes *shared,
 			log_lines(change->notes, author);
 			gateway->enforced = 0; /* a deadline may lie in the past */
 		}
-		json_array_clear(change->lines);
+		json_decref(change->lines);
 	}
+	change->lines = json_array();
 	if (!result && json_object_size(cuts->keys))
 		result = cut_removed(gateway, cuts, change->lines, error);
 	log_lines(change->lines, author);
@@ -259,8 +261,7 @@ json_t *change_reply(struct gateway *gateway, struct change *change)
 	} else {
 		json_t *backends = json_array();
 
-		REPORT_FOREACH(service, backend, &report)
-		{
+		REPORT_FOREACH(service, backend, &report) {
 			if (selection_has(&change->named, service, backend))
 				json_array_append_new(backends,
 						      status_of_backend(service, backend));
@@ -280,7 +281,7 @@ json_t *change_reply(struct gateway *gateway, struct change *change)
 		}
 		names_add_notes(gateway, change->notes);
 		json_object_set_new(reply, "backends", backends);
-		json_object_set_new(reply, "problems", status_examine(gateway, &report));
+		json_object_set_new(reply, "problems", problems_examine(gateway, &report));
 		report_free(&report);
 	}
 	if (gateway->config->fleet.etcd.count)

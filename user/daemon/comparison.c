@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "daemon/protocol.h"
+#include "daemon/json.h"
 #include "flow_record.h"
 #include "ring/moves.h"
 

@@ -19,8 +19,7 @@ struct comparison {
 	struct party parties[2 * MAX_SERVICE_BACKENDS];
 	size_t party_count;
 	uint16_t before[RING_SLOTS], after[RING_SLOTS]; /* indexes of parties, or RING_NOBODY */
-	bool rehashed; /* every key gets a new slot, so slots say nothing of who hands over to whom
-			*/
+	bool rehashed; /* every key gets a new slot, so slots do not tell who hands over to whom */
 };
 
 /* Free it with free(). It points into the rings. */

@@ -9,18 +9,13 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <fcntl.h>
-#include <grp.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/log.h"
 #include "base/memory.h"
 
@@ -148,6 +143,14 @@ void control_refuse(struct client *client, const struct error *error)
 	control_reply(client, json_pack("{ss}", "error", error->text));
 }
 
+void control_conclude(struct client *client, json_t *reply, const struct error *error)
+{
+	if (reply)
+		control_reply(client, reply);
+	else
+		control_refuse(client, error);
+}
+
 uid_t control_client_user(const struct client *client)
 {
 	return client->user;
@@ -240,7 +243,7 @@ static void admit(struct control *control, int fd)
 	struct error error;
 
 	if (!known || (peer.uid && !is_member(fd, &peer, control->group))) {
-		fail(&error, "permission denied: " CONTROL_WHO_MAY);
+		fail(&error, "permission denied: " SOCKET_WHO_MAY);
 		control_refuse(client, &error);
 	} else if (!pool_trim(client->pool, client)) {
 		fail(&error, "the daemon has %d commands under way; try again", POOL_CLIENTS);
@@ -328,84 +331,14 @@ static void on_resume(int fd, short what, void *context)
 	event_add(control->acceptable, NULL);
 }
 
-static int bind_socket(int fd, const struct sockaddr_un *address)
-{
-	const mode_t mask = umask(0117);
-	const int result = bind(fd, (const struct sockaddr *)address, sizeof(*address));
-
-	umask(mask);
-	return result ? result : listen(fd, SOMAXCONN);
-}
-
-static int connect_socket(int fd, const struct sockaddr_un *address)
-{
-	return connect(fd, (const struct sockaddr *)address, sizeof(*address));
-}
-
-static int open_socket(const char *path, int flags,
-		       int (*join)(int fd, const struct sockaddr_un *address))
-{
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int fd;
-
-	if (!*path || strlen(path) >= sizeof(address.sun_path)) {
-		errno = *path ? ENAMETOOLONG : EINVAL;
-		return -1;
-	}
-	memcpy(address.sun_path, path, strlen(path));
-	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
-	if (fd >= 0 && join(fd, &address)) {
-		const int cause = errno;
-
-		close(fd);
-		errno = cause;
-		return -1;
-	}
-	return fd;
-}
-
-int control_connect(const char *path)
-{
-	return open_socket(path, 0, connect_socket);
-}
-
-/* Whether the path is free. Makes its directory. */
-static int control_prepare(const char *path, struct error *error)
-{
-	struct stat file;
-	char *directory;
-	int fd, result;
-
-	if (!lstat(path, &file) && !S_ISSOCK(file.st_mode))
-		return fail(error, "%s is not a socket; give another --socket", path);
-	fd = open_socket(path, SOCK_NONBLOCK, connect_socket);
-	if (fd >= 0 || errno == EAGAIN) {
-		if (fd >= 0)
-			close(fd);
-		return fail(error, "a daemon is already running on %s; stop it first", path);
-	}
-	if (errno != ENOENT && errno != ECONNREFUSED)
-		return fail(error, "cannot use the socket %s: %m", path);
-	directory = memory_copy(path, strlen(path) + 1, 1);
-	result = files_make_directory(dirname(directory), 0755, error);
-	free(directory);
-	return result;
-}
-
 struct control *control_open(struct event_base *base, const char *path, control_handler *handler,
 			     void *context, struct error *error)
 {
+	const int fd = socket_listen(path, error);
 	struct control *control;
-	int fd;
 
-	if (control_prepare(path, error))
+	if (fd < 0)
 		return NULL;
-	unlink(path);
-	fd = open_socket(path, SOCK_NONBLOCK, bind_socket);
-	if (fd < 0) {
-		fail(error, "cannot listen on %s: %m", path);
-		return NULL;
-	}
 	control = memory_zeroed(1, sizeof(*control));
 	*control = (struct control){
 		.base = base,
@@ -444,17 +377,6 @@ void control_close(struct control *control)
 	close(control->file);
 	close(control->fd);
 	free(control);
-}
-
-int control_find_group(const char *name, gid_t *group, struct error *error)
-{
-	const struct group *entry = *name ? getgrnam(name) : NULL;
-
-	if (*name && !entry)
-		return fail(error, "this host has no group '%s'; create it: groupadd --system %s",
-			    name, name);
-	*group = entry ? entry->gr_gid : NO_GROUP;
-	return 0;
 }
 
 int control_set_group(struct control *control, gid_t group, struct error *error)

@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The control socket: who may use it, and how no client can stall or starve another. */
+/* The clients of the control socket: who gets in, and how none can stall or starve another. */
 #ifndef RINGLB_DAEMON_CONTROL_H
 #define RINGLB_DAEMON_CONTROL_H
 
 #include <event2/event.h>
-#include <sys/types.h>
 
 #include "daemon/protocol.h"
-
-#define NO_GROUP ((gid_t)-1)
-#define CONTROL_WHO_MAY "the control socket is for root and the `group` of the config; use sudo"
+#include "daemon/socket.h"
 
 struct control;
 struct client;
@@ -17,8 +14,6 @@ struct client;
 /* Must lead to one control_reply() or control_refuse(), now or later; the request is gone later. */
 typedef void control_handler(void *context, struct client *client, const struct request *request);
 
-/* Returns a socket connected to the daemon, or -1 with errno set. */
-int control_connect(const char *path);
 /* Lets in root alone, until control_set_group(). */
 struct control *control_open(struct event_base *base, const char *path, control_handler *handler,
 			     void *context, struct error *error);
@@ -32,8 +27,6 @@ typedef char *control_stand_in(void *context, const struct request *request);
 /* Takes a step for the clients, without waiting. Call it often while the loop cannot run. */
 void control_attend(struct control *control, control_stand_in *stand_in, void *context);
 
-/* An empty name gives NO_GROUP. */
-int control_find_group(const char *name, gid_t *group, struct error *error);
 /* Needs CAP_CHOWN. */
 int control_set_group(struct control *control, gid_t group, struct error *error);
 
@@ -45,5 +38,7 @@ void control_reply_text(struct client *client, char *line);
 /* For text too bulky for JSON: it follows the reply, whose `attached` counts its bytes. */
 void control_reply_with(struct client *client, json_t *reply, const char *attachment);
 void control_refuse(struct client *client, const struct error *error);
+/* Replies, or with NULL refuses. */
+void control_conclude(struct client *client, json_t *reply, const struct error *error);
 
 #endif

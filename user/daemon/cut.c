@@ -2,11 +2,11 @@
 #include "daemon/cut.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "daemon/protocol.h"
+#include "daemon/json.h"
 
 /* Either the removed backends of a selection, or those with a deadline in (after, until]. */
 struct victims {
@@ -14,14 +14,6 @@ struct victims {
 	int64_t after, until;
 	const char *cause;
 };
-
-int64_t cut_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static bool is_due(const struct victims *victims, const struct backend *backend)
 {
@@ -47,8 +39,7 @@ static int cut(struct gateway *gateway, const struct victims *victims, json_t *l
 
 	if (datapath_report(gateway->datapath, &report, error))
 		return -1;
-	REPORT_FOREACH(service, backend, &report)
-	{
+	REPORT_FOREACH(service, backend, &report) {
 		if (!is_victim(victims, service, backend))
 			continue;
 		*ARRAY_APPEND(ids, count) = backend->id;
@@ -85,7 +76,7 @@ static bool any_is_due(const struct config *config, const struct victims *victim
 void cut_overdue(struct gateway *gateway)
 {
 	const struct victims victims = { .after = gateway->enforced,
-					 .until = cut_clock(),
+					 .until = clock_unix_ms(),
 					 .cause = "its deadline" };
 	json_t *lines = json_array();
 	struct error error;

@@ -5,8 +5,6 @@
 
 #include "daemon/gateway.h"
 
-/* Unix time in milliseconds, as deadlines are kept. */
-int64_t cut_clock(void);
 /* Cuts the selected backends that the config no longer has. Adds a line for each that had flows. */
 int cut_removed(struct gateway *gateway, const struct selection *selection, json_t *lines,
 		struct error *error);

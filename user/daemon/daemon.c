@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: MIT
-/*
- * A new backend owns no slots until its next hop answers and its first probe passes. So that a
- * script can send traffic as soon as a command returns, its reply waits briefly for those answers,
- * while the loop goes on. So do the first commands after a start.
- *
- * The daemon never changes its working directory, so relative paths keep their meaning.
- */
+/* The daemon never changes its working directory, so relative paths keep their meaning. */
 #include "daemon/daemon.h"
 
 #include <cap-ng.h>
@@ -13,37 +7,28 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/queue.h>
 #include <systemd/sd-daemon.h>
 #include <time.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "daemon/attract.h"
-#include "daemon/change.h"
 #include "daemon/control.h"
 #include "daemon/cut.h"
 #include "daemon/events.h"
 #include "daemon/exporter.h"
+#include "daemon/exposition.h"
 #include "daemon/fleet.h"
 #include "daemon/flow_pages.h"
+#include "daemon/look.h"
 #include "daemon/names.h"
-#include "daemon/pin_requests.h"
+#include "daemon/problems.h"
+#include "daemon/replies.h"
 #include "daemon/sampler.h"
 #include "daemon/status.h"
 
-static const struct timeval settle_limit = { .tv_sec = 1, .tv_usec = 200000 };
 static const struct timeval tick_interval = { .tv_usec = NET_TICK_MS * 1000L };
 static const struct timeval tidy_interval = { .tv_sec = 1 };
-
-/* A change that waits for next hops, and the client that asked for it, if any. */
-struct waiter {
-	TAILQ_ENTRY(waiter) link;
-	struct daemon *daemon;
-	struct change *change;
-	struct client *client;
-	struct event *limit;
-};
 
 struct daemon {
 	struct gateway gateway;
@@ -55,9 +40,8 @@ struct daemon {
 	bool starting;	     /* commands wait for the first verdicts */
 	struct fleet *fleet; /* NULL without `fleet.etcd` */
 	struct sampler *sampler;
-	TAILQ_HEAD(, waiter) waiters;
+	struct replies *replies;
 	clock_t next_interlude;
-	bool stopping;
 };
 
 /* CAP_CHOWN hands the socket to another group on reload. */
@@ -105,79 +89,28 @@ static void on_interlude(void *context)
 static int start_serving(struct daemon *daemon, const char *socket_path, struct error *error)
 {
 	struct gateway *gateway = &daemon->gateway;
-	struct report report;
 
-	if (datapath_outline(gateway->datapath, &report, error))
-		return -1;
-	json_decref(status_examine(gateway, &report));
-	status_examine_peers(gateway);
-	report_free(&report);
 	daemon->sampler = sampler_open(daemon->base, gateway);
-	if (drop_capabilities(error))
+	if (problems_log_at_start(gateway, error) || drop_capabilities(error))
 		return -1;
 	daemon->starting = checks_are_settling(gateway->checks);
 	if (daemon->starting)
-		control_hold(daemon->control, &settle_limit);
+		control_hold(daemon->control, &replies_patience);
 	log_line("ready, taking commands on %s", socket_path);
 	sd_notify(false, "READY=1");
 	return 0;
 }
 
-static void answer(struct daemon *daemon, struct change *change, struct client *client)
+static void release_if_settled(void *context)
 {
-	json_t *reply = change_reply(&daemon->gateway, change);
+	struct daemon *daemon = context;
 
-	if (client)
-		control_reply(client, reply);
-	else
-		json_decref(reply);
-}
-
-static void release(struct waiter *waiter)
-{
-	TAILQ_REMOVE(&waiter->daemon->waiters, waiter, link);
-	answer(waiter->daemon, waiter->change, waiter->client);
-	event_free(waiter->limit);
-	free(waiter);
-}
-
-static void release_if_settled(struct daemon *daemon)
-{
-	struct waiter *waiter = TAILQ_FIRST(&daemon->waiters), *next;
-
-	if (!daemon->stopping && (datapath_is_resolving(daemon->gateway.datapath) ||
-				  pools_await_first_answer(daemon->gateway.pools) ||
-				  checks_are_settling(daemon->gateway.checks)))
+	if (gateway_is_settling(&daemon->gateway))
 		return;
 	if (daemon->starting)
 		control_hold(daemon->control, &(struct timeval){ 0 });
 	daemon->starting = false;
-	for (; waiter; waiter = next) {
-		next = TAILQ_NEXT(waiter, link);
-		release(waiter);
-	}
-}
-
-static void on_verdicts(void *daemon)
-{
-	release_if_settled(daemon);
-}
-
-static void on_settle_limit(int fd, short what, void *waiter)
-{
-	(void)fd, (void)what;
-	release(waiter);
-}
-
-static void await_next_hops(struct daemon *daemon, struct change *change, struct client *client)
-{
-	struct waiter *waiter = memory_zeroed(1, sizeof(*waiter));
-
-	*waiter = (struct waiter){ .daemon = daemon, .change = change, .client = client };
-	waiter->limit = evtimer_new(daemon->base, on_settle_limit, waiter);
-	event_add(waiter->limit, &settle_limit);
-	TAILQ_INSERT_TAIL(&daemon->waiters, waiter, link);
-	release_if_settled(daemon);
+	replies_release(daemon->replies);
 }
 
 static void receive_news(struct daemon *daemon)
@@ -201,10 +134,7 @@ static void conclude_change(void *context, struct client *client, struct change 
 	}
 	if (control_set_group(daemon->control, daemon->gateway.group, &error))
 		log_line("%s", error.text);
-	if (change_adds_backends(change))
-		await_next_hops(daemon, change, client);
-	else
-		answer(daemon, change, client);
+	replies_send(daemon->replies, client, change);
 }
 
 /* Joins or leaves, as the config says. Not from within a change, which the fleet may be making. */
@@ -237,46 +167,57 @@ static void submit(struct daemon *daemon, struct client *client, const struct re
 	conclude_change(daemon, client, change, &error);
 }
 
+/* For the requests whose reply is JSON, and made at once. NULL on failure. */
+static json_t *reply_to(struct daemon *daemon, const struct request *request, const char *author,
+			struct error *error)
+{
+	struct gateway *gateway = &daemon->gateway;
+
+	switch (request->kind) {
+	case REQUEST_PROGRESS:
+		return status_progress(gateway, request->backends, error);
+	case REQUEST_DOCTOR:
+		return status_doctor(gateway, error);
+	case REQUEST_CONFIG:
+		return status_config(gateway, error);
+	case REQUEST_READY:
+		return attract_verdict(gateway, request->service, error);
+	case REQUEST_LOOKUP:
+		return look_at_flow(gateway, request, error);
+	case REQUEST_RING:
+		return look_at_ring(gateway, request, error);
+	case REQUEST_PINS:
+		return look_at_pins(gateway, request, error);
+	case REQUEST_EVENTS:
+		return events_reply(daemon->history, request);
+	case REQUEST_WITHDRAW:
+	case REQUEST_ANNOUNCE:
+		return attract_command(gateway, request, author, error);
+	default:
+		fail(error, "the daemon has no reply to this command");
+		return NULL;
+	}
+}
+
 static void on_request(void *context, struct client *client, const struct request *request)
 {
 	struct daemon *daemon = context;
 	struct error error;
 	char author[32];
-	json_t *reply;
 
 	/* A script that has just changed the network expects its command to see that. */
 	receive_news(daemon);
 	snprintf(author, sizeof(author), "uid %u", control_client_user(client));
-	if (request_changes_config(request) || request->kind == REQUEST_FLEET) {
+	if (request_changes_config(request) || request->kind == REQUEST_FLEET)
 		submit(daemon, client, request, author);
-		return;
-	}
-	if (request->kind == REQUEST_CLIENTS) {
+	else if (request->kind == REQUEST_CLIENTS)
 		sampler_serve(daemon->sampler, client, request);
-		return;
-	}
-	if (request->kind == REQUEST_STATUS) {
+	else if (request->kind == REQUEST_STATUS)
 		status_serve(&daemon->gateway, client, request->service);
-		return;
-	}
-	if (request->kind == REQUEST_FLOWS) {
+	else if (request->kind == REQUEST_FLOWS)
 		flow_pages_serve(&daemon->gateway, client, request);
-		return;
-	}
-	if (request->kind == REQUEST_WITHDRAW || request->kind == REQUEST_ANNOUNCE)
-		reply = attract_command(&daemon->gateway, request, author, &error);
-	else if (request->kind == REQUEST_PINS)
-		reply = pins_reply(&daemon->gateway, request, &error);
-	else if (request->kind == REQUEST_READY)
-		reply = attract_verdict(&daemon->gateway, request->service, &error);
-	else if (request->kind == REQUEST_EVENTS)
-		reply = events_reply(daemon->history, request);
 	else
-		reply = status_reply(&daemon->gateway, request, &error);
-	if (reply)
-		control_reply(client, reply);
-	else
-		control_refuse(client, &error);
+		control_conclude(client, reply_to(daemon, request, author, &error), &error);
 }
 
 static void on_hangup(int number, short what, void *context)
@@ -349,7 +290,7 @@ static int serve(struct daemon *daemon, const struct gateway_options *options,
 	watch(daemon, evsignal_new(base, SIGHUP, on_hangup, daemon), NULL);
 	watch(daemon, evsignal_new(base, SIGINT, on_stop, daemon), NULL);
 	watch(daemon, evsignal_new(base, SIGTERM, on_stop, daemon), NULL);
-	gateway->checks = checks_new(gateway, base, on_verdicts, daemon);
+	gateway->checks = checks_new(gateway, base, release_if_settled, daemon);
 	gateway->interlude = on_interlude;
 	gateway->context = daemon;
 	/* The socket comes first, so that a command during the start waits for its answer. */
@@ -368,9 +309,7 @@ static int serve(struct daemon *daemon, const struct gateway_options *options,
 		return -1;
 	follow_fleet(daemon);
 	result = event_base_dispatch(base) ? fail(error, "the event loop failed: %m") : 0;
-	daemon->stopping = true;
 	fleet_close(daemon->fleet);
-	release_if_settled(daemon);
 	return result;
 }
 
@@ -392,14 +331,15 @@ int daemon_run(const struct gateway_options *options, const char *socket_path, s
 	int result;
 
 	memory_return_large_blocks();
-	TAILQ_INIT(&daemon.waiters);
 	daemon.base = new_event_base();
 	if (!daemon.base)
 		return fail(error, "cannot make an event loop: %m");
 	daemon.gateway.pools = pools_new(daemon.base, on_answers, &daemon);
+	daemon.replies = replies_open(daemon.base, &daemon.gateway);
 	daemon.history = events_open();
-	daemon.gateway.exporter = exporter_open(daemon.base, &daemon.gateway);
+	daemon.gateway.exporter = exporter_open(daemon.base, exposition_write, &daemon.gateway);
 	result = serve(&daemon, options, socket_path, error);
+	replies_close(daemon.replies);
 	sampler_close(daemon.sampler);
 	exporter_close(daemon.gateway.exporter);
 	control_close(daemon.control);

@@ -3,13 +3,13 @@
 
 #include <string.h>
 
+#include "config/client_pins.h"
 #include "config/hosts.h"
 #include "config/match.h"
 #include "config/parse.h"
 #include "config/settings.h"
 #include "config/suggest.h"
 #include "config/validate.h"
-#include "daemon/pin_requests.h"
 
 int edit_settings(const struct setting_table *table, void *object, json_t *settings,
 		  struct error *error)
@@ -50,8 +50,7 @@ static int remove_service(struct config *config, const struct edit *edit, struct
 	struct service *service = config_find_service(config, name, error);
 	bool known = service;
 
-	REPORT_FOREACH(reported, backend, edit->report)
-	{
+	REPORT_FOREACH(reported, backend, edit->report) {
 		if (strcmp(reported->name, name) != 0)
 			break;
 		selection_add(edit->named, name, backend->name, &backend->address);
@@ -165,8 +164,7 @@ static size_t select_removed(const struct edit *edit, const char *word)
 	uint16_t port;
 	const bool is_address = !parse_endpoint(word, &address, &port, &ignored);
 
-	REPORT_FOREACH(service, backend, edit->report)
-	{
+	REPORT_FOREACH(service, backend, edit->report) {
 		if (wanted && strcmp(service->name, wanted) != 0)
 			break;
 		if (backend->backend)
@@ -275,7 +273,7 @@ static int apply(struct config *config, const struct edit *edit, struct error *e
 	case REQUEST_PIN_ADD:
 	case REQUEST_PIN_REMOVE:
 	case REQUEST_REBALANCE:
-		return pins_edit(config, edit, error);
+		return edit_pins(config, edit, error);
 	default:
 		return fail(error, "this command edits nothing");
 	}

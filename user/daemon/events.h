@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The recent lines of the log, for `ringlb events`. It polls, so no reader can hold the daemon up.
- */
+/* The recent lines of the log, for `ringlb events`. It polls, so no reader holds the daemon up. */
 #ifndef RINGLB_DAEMON_EVENTS_H
 #define RINGLB_DAEMON_EVENTS_H
 

@@ -9,7 +9,6 @@
 #include "daemon/exporter.h"
 
 #include <errno.h>
-#include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
@@ -18,7 +17,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "daemon/exposition.h"
 
 enum { SEATS = 16, SEAT_SECONDS = 10, MAX_HEADER_BYTES = 8 << 10, WRITE_BYTES = 1 << 20 };
 
@@ -31,7 +29,8 @@ struct seat {
 };
 
 struct exporter {
-	struct gateway *gateway;
+	exporter_source *source;
+	void *context;
 	struct event_base *base, *own_base;
 	struct event **watches; /* on `base`, one for each socket event of `own_base` */
 	size_t watch_count;
@@ -151,7 +150,7 @@ static void on_request(struct evhttp_request *request, void *context)
 	if (!path || strcmp(path, "/metrics") != 0) {
 		status = HTTP_NOTFOUND;
 		fail(&error, "there is only /metrics");
-	} else if (exposition_write(exporter->gateway, body, &error)) {
+	} else if (exporter->source(exporter->context, body, &error)) {
 		status = HTTP_INTERNAL;
 	}
 	if (status != HTTP_OK)
@@ -161,11 +160,12 @@ static void on_request(struct evhttp_request *request, void *context)
 	evhttp_send_reply(request, status, NULL, NULL);
 }
 
-struct exporter *exporter_open(struct event_base *base, struct gateway *gateway)
+struct exporter *exporter_open(struct event_base *base, exporter_source *source, void *context)
 {
 	struct exporter *exporter = memory_zeroed(1, sizeof(*exporter));
 
-	exporter->gateway = gateway;
+	exporter->source = source;
+	exporter->context = context;
 	exporter->base = base;
 	exporter->own_base = event_base_new();
 	exporter->http = evhttp_new(exporter->own_base);

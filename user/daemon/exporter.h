@@ -3,15 +3,18 @@
 #ifndef RINGLB_DAEMON_EXPORTER_H
 #define RINGLB_DAEMON_EXPORTER_H
 
+#include <event2/buffer.h>
 #include <event2/event.h>
 
 #include "config/model.h"
 
 struct exporter;
-struct gateway;
+
+/* Writes the page, or fails and writes nothing. */
+typedef int exporter_source(void *context, struct evbuffer *out, struct error *error);
 
 /* Listens nowhere yet. */
-struct exporter *exporter_open(struct event_base *base, struct gateway *gateway);
+struct exporter *exporter_open(struct event_base *base, exporter_source *source, void *context);
 void exporter_close(struct exporter *exporter);
 /* Takes a step for the clients, without waiting. Call it often while the loop cannot run. */
 void exporter_attend(struct exporter *exporter);

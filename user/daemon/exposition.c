@@ -90,8 +90,7 @@ static void write_backends(struct evbuffer *out, const struct report *report)
 	struct row *rows = NULL;
 	size_t count = 0;
 
-	REPORT_FOREACH(service, backend, report)
-	{
+	REPORT_FOREACH(service, backend, report) {
 		struct row *row = ARRAY_APPEND(rows, count);
 
 		row->backend = backend;
@@ -157,8 +156,9 @@ static void write_gateway(struct evbuffer *out, const struct gateway *gateway,
 		       report->interfaces[i].name.text, status_xdp_name(&report->interfaces[i]));
 }
 
-int exposition_write(struct gateway *gateway, struct evbuffer *out, struct error *error)
+int exposition_write(void *context, struct evbuffer *out, struct error *error)
 {
+	struct gateway *gateway = context;
 	struct report report;
 
 	if (datapath_report(gateway->datapath, &report, error))

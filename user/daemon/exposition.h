@@ -7,7 +7,7 @@
 
 #include "daemon/gateway.h"
 
-/* A failure writes nothing. */
-int exposition_write(struct gateway *gateway, struct evbuffer *out, struct error *error);
+/* The exporter_source of a gateway. */
+int exposition_write(void *gateway, struct evbuffer *out, struct error *error);
 
 #endif

@@ -17,7 +17,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/shared.h"
-#include "daemon/cut.h"
 #include "daemon/ledger.h"
 #include "daemon/roster.h"
 #include "etcd/coding.h"
@@ -196,12 +195,7 @@ static int write_ledger(struct fleet *fleet, struct changes changes, const struc
 		return -1;
 	fleet->writer = job;
 	etcd_call_once(fleet->etcd, "kv/txn",
-		       json_pack("{s[{so ss ss sI}] s[{s{so sO}}]}", "compare", "key",
-				 etcd_key(fleet->key), "target", "MOD", "result", "EQUAL",
-				 "mod_revision", (json_int_t)fleet->ledger.revision, "success",
-				 "request_put", "key", etcd_key(fleet->key), "value",
-				 fleet->written),
-		       on_written, fleet);
+		       ledger_swap(&fleet->ledger, fleet->key, fleet->written), on_written, fleet);
 	return 0;
 }
 
@@ -294,18 +288,6 @@ static void refuse_all(struct fleet *fleet, const char *cause, const char *outco
 	}
 }
 
-static const json_t *find_entry(const json_t *entries, const char *key)
-{
-	json_t *wanted = etcd_key(key);
-	const json_t *found = NULL;
-
-	for (size_t i = 0; !found && i < json_array_size(entries); i++)
-		if (json_equal(json_object_get(json_array_get(entries, i), "key"), wanted))
-			found = json_array_get(entries, i);
-	json_decref(wanted);
-	return found;
-}
-
 static void on_read(void *context, const json_t *reply, const struct error *error)
 {
 	const json_t *entries = json_object_get(reply, "kvs");
@@ -320,7 +302,7 @@ static void on_read(void *context, const json_t *reply, const struct error *erro
 		refuse_all(fleet, cause.text, "; nothing was changed");
 		return;
 	}
-	take_ledger(fleet, find_entry(entries, fleet->key));
+	take_ledger(fleet, ledger_find(entries, fleet->key));
 	adopt(fleet);
 	if (fleet->reading_members)
 		serve_jobs(fleet, entries);

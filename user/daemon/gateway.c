@@ -11,9 +11,9 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "daemon/attract.h"
-#include "daemon/control.h"
 #include "daemon/exporter.h"
 #include "daemon/names.h"
+#include "daemon/socket.h"
 #include "daemon/traps.h"
 #include "datapath/standing.h"
 #include "net/announce.h"
@@ -86,6 +86,12 @@ static int publish(struct gateway *gateway, const struct config *config, struct 
 	return 0;
 }
 
+bool gateway_is_settling(const struct gateway *gateway)
+{
+	return datapath_is_resolving(gateway->datapath) ||
+	       pools_await_first_answer(gateway->pools) || checks_are_settling(gateway->checks);
+}
+
 void gateway_follow_network(struct gateway *gateway)
 {
 	struct error error;
@@ -125,7 +131,7 @@ static int validate(struct gateway *gateway, const struct config *config, gid_t 
 	/* Looking a group up may ask a directory server, so only a new name is looked up. */
 	*group = gateway->group;
 	if (strcmp(config->group, gateway->file->group) != 0 &&
-	    control_find_group(config->group, group, error))
+	    socket_find_group(config->group, group, error))
 		return -1;
 	if (datapath_check(gateway->datapath, config, error) ||
 	    exporter_check(gateway->exporter, &config->metrics, error))
@@ -235,8 +241,7 @@ int gateway_read_file(struct gateway *gateway, const struct source *source, stru
 {
 	gateway->source = source;
 	gateway->file = source_load(source, error);
-	return gateway->file ? control_find_group(gateway->file->group, &gateway->group, error)
-			     : -1;
+	return gateway->file ? socket_find_group(gateway->file->group, &gateway->group, error) : -1;
 }
 
 int gateway_open(struct gateway *gateway, const struct gateway_options *options,

@@ -70,6 +70,8 @@ int gateway_validate(struct gateway *gateway, const struct config *config, struc
 /* Validates, stores and publishes, or changes nothing. Takes `config`, and on success `file`. */
 int gateway_commit(struct gateway *gateway, struct config *file, struct config *config,
 		   struct error *error);
+/* Whether a next hop, a DNS name or a probe has yet to give its first answer. */
+bool gateway_is_settling(const struct gateway *gateway);
 /* Call when the network has changed. */
 void gateway_follow_network(struct gateway *gateway);
 /* Call when backends have gone up or down. */

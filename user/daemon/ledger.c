@@ -6,9 +6,9 @@
 
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "config/state.h"
-#include "daemon/cut.h"
-#include "daemon/protocol.h"
+#include "daemon/json.h"
 #include "etcd/coding.h"
 
 /* How long a balancer may be away and still learn of a cut. */
@@ -29,6 +29,18 @@ static int parse(const json_t *document, struct ledger *ledger, struct error *er
 	text_make_printable(ledger->author);
 	json_object_update(ledger->cuts.keys, json_object_get(document, "cuts"));
 	return state_parse(state, strlen(state), &ledger->changes, error);
+}
+
+const json_t *ledger_find(const json_t *entries, const char *key)
+{
+	json_t *wanted = etcd_key(key);
+	const json_t *found = NULL;
+
+	for (size_t i = 0; !found && i < json_array_size(entries); i++)
+		if (json_equal(json_object_get(json_array_get(entries, i), "key"), wanted))
+			found = json_array_get(entries, i);
+	json_decref(wanted);
+	return found;
 }
 
 static uint64_t digest_of(const json_t *entry)
@@ -81,7 +93,7 @@ static json_t *next_cuts(const struct ledger *ledger, const struct selection *ad
 			 const struct config *config)
 {
 	struct selection cuts = { json_object() };
-	const int64_t now = cut_clock();
+	const int64_t now = clock_unix_ms();
 	const char *key;
 	json_t *time;
 
@@ -116,4 +128,12 @@ json_t *ledger_next(const struct ledger *ledger, const struct changes *changes,
 	     "into the file",
 	     ETCD_MAX_VALUE_MIB);
 	return NULL;
+}
+
+json_t *ledger_swap(const struct ledger *ledger, const char *key, json_t *value)
+{
+	return json_pack("{s[{so ss ss sI}] s[{s{so sO}}]}", "compare", "key", etcd_key(key),
+			 "target", "MOD", "result", "EQUAL", "mod_revision",
+			 (json_int_t)ledger->revision, "success", "request_put", "key",
+			 etcd_key(key), "value", value);
 }

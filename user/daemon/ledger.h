@@ -20,6 +20,8 @@ struct ledger {
 	struct error damage; /* why it cannot be read, which leaves it empty; else "" */
 };
 
+/* Its entry among those of etcd's reply, or NULL. */
+const json_t *ledger_find(const json_t *entries, const char *key);
 /* From its entry in etcd's reply, or NULL. */
 struct ledger ledger_read(const json_t *entry);
 /* Whether it was read from this very entry. */
@@ -32,5 +34,7 @@ void ledger_free(struct ledger *ledger);
 json_t *ledger_next(const struct ledger *ledger, const struct changes *changes,
 		    const struct config *config, const struct selection *cuts, const char *author,
 		    struct error *error);
+/* The transaction that writes that value, unless another has followed `ledger` first. */
+json_t *ledger_swap(const struct ledger *ledger, const char *key, json_t *value);
 
 #endif

@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* The replies to `lookup` and `ring`. NULL on failure. */
+/* The replies to `lookup`, `ring` and `pin list`. NULL on failure. */
 #ifndef RINGLB_DAEMON_LOOK_H
 #define RINGLB_DAEMON_LOOK_H
 
+#include "config/client_pins.h"
 #include "daemon/gateway.h"
 #include "daemon/protocol.h"
 
 json_t *look_at_flow(struct gateway *gateway, const struct request *request, struct error *error);
 json_t *look_at_ring(struct gateway *gateway, const struct request *request, struct error *error);
+json_t *look_at_pins(struct gateway *gateway, const struct request *request, struct error *error);
+
+json_t *look_pin_json(const struct client_pin *pin);
 
 #endif

@@ -6,7 +6,6 @@
 #include "config/parse.h"
 #include "config/settings.h"
 #include "daemon/look.h"
-#include "daemon/pin_requests.h"
 #include "datapath/lookup.h"
 #include "datapath/rings.h"
 #include "ring/successors.h"
@@ -134,7 +133,7 @@ static json_t *lookup_json(const struct inquiry *inquiry, const struct lookup *l
 					 "slot", (int)lookup->slot, "owner", lookup->owner,
 					 "previous_owner", lookup->previous_owner, "affinity",
 					 lookup->bound, "record", record_json(lookup)));
-	json_object_set_new(reply, "pin", pin ? pin_json(pin) : json_null());
+	json_object_set_new(reply, "pin", pin ? look_pin_json(pin) : json_null());
 	return reply;
 }
 

@@ -16,7 +16,7 @@
 
 #include "base/memory.h"
 #include "config/fingerprint.h"
-#include "daemon/protocol.h"
+#include "daemon/json.h"
 #include "daemon/status.h"
 #include "etcd/coding.h"
 
@@ -162,8 +162,7 @@ static json_t *draining_json(struct membership *member)
 		return NULL;
 	member->may_drain = false;
 	draining = json_object();
-	REPORT_FOREACH(service, backend, &report)
-	{
+	REPORT_FOREACH(service, backend, &report) {
 		if (backend->backend && !backend->backend->drain)
 			continue;
 		member->may_drain = true;

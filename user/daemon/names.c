@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "daemon/protocol.h"
+#include "daemon/json.h"
 
 #define ANSWERS_FILE "dns.json"
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/protocol.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "config/model.h"
@@ -53,6 +51,11 @@ const char *request_zone(const struct request *request)
 	return json_string_value(json_object_get(request->settings, "zone"));
 }
 
+bool request_needs_endpoint(const struct request *request)
+{
+	return kinds[request->kind].needs & NEEDS_ENDPOINT;
+}
+
 bool request_removes(const struct request *request)
 {
 	return request->kind == REQUEST_SERVICE_REMOVE || request->kind == REQUEST_BACKEND_REMOVE;
@@ -99,7 +102,7 @@ static int check_operands(const struct request *request, struct error *error)
 		return fail(error, "bad request: settings must be an object of strings");
 	if ((needs & NEEDS_SERVICE) && !request->service)
 		return fail(error, "bad request: it names no service");
-	if ((needs & NEEDS_ENDPOINT) && !request->endpoint)
+	if (request_needs_endpoint(request) && !request->endpoint)
 		return fail(error, "bad request: it has no endpoint");
 	if ((needs & NEEDS_BACKENDS) && !json_array_size(request->backends) &&
 	    !request_zone(request))
@@ -157,38 +160,4 @@ json_t *request_copy(const struct request *request, struct request *copy)
 
 	unpack(document, copy, &unused);
 	return document;
-}
-
-json_t *json_text(const char *format, ...)
-{
-	char text[1024];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	text_make_printable(text);
-	return json_string(text);
-}
-
-const char *json_get_text(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-
-	return text ? text : "";
-}
-
-json_int_t json_get_number(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-double json_get_real(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
-bool json_get_flag(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
 }

@@ -6,10 +6,7 @@
 #ifndef RINGLB_DAEMON_PROTOCOL_H
 #define RINGLB_DAEMON_PROTOCOL_H
 
-#include <jansson.h>
-#include <stdbool.h>
-
-#include "base/error.h"
+#include "daemon/json.h"
 
 enum { MAX_REQUEST_BYTES = 512 << 10, NO_DEADLINE = -1 };
 
@@ -56,6 +53,7 @@ struct request {
 bool request_changes_config(const struct request *request);
 /* The zone that a drain or a resume names in place of backends, or NULL. */
 const char *request_zone(const struct request *request);
+bool request_needs_endpoint(const struct request *request);
 bool request_removes(const struct request *request);
 json_t *request_to_json(const struct request *request);
 /* Returns the document that the request points into, or NULL. */
@@ -63,13 +61,5 @@ json_t *request_parse(const char *line, size_t length, struct request *request,
 		      struct error *error);
 /* As request_parse(), for a request that must outlive its own document. */
 json_t *request_copy(const struct request *request, struct request *copy);
-
-/* A JSON string from any bytes. */
-json_t *json_text(const char *format, ...) PRINTF(1);
-/* A member's value; "", 0 or false when it is absent. */
-const char *json_get_text(const json_t *object, const char *key);
-json_int_t json_get_number(const json_t *object, const char *key);
-double json_get_real(const json_t *object, const char *key);
-bool json_get_flag(const json_t *object, const char *key);
 
 #endif

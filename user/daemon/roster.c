@@ -7,7 +7,7 @@
 
 #include <xxhash.h>
 
-#include "daemon/protocol.h"
+#include "daemon/json.h"
 #include "daemon/status.h"
 #include "etcd/coding.h"
 

@@ -59,10 +59,7 @@ static int run_round(struct sampler *sampler, struct error *error)
 static void dismiss(struct sampler *sampler, struct asker *asker, json_t *reply,
 		    const struct error *error)
 {
-	if (reply)
-		control_reply(asker->client, reply);
-	else
-		control_refuse(asker->client, error);
+	control_conclude(asker->client, reply, error);
 	TAILQ_REMOVE(&sampler->askers, asker, link);
 	free(asker->survey.loads);
 	free(asker);

@@ -28,12 +28,4 @@ struct selected {
 json_t *selection_keys(const struct selection *selection);
 struct selected selection_parse(const char *key);
 
-/* Visits every backend of a report. `break` leaves only the service. */
-#define REPORT_FOREACH(service, backend, report)                                                   \
-	for (const struct service_report *service = (report)->services;                            \
-	     (service) && (service) < (report)->services + (report)->service_count; (service)++)   \
-		for (const struct backend_report *backend = (service)->backends;                   \
-		     (backend) && (backend) < (service)->backends + (service)->backend_count;      \
-		     (backend)++)
-
 #endif

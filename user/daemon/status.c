@@ -2,16 +2,13 @@
 #include "daemon/status.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/log.h"
-#include "base/memory.h"
 #include "config/file.h"
 #include "config/fingerprint.h"
 #include "config/parse.h"
 #include "config/settings.h"
-#include "daemon/look.h"
 #include "daemon/names.h"
+#include "daemon/problems.h"
 #include "daemon/status_text.h"
 
 enum { PRESSURE_PERCENT = 90 };
@@ -170,96 +167,6 @@ static json_t *events_json(const struct report *report)
 	return object;
 }
 
-static json_t *finding_json(const char *check, enum finding_level level, const char *what,
-			    const char *remedy)
-{
-	return json_pack("{ss ss so so}", "check", check, "level", finding_level_name(level),
-			 "what", json_text("%s", what), "remedy", json_text("%s", remedy));
-}
-
-static void append_finding(json_t *array, const struct finding *finding)
-{
-	json_array_append_new(array, finding_json(finding->check, finding->level, finding->what,
-						  finding->remedy));
-}
-
-json_t *status_of_findings(const struct findings *findings)
-{
-	json_t *array = json_array();
-
-	for (size_t i = 0; i < findings->count; i++)
-		append_finding(array, &findings->items[i]);
-	return array;
-}
-
-static bool was_failing(const struct findings *findings, const struct finding *finding)
-{
-	for (size_t i = 0; i < findings->count; i++)
-		if (findings->items[i].level == FINDING_FAILURE &&
-		    !strcmp(findings->items[i].what, finding->what))
-			return true;
-	return false;
-}
-
-static void log_problem(const struct finding *finding)
-{
-	log_line("problem: %s%s%s", finding->what, *finding->remedy ? "; to mend it: " : "",
-		 finding->remedy);
-}
-
-void status_examine_peers(const struct gateway *gateway)
-{
-	struct findings findings = doctor_examine_peers(&gateway->config->interfaces);
-
-	for (size_t i = 0; i < findings.count; i++)
-		if (findings.items[i].level == FINDING_FAILURE)
-			log_problem(&findings.items[i]);
-	findings_free(&findings);
-}
-
-json_t *status_examine(struct gateway *gateway, const struct report *report)
-{
-	const struct findings findings = doctor_examine(gateway->served, gateway->net, report);
-	json_t *news = json_array();
-
-	for (size_t i = 0; i < findings.count; i++) {
-		const struct finding *finding = &findings.items[i];
-
-		if (finding->level != FINDING_FAILURE || was_failing(&gateway->findings, finding))
-			continue;
-		log_problem(finding);
-		append_finding(news, finding);
-	}
-	findings_free(&gateway->findings);
-	gateway->findings = findings;
-	return news;
-}
-
-/* What the doctor finds now, from this level up, and the chores that are failing. */
-static json_t *findings_json(struct gateway *gateway, const struct report *report,
-			     enum finding_level least)
-{
-	json_t *array = json_array();
-
-	json_decref(status_examine(gateway, report));
-	for (size_t i = 0; i < gateway->findings.count; i++)
-		if (gateway->findings.items[i].level >= least)
-			append_finding(array, &gateway->findings.items[i]);
-	for (size_t i = 0; i < CHORE_COUNT; i++)
-		if (*gateway->faults[i].text)
-			json_array_append_new(array, finding_json("daemon", FINDING_FAILURE,
-								  gateway->faults[i].text, ""));
-	return array;
-}
-
-json_t *status_take_remarks(json_t *array, struct remarks *remarks)
-{
-	for (size_t i = 0; i < remarks->count; i++)
-		json_array_append_new(array, json_text("%s", remarks->lines[i]));
-	remarks_free(remarks);
-	return array;
-}
-
 static json_t *fingerprints_json(const struct gateway *gateway, const char *name)
 {
 	struct error ignored;
@@ -308,8 +215,8 @@ static int add_rest(struct gateway *gateway, const struct report *report, const 
 	    !config_find_service(gateway->config, name, error))
 		return -1;
 	config_diff(gateway->file, gateway->config, &differences);
-	json_object_set_new(status, "problems", findings_json(gateway, report, FINDING_FAILURE));
-	json_object_set_new(status, "differences", status_take_remarks(json_array(), &differences));
+	json_object_set_new(status, "problems", problems_list(gateway, report, FINDING_FAILURE));
+	json_object_set_new(status, "differences", json_take_remarks(&differences));
 	add_standing(gateway, status);
 	names_add_status(gateway, status);
 	return 0;
@@ -340,33 +247,38 @@ char *status_while_busy(struct gateway *gateway, const char *name)
 	return write_status(gateway, name, !gateway->rehearsing, &unused);
 }
 
-static json_t *progress(const struct report *report, const json_t *ids, struct error *error)
+static int read_ids(const json_t *ids, bool *wanted, struct error *error)
 {
-	bool *wanted = memory_zeroed(UINT16_MAX + 1, sizeof(*wanted));
-	json_t *backends;
-	const json_t *text;
-	size_t i;
-
-	json_array_foreach(ids, i, text) {
+	for (size_t i = 0; i < json_array_size(ids); i++) {
 		uint32_t id;
 
-		if (parse_number(json_string_value(text), 0, UINT16_MAX, &id, error)) {
-			free(wanted);
-			return NULL;
-		}
+		if (parse_number(json_string_value(json_array_get(ids, i)), 0, UINT16_MAX, &id,
+				 error))
+			return -1;
 		wanted[id] = true;
 	}
+	return 0;
+}
+
+json_t *status_progress(struct gateway *gateway, const json_t *ids, struct error *error)
+{
+	bool wanted[UINT16_MAX + 1] = { false };
+	struct report report;
+	json_t *backends;
+
+	if (read_ids(ids, wanted, error) || datapath_report(gateway->datapath, &report, error))
+		return NULL;
 	backends = json_array();
-	REPORT_FOREACH(service, backend, report)
-	if (wanted[backend->id])
-		json_array_append_new(backends, status_of_backend(service, backend));
-	free(wanted);
+	REPORT_FOREACH(service, backend, &report)
+		if (wanted[backend->id])
+			json_array_append_new(backends, status_of_backend(service, backend));
+	report_free(&report);
 	return json_pack("{so}", "backends", backends);
 }
 
-static json_t *config_reply(const struct config *config, struct error *error)
+json_t *status_config(const struct gateway *gateway, struct error *error)
 {
-	char *text = config_format(config);
+	char *text = config_format(gateway->config);
 	json_t *reply = json_pack("{ss}", "config", text);
 
 	free(text);
@@ -386,25 +298,15 @@ void status_serve(struct gateway *gateway, struct client *client, const char *se
 		control_refuse(client, &error);
 }
 
-json_t *status_reply(struct gateway *gateway, const struct request *request, struct error *error)
+json_t *status_doctor(struct gateway *gateway, struct error *error)
 {
 	struct report report;
 	json_t *reply;
 
-	if (request->kind == REQUEST_CONFIG)
-		return config_reply(gateway->config, error);
-	if (request->kind == REQUEST_LOOKUP)
-		return look_at_flow(gateway, request, error);
-	if (request->kind == REQUEST_RING)
-		return look_at_ring(gateway, request, error);
 	if (datapath_report(gateway->datapath, &report, error))
 		return NULL;
-	if (request->kind == REQUEST_PROGRESS)
-		reply = progress(&report, request->backends, error);
-	else
-		reply = json_pack("{so so}", "findings",
-				  findings_json(gateway, &report, FINDING_OK), "interfaces",
-				  interfaces_json(&report));
+	reply = json_pack("{so so}", "findings", problems_list(gateway, &report, FINDING_OK),
+			  "interfaces", interfaces_json(&report));
 	report_free(&report);
 	return reply;
 }

@@ -3,7 +3,7 @@
 #ifndef RINGLB_DAEMON_STATUS_TEXT_H
 #define RINGLB_DAEMON_STATUS_TEXT_H
 
-#include "daemon/protocol.h"
+#include "daemon/json.h"
 #include "datapath/datapath.h"
 
 /* These return a string for the caller to free. */

@@ -100,19 +100,6 @@ struct config *store_restore(struct store *store, const struct config *file,
 	return config;
 }
 
-static int write_synced(int fd, const char *text)
-{
-	for (size_t left = strlen(text); left;) {
-		const ssize_t written = write(fd, text, left);
-
-		if (written < 0)
-			return -1;
-		text += written;
-		left -= (size_t)written;
-	}
-	return fsync(fd);
-}
-
 static int replace_file(const struct store *store, const char *name, const char *text,
 			struct error *error)
 {
@@ -121,7 +108,8 @@ static int replace_file(const struct store *store, const char *name, const char 
 			      O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 	int result = 0;
 
-	if (fd < 0 || write_synced(fd, text) || renameat(directory, NEXT_FILE, directory, name)) {
+	if (fd < 0 || dprintf(fd, "%s", text) < 0 || fsync(fd) ||
+	    renameat(directory, NEXT_FILE, directory, name)) {
 		result = fail(error, "cannot store the change in %s: %s", store->path,
 			      errno == EACCES ? FILES_DENIED : strerror(errno));
 		unlinkat(directory, NEXT_FILE, 0);

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "config/values.h"
 #include "daemon/edit.h"
-#include "daemon/pin_requests.h"
+#include "daemon/look.h"
 #include "flow_record.h"
 
 const char *const measure_names[] = { [MEASURE_PACKETS] = "packets", [MEASURE_BYTES] = "bytes" };
@@ -146,7 +146,7 @@ static json_t *client_json(struct tally *tally, const struct service *service,
 					    tally, part));
 	return with_load(json_pack("{ss so so}", "address",
 				   address_text(&client->total.client).text, "backends", backends,
-				   "pin", pin ? pin_json(pin) : json_null()),
+				   "pin", pin ? look_pin_json(pin) : json_null()),
 			 tally, &client->total);
 }
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One question about the heaviest clients: its terms, the samples gathered for it, and the reply.
- */
+/* One question about the heaviest clients: its terms, its samples, and the reply. */
 #ifndef RINGLB_DAEMON_SURVEY_H
 #define RINGLB_DAEMON_SURVEY_H
 

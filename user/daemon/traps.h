@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Configs that are valid as such, but that on this host would lose traffic or lock its owner out.
- */
+/* Valid configs that on this host would lose traffic or lock its owner out. */
 #ifndef RINGLB_DAEMON_TRAPS_H
 #define RINGLB_DAEMON_TRAPS_H
 

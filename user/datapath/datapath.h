@@ -109,6 +109,14 @@ struct report {
 	struct event_counters events;
 };
 
+/* Visits every backend of a report. `break` leaves only the service. */
+#define REPORT_FOREACH(service, backend, report)                                                   \
+	for (const struct service_report *service = (report)->services;                            \
+	     (service) && (service) < (report)->services + (report)->service_count; (service)++)   \
+		for (const struct backend_report *backend = (service)->backends;                   \
+		     (backend) && (backend) < (service)->backends + (service)->backend_count;      \
+		     (backend)++)
+
 /* Counts the flows and reads every counter. The report lasts until the next publish. */
 int datapath_report(struct datapath *datapath, struct report *report, struct error *error);
 /* The same as if no flow were open, which spares a walk of the flow table. */
