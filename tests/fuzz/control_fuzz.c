@@ -10,7 +10,7 @@
 
 #include "config/file.h"
 #include "config/state.h"
-#include "daemon/edit.h"
+#include "gateway/edit.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

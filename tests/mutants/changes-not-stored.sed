@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: MIT
 # A change is acknowledged without being written down.
-# File: user/daemon/gateway.c
+# File: user/gateway/gateway.c
 s/store_save(gateway->store, file, config, error)/false/

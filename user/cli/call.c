@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "daemon/socket.h"
+#include "control/socket.h"
 
 enum { START_PATIENCE_MS = 100, START_POLL_MS = 5 };
 

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "daemon/protocol.h"
+#include "control/protocol.h"
 
 struct call {
 	const char *socket_path;

@@ -5,8 +5,8 @@
 
 #include "cli/call.h"
 #include "config/values.h"
-#include "daemon/source.h"
 #include "doctor/doctor.h"
+#include "gateway/source.h"
 
 #define RINGLB_VERSION "0.1.0"
 #define DEFAULT_SOCKET "/run/ringlb/control.sock"

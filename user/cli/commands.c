@@ -6,7 +6,7 @@
 
 #include "cli/cli.h"
 #include "config/client_pins.h"
-#include "daemon/survey.h"
+#include "reports/survey.h"
 
 #define TAKES(option) (1U << OPTION_##option)
 

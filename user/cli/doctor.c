@@ -11,8 +11,8 @@
 #include "cli/cli.h"
 #include "cli/print.h"
 #include "config/file.h"
-#include "daemon/problems.h"
 #include "discovery/expand.h"
+#include "reports/problems.h"
 
 /* Takes the findings, and adds to the array those from this level up. */
 static void append_findings(json_t *array, struct findings findings, enum finding_level least)

@@ -7,7 +7,7 @@
 
 #include "cli/cli.h"
 #include "config/parse.h"
-#include "daemon/flow_pages.h"
+#include "reports/flow_pages.h"
 
 static const struct setting flags[] = {
 	COMMAND_FLAG("backend", "BACKEND", "only those of this backend, by name or address"),

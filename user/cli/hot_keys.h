@@ -4,7 +4,7 @@
 #define RINGLB_CLI_HOT_KEYS_H
 
 #include "config/client_pins.h"
-#include "daemon/json.h"
+#include "control/json.h"
 
 /* top_clients.c: the rate of a survey's service, backend or client, in "packets" or "bytes". */
 double load_of(const json_t *entry, const char *measure);

@@ -3,7 +3,7 @@
 #ifndef RINGLB_CLI_PRINT_H
 #define RINGLB_CLI_PRINT_H
 
-#include "daemon/json.h"
+#include "control/json.h"
 
 /* Escape sequences, or "" when standard output is no terminal or NO_COLOR is set. */
 struct palette {

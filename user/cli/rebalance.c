@@ -9,8 +9,8 @@
 #include "cli/hot_keys.h"
 #include "cli/print.h"
 #include "config/values.h"
-#include "daemon/edit.h"
-#include "daemon/survey.h"
+#include "gateway/edit.h"
+#include "reports/survey.h"
 
 enum { SECONDS_FOR_ONE_ROUND = 3, ROUNDS_TO_COOL = 3 };
 

@@ -8,7 +8,7 @@
 #include "config/parse.h"
 #include "config/validate.h"
 #include "config/values.h"
-#include "daemon/edit.h"
+#include "gateway/edit.h"
 #include "receive/receive.h"
 
 static const struct setting flags[] = {

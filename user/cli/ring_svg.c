@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "cli/ring.h"
-#include "daemon/json.h"
+#include "control/json.h"
 #include "types.h"
 
 enum {

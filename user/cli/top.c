@@ -9,8 +9,8 @@
 #include "cli/cli.h"
 #include "cli/print.h"
 #include "cli/top.h"
-#include "daemon/edit.h"
-#include "daemon/survey.h"
+#include "gateway/edit.h"
+#include "reports/survey.h"
 
 /* A request that is made again and again. */
 struct feed {

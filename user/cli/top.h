@@ -3,7 +3,7 @@
 #ifndef RINGLB_CLI_TOP_H
 #define RINGLB_CLI_TOP_H
 
-#include "daemon/json.h"
+#include "control/json.h"
 
 /* top_rates.c: adds to a status the rates since an earlier one, which may be NULL. */
 void top_add_rates(json_t *status, const json_t *earlier, double seconds);

@@ -7,12 +7,12 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/shared.h"
-#include "daemon/cut.h"
-#include "daemon/edit.h"
-#include "daemon/names.h"
-#include "daemon/preview.h"
-#include "daemon/problems.h"
-#include "daemon/status.h"
+#include "gateway/cut.h"
+#include "gateway/edit.h"
+#include "gateway/names.h"
+#include "reports/preview.h"
+#include "reports/problems.h"
+#include "reports/status.h"
 
 struct change {
 	bool dry_run;

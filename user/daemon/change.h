@@ -3,8 +3,8 @@
 #ifndef RINGLB_DAEMON_CHANGE_H
 #define RINGLB_DAEMON_CHANGE_H
 
-#include "daemon/gateway.h"
-#include "daemon/protocol.h"
+#include "control/protocol.h"
+#include "gateway/gateway.h"
 
 struct change;
 

@@ -3,7 +3,7 @@
 #ifndef RINGLB_DAEMON_DAEMON_H
 #define RINGLB_DAEMON_DAEMON_H
 
-#include "daemon/gateway.h"
+#include "gateway/gateway.h"
 
 /* Returns 0 on SIGTERM or SIGINT. Forwarding goes on, however it returns. */
 int daemon_run(const struct gateway_options *options, const char *socket_path, struct error *error);

@@ -3,8 +3,8 @@
 #ifndef RINGLB_DAEMON_FLEET_H
 #define RINGLB_DAEMON_FLEET_H
 
+#include "control/control.h"
 #include "daemon/change.h"
-#include "daemon/control.h"
 
 struct fleet;
 

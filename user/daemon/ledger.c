@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "config/state.h"
-#include "daemon/json.h"
+#include "control/json.h"
 #include "etcd/coding.h"
 
 /* How long a balancer may be away and still learn of a cut. */

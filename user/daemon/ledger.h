@@ -7,7 +7,7 @@
 #define RINGLB_DAEMON_LEDGER_H
 
 #include "config/changes.h"
-#include "daemon/selection.h"
+#include "gateway/selection.h"
 
 enum { LEDGER_FORMAT = 1 };
 

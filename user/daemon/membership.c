@@ -16,9 +16,9 @@
 
 #include "base/memory.h"
 #include "config/fingerprint.h"
-#include "daemon/json.h"
-#include "daemon/status.h"
+#include "control/json.h"
 #include "etcd/coding.h"
+#include "reports/status.h"
 
 enum lease { LEASE_PRESENCE, LEASE_REPORT, LEASE_COUNT };
 /* A countdown is reported in steps, or it would be a write every second. */

@@ -3,8 +3,8 @@
 #ifndef RINGLB_DAEMON_MEMBERSHIP_H
 #define RINGLB_DAEMON_MEMBERSHIP_H
 
-#include "daemon/gateway.h"
 #include "etcd/etcd.h"
+#include "gateway/gateway.h"
 
 /* Under the fleet's prefix, each followed by a member's id. */
 #define REPORT_KEY "reports/"

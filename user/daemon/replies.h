@@ -7,8 +7,8 @@
 #ifndef RINGLB_DAEMON_REPLIES_H
 #define RINGLB_DAEMON_REPLIES_H
 
+#include "control/control.h"
 #include "daemon/change.h"
-#include "daemon/control.h"
 
 struct replies;
 

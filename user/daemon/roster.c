@@ -7,9 +7,9 @@
 
 #include <xxhash.h>
 
-#include "daemon/json.h"
-#include "daemon/status.h"
+#include "control/json.h"
 #include "etcd/coding.h"
+#include "reports/status.h"
 
 /* What follows the prefix and the kind in a key, or NULL. */
 static const char *id_in(const char *key, const char *prefix, const char *kind)

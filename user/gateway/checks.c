@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A verdict that comes alone is published at once. Those on its heels wait out a pause and go
+ * together, so a rack that dies costs a few tables. First verdicts go when the last of them is in.
+ */
+#include "gateway/checks.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "config/check.h"
+#include "datapath/standing.h"
+#include "datapath/walk.h"
+#include "flow_record.h"
+#include "gateway/gateway.h"
+#include "health/health.h"
+
+static const struct timeval pause_length = { .tv_usec = 200000 };
+
+struct checks {
+	struct gateway *gateway;
+	struct health *health;
+	struct event *due;   /* made active, to publish when the loop has heard all that is ready */
+	struct event *pause; /* pending while verdicts are held back */
+	bool unpublished, first_unpublished;
+	void (*published)(void *context);
+	void *context;
+};
+
+static void on_due(int fd, short what, void *context)
+{
+	struct checks *checks = context;
+
+	(void)fd, (void)what;
+	if (!checks->unpublished)
+		return;
+	checks->unpublished = checks->first_unpublished = false;
+	gateway_follow_verdicts(checks->gateway);
+	event_add(checks->pause, &pause_length);
+	checks->published(checks->context);
+}
+
+static void on_report(void *context, uint16_t id, enum backend_health health, const char *reason,
+		      bool first)
+{
+	struct checks *checks = context;
+	const bool paused = evtimer_pending(checks->pause, NULL);
+
+	datapath_set_health(checks->gateway->datapath, id, health, reason);
+	checks->unpublished = true;
+	checks->first_unpublished |= first;
+	if (first ? !health_is_settling(checks->health) : !paused)
+		event_active(checks->due, 0, 0);
+	else if (!paused)
+		event_add(checks->pause, &pause_length);
+}
+
+static struct datapath *datapath_of(const struct checks *checks)
+{
+	return checks->gateway->datapath;
+}
+
+static int path_source(void *checks, uint16_t id, struct ip_address *source, struct error *error)
+{
+	return datapath_probe_source(datapath_of(checks), id, source, error);
+}
+
+static int path_send(void *checks, uint16_t id, const void *packet, size_t size,
+		     struct error *error)
+{
+	return datapath_send_probe(datapath_of(checks), id, packet, size, error);
+}
+
+static uint32_t path_losses(void *checks)
+{
+	return datapath_probes_lost(datapath_of(checks));
+}
+
+struct checks *checks_new(struct gateway *gateway, struct event_base *base,
+			  void (*published)(void *context), void *context)
+{
+	struct checks *checks = memory_zeroed(1, sizeof(*checks));
+
+	*checks = (struct checks){
+		.gateway = gateway,
+		.due = event_new(base, -1, 0, on_due, checks),
+		.pause = evtimer_new(base, on_due, checks),
+		.published = published,
+		.context = context,
+	};
+	return checks;
+}
+
+int checks_start(struct checks *checks, struct error *error)
+{
+	const struct health_owner owner = { checks, on_report, path_source, path_send,
+					    path_losses };
+
+	datapath_expect_verdicts(datapath_of(checks));
+	checks->health = health_open(event_get_base(checks->due), &owner, error);
+	return checks->health ? 0 : -1;
+}
+
+void checks_close(struct checks *checks)
+{
+	if (!checks)
+		return;
+	health_close(checks->health);
+	event_free(checks->due);
+	event_free(checks->pause);
+	free(checks);
+}
+
+static void watch(struct checks *checks, const struct service *service,
+		  const struct backend *backend, struct standing standing)
+{
+	/* A first probe that beat the next hop could not try the real path. */
+	if (!standing.resolving || health_is_watching(checks->health, standing.id))
+		health_watch(checks->health, standing.id, service, backend, standing.health);
+}
+
+static void watch_service(struct checks *checks, const struct service *service)
+{
+	const struct datapath *datapath = datapath_of(checks);
+	struct standing standing;
+	struct backend leaver;
+	size_t cursor = 0;
+
+	for (size_t i = 0; i < service->backend_count; i++)
+		watch(checks, service, &service->backends[i],
+		      datapath_standing(datapath, service, &service->backends[i]));
+	/* A busy UDP flow never ends, so only a verdict gets it off a removed backend that dies. */
+	while (service->protocol == PROTOCOL_UDP &&
+	       datapath_next_leaver(datapath, service, &cursor, &leaver, &standing))
+		watch(checks, service, &leaver, standing);
+}
+
+void checks_follow(struct checks *checks, const struct config *config)
+{
+	for (size_t i = 0; i < config->service_count; i++)
+		if (check_type_of(&config->services[i]) != CHECK_NONE)
+			watch_service(checks, &config->services[i]);
+	health_sweep(checks->health);
+}
+
+void checks_tidy(struct checks *checks)
+{
+	struct known_backend unused;
+
+	for (size_t id = 0; id < BACKEND_IDS; id++)
+		if (health_is_watching(checks->health, id) &&
+		    !datapath_know_backend(datapath_of(checks), id, &unused))
+			health_unwatch(checks->health, id);
+}
+
+bool checks_are_settling(const struct checks *checks)
+{
+	return checks->first_unpublished || health_is_settling(checks->health);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* Where the base config comes from: a file, and the interfaces named on the command line. */
+#ifndef RINGLB_GATEWAY_SOURCE_H
+#define RINGLB_GATEWAY_SOURCE_H
+
+#include "config/model.h"
+
+#define DEFAULT_CONFIG "/etc/ringlb/ringlb.yaml"
+
+struct source {
+	const char *path; /* NULL: DEFAULT_CONFIG, which may be missing */
+	const char **interfaces;
+	size_t interface_count;
+};
+
+struct config *source_load(const struct source *source, struct error *error);
+int source_add_interfaces(const struct source *source, struct config *config, struct error *error);
+
+#endif
