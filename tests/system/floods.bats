@@ -23,15 +23,54 @@ kernel_memory() {
 	done | jq -s 'map(.bytes_memlock) | add'
 }
 
+# Backends that answer a flood slow it down, as they share its CPU. This lets it die past the gateway.
+shield_backends() {
+	lab_in switch nft -f - <<-EOF
+		table netdev shield {
+			chain forged {
+				type filter hook ingress device "to-gateway" priority 0
+				ip saddr ${FORGED_PREFIX[4]} drop
+			}
+		}
+	EOF
+}
+
+has_flooded() {
+	(($(backend_status web backend2 packets) > $1))
+}
+
+# open_under_flood JOB SEED FIRST: the flood has sent FIRST packets, and goes on while they open.
+open_under_flood() {
+	local packets
+
+	flood "${SERVICE[4]}" --seed "$2" --count "$3" >"$LAB_DIR/rate.log"
+	packets=$(backend_status web backend2 packets)
+	start_flood "${SERVICE[4]}" --seed $(($2 + 10))
+	wait_until has_flooded "$packets"
+	hold "$1" "${SERVICE[4]}" --count 1000 --quiet
+	refute lab_has_ended flood
+	lab_stop flood
+	echo "# $1: $(report rate | jq .per_second) forged SYNs a second" >&3
+}
+
+# The whole lab keeps to one CPU, so a packet crosses every link before the next is sent. On two, the
+# sender outruns the other hosts, and the veth rings lose a third of all packets, honest ones too.
 honest_connections_pass() {
+	local capacity=${FLOODED_CAPACITY:-65536}
+
+	taskset -cp "$(taskset -cp $BASHPID | sed 's/.*[ ,-]//')" $BASHPID >/dev/null
 	lab_up
-	lab_start_daemon
-	add_service web 4 "$1" 1 2 3
-	flood "${SERVICE[4]}" --count 100000
-	hold held "${SERVICE[4]}" --count 1000 --quiet
+	start_with_service 4 "$1" '' "flows: $capacity"
+	open_under_flood answered 0 20000
+	shield_backends
+	open_under_flood settled 20 $((4 * capacity))
 	ringlb backend drain web backend1
-	assert_reaches 'backend2 backend3' "${SERVICE[4]}"
-	release held
+	open_under_flood moved 40 $((8 * capacity))
+	assert [ "$(event_count sent_to_previous)" -gt 0 ]
+	assert_equal "$(drop_count flow_table_full)" 0
+	release answered
+	release settled
+	release moved
 }
 
 @test "floods: SYNs during an add move no quiet connection, nat" {
@@ -58,11 +97,11 @@ honest_connections_pass() {
 	quiet_flows_survive 6 dsr/udp udp
 }
 
-@test "floods: honest connections open among a flood's half-open ones, nat" {
+@test "floods: honest connections open during the fastest flood, nat" {
 	honest_connections_pass nat
 }
 
-@test "floods: honest connections open among a flood's half-open ones, dsr" {
+@test "floods: honest connections open during the fastest flood, dsr" {
 	honest_connections_pass dsr
 }
 

@@ -15,6 +15,6 @@ test-system: lab $(if $(filter %mutants.bats,$(BATS_FILES)),mutants)
 soak: lab
 	BUILD=$(BUILD) SOAK_CONNECTIONS=10000 SOAK_CHANGES=1000 SOAK_KILLS=100 SWAPS=300 \
 		CAPACITY=1048576 FLOODED_CAPACITY=65536 timeout --signal INT 600 bats --tap --timing \
-		--filter '^soak|tables swap|stated capacity|during an add' $(patsubst %,tests/system/%.bats,soak churn floods)
+		--filter '^soak|tables swap|stated capacity|during an add|fastest flood' $(patsubst %,tests/system/%.bats,soak churn floods)
 
 .PHONY: lab test-system soak

@@ -6,10 +6,11 @@
 
 POOL_SIZE=6
 
-# start_with_service FAMILY MODE [SETTING]: `web` has three backends from the start, so that no
-# slot has a previous owner yet.
+# start_with_service FAMILY MODE [SETTING [GLOBAL_SETTING]]: `web` has three backends from the start,
+# so that no slot has a previous owner yet.
 start_with_service() {
 	cat >"$LAB_DIR/ringlb.yaml" <<-EOF
+		${4:-}
 		services:
 		  - name: web
 		    address: "${SERVICE[$1]}"
