@@ -45,6 +45,7 @@ VERIFIED_ONCE int affinity_refresh(struct work *work, __u32 backend)
 	const enum flow_state state = record_state(work->entry.record);
 	/* A flood of spoofed clients must displace only its own kind. */
 	const bool known = state_is_established(state) || state == STATE_UDP_ESTABLISHED ||
+			   state == STATE_UDP_WATCHED ||
 			   (bound && record_state(work->side_entry.record) == STATE_CLIENT_KNOWN);
 
 	if (!bound || bound == backend)

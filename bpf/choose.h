@@ -78,7 +78,7 @@ INLINE bool is_nat(__u32 backend)
 /* Returns why the flow could not be recorded, or DROP_none. */
 VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 {
-	if (!work || work->unrecordable)
+	if (!work)
 		return DROP_flow_table_full;
 
 	const enum flow_state state =
@@ -117,9 +117,20 @@ VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 	return DROP_none;
 }
 
+/* With no SYN to tell, a UDP flow passes for a steady namesake until that record's epoch ends. */
+INLINE bool follows_namesake(const struct work *work)
+{
+	return UNLIKELY(work->entry.namesake) && work->flow.protocol == IPPROTO_UDP &&
+	       target_in(&work->service, work->entry.namesake) &&
+	       is_reachable(work->entry.namesake) && work->entry.position == NOWHERE;
+}
+
 /* Where a new flow belongs. */
 INLINE __u32 request_owner(struct work *work, struct slot slot)
 {
+	if (follows_namesake(work))
+		return work->entry.namesake;
+
 	const __u32 steered = steering_find(work);
 
 	if (steered) {

@@ -47,17 +47,18 @@ enum { BACKEND_IDS = 1 << 15, RECORD_STATES = 1 << 5, RECORD_TIME_MASK = (1 << 1
  * A steady state is one that an ordinary packet leaves as it is. Each differs from ESTABLISHED in
  * one bit, so a single masked comparison tells that a packet needs no bookkeeping.
  */
-enum { STATE_STEADY_FOR_REQUESTS = 1, STATE_STEADY_FOR_REPLIES = 2 };
+enum { STATE_STEADY_FOR_REQUESTS = 1, STATE_STEADY_FOR_REPLIES = 2, STATE_NEVER_STEADY = 3 };
 
 enum flow_state {
 	STATE_FREE,
 	STATE_TCP_ESTABLISHED = 4,
 	STATE_TCP_UNANSWERED, /* nat: packets after the SYN, but no reply yet */
 	STATE_TCP_ADOPTED,    /* met in mid-connection; the client's next packet confirms it */
-	STATE_TCP_INHERITED,  /* established, and with a second chance, so never steady */
+	STATE_TCP_WATCHED, /* established, but never steady: it has a second chance or a namesake */
 	STATE_UDP_ESTABLISHED = 8,
 	STATE_UDP_UNANSWERED,
 	STATE_UDP_NEW,
+	STATE_UDP_WATCHED,
 	STATE_SYN_UNANSWERED = 12,
 	STATE_SYN,
 	STATE_SYN_PINNED, /* without the record, its ACK would go elsewhere */
@@ -110,10 +111,11 @@ static const struct state_traits state_traits[RECORD_STATES] = {
 	[STATE_TCP_ESTABLISHED] = TRAITS(TCP, IDLE_MEMORY, LIVE, LIVE, LAPSED),
 	[STATE_TCP_UNANSWERED] = TRAITS(TCP, IDLE_MEMORY, UNDER_WAY, ONE_PACKET, LAPSED),
 	[STATE_TCP_ADOPTED] = TRAITS(TCP, IDLE_MEMORY, UNDER_WAY, ONE_PACKET, LAPSED),
-	[STATE_TCP_INHERITED] = TRAITS(TCP, IDLE_MEMORY, LIVE, LIVE, LAPSED),
+	[STATE_TCP_WATCHED] = TRAITS(TCP, IDLE_MEMORY, LIVE, LIVE, LAPSED),
 	[STATE_UDP_ESTABLISHED] = TRAITS(UDP, UDP, LIVE, LIVE, NOTHING),
 	[STATE_UDP_UNANSWERED] = TRAITS(UDP, UDP, UNDER_WAY, ONE_PACKET, NOTHING),
 	[STATE_UDP_NEW] = TRAITS(UDP, UDP, UNDER_WAY, ONE_PACKET, NOTHING),
+	[STATE_UDP_WATCHED] = TRAITS(UDP, UDP, LIVE, LIVE, NOTHING),
 	[STATE_SYN_UNANSWERED] = TRAITS(HANDSHAKE, CLOSED_MEMORY, UNDER_WAY, ONE_PACKET, LAPSED),
 	[STATE_SYN] = TRAITS(HANDSHAKE, CLOSED_MEMORY, UNDER_WAY, ONE_PACKET, LAPSED),
 	[STATE_SYN_PINNED] = TRAITS(HANDSHAKE, CLOSED_MEMORY, LIVE, LIVE, LAPSED),
@@ -142,6 +144,16 @@ INLINE __u64 record_make(__u64 hash, enum flow_state state, __u32 backend, __u32
 INLINE enum flow_state record_state(__u64 record)
 {
 	return (enum flow_state)(record >> RECORD_STATE_SHIFT & (RECORD_STATES - 1));
+}
+
+/* The same record, in a state that no request can skip the bookkeeping in. */
+INLINE __u64 record_never_steady(__u64 record)
+{
+	const __u32 state = record_state(record) & ~STATE_STEADY_FOR_REQUESTS;
+
+	if (state != STATE_TCP_ESTABLISHED && state != STATE_UDP_ESTABLISHED)
+		return record;
+	return record | record_make(0, (enum flow_state)STATE_NEVER_STEADY, 0, 0);
 }
 
 INLINE __u32 record_backend(__u64 record)
@@ -191,12 +203,18 @@ INLINE __u64 record_steady_mask(__u32 steady_bit, __u32 epoch)
 	return ~record_make(0, (enum flow_state)steady_bit, BACKEND_IDS - 1, epoch - 1);
 }
 
-/* The line of a flow's first or second bucket. */
+/*
+ * The line of a flow's first or second bucket. The tag alone leads from either to the other, so two
+ * flows with one tag share both buckets or none, and neither can hide the other unseen.
+ */
 INLINE __u32 bucket_line(enum flow_table table, __u64 hash, bool second, __u32 buckets)
 {
-	const __u32 scattered = second ? hash * 0x94d049bb133111ebULL >> 32 : (__u32)hash;
+	const __u32 first = (__u64)(__u32)hash * buckets >> 32;
+	const __u32 sum = (hash >> RECORD_TAG_SHIFT) * buckets >> (64 - RECORD_TAG_SHIFT);
 
-	return table * buckets + (__u32)((__u64)scattered * buckets >> 32);
+	if (!second)
+		return table * buckets + first;
+	return table * buckets + (sum >= first ? sum - first : sum + buckets - first);
 }
 
 /* Where in a bucket a flow is put if it can be, and looked for first. */

@@ -13,9 +13,16 @@ INLINE bool state_is_half_open(enum flow_state state)
 	return state == STATE_SYN_UNANSWERED || state == STATE_SYN || state == STATE_SYN_PINNED;
 }
 
+/* Nothing yet shows that its client is real. */
+INLINE bool state_is_unconfirmed(enum flow_state state)
+{
+	return state == STATE_SYN_PINNED ||
+	       state_traits[state % RECORD_STATES].when_open == WORTH_ONE_PACKET;
+}
+
 INLINE bool state_is_established(enum flow_state state)
 {
-	return state == STATE_TCP_ESTABLISHED || state == STATE_TCP_INHERITED ||
+	return state == STATE_TCP_ESTABLISHED || state == STATE_TCP_WATCHED ||
 	       state == STATE_REOPENING;
 }
 
@@ -67,13 +74,14 @@ INLINE enum flow_state state_after_request(enum flow_state state, const struct p
 
 	switch (state) {
 	case STATE_UDP_NEW:
+	case STATE_UDP_WATCHED:
 		return STATE_UDP_ESTABLISHED;
 	case STATE_SYN_UNANSWERED:
 		return STATE_TCP_UNANSWERED;
 	case STATE_SYN:
 	case STATE_SYN_PINNED:
 	case STATE_TCP_ADOPTED:
-	case STATE_TCP_INHERITED:
+	case STATE_TCP_WATCHED:
 	case STATE_REOPENING:
 	case STATE_RESET:
 		return STATE_TCP_ESTABLISHED;

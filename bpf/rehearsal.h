@@ -25,7 +25,7 @@ INLINE void rehearsal_note_grounds(struct work *work)
 	rehearsal.owner = slot.owner;
 	rehearsal.previous = slot.previous;
 	rehearsal.bound = work->service.flags & SERVICE_BY_CLIENT ? affinity_find(work) : 0;
-	if (work_find(work) && request_owns_record(work))
+	if (work_find(work))
 		rehearsal.record = work->entry.record;
 }
 

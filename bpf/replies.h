@@ -7,10 +7,32 @@
 #include "flow_states.h"
 #include "resize.h"
 
-/* A record holds only part of its flow's hash, so this guards against another flow's. */
-INLINE bool is_reply_from(const struct target *target, const struct ip_address *source)
+/*
+ * What a flow's copy becomes. A pinned SYN's is an ordinary one, since the next request restores
+ * it. An established copy that a new flow finds is a namesake's, on the same backend. It is then
+ * watched, which here means that it serves both flows and outlasts the end of either.
+ */
+INLINE enum flow_state state_of_copy(const struct work *work, enum flow_state state, __u32 backend)
 {
-	return target->mode == MODE_NAT && address_equal(&target->address, source);
+	const __u64 copy = work->side_entry.record;
+	const bool is_tcp = work->side_flow.protocol == IPPROTO_TCP;
+	const enum flow_state established = is_tcp ? STATE_TCP_ESTABLISHED : STATE_UDP_ESTABLISHED;
+	const enum flow_state watched = established | STATE_NEVER_STEADY;
+
+	if (record_backend(copy) == backend &&
+	    record_is_open(copy, work->now, &settings.lifetimes) &&
+	    (record_state(copy) == watched ||
+	     (record_state(copy) == established && state_is_unconfirmed(state))))
+		return watched;
+	if (state == watched)
+		return established;
+	return state == STATE_SYN_PINNED ? STATE_SYN : state;
+}
+
+INLINE bool replies_store(struct work *work, enum flow_state state, __u32 backend)
+{
+	return table_store(&work->side_entry, state_of_copy(work, state, backend), backend,
+			   work->now);
 }
 
 /* Brings the copy of the flow's record up to date. Returns why it could not, or DROP_none. */
@@ -30,8 +52,8 @@ VERIFIED_ONCE int replies_mirror(struct work *work)
 	    record_is_open(copy->record, work->now, &settings.lifetimes))
 		return DROP_reply_tuple_taken;
 	/* Losing a race for a copy that is there leaves one just as new. */
-	if (!table_store(copy, record_state(work->entry.record), record_backend(work->entry.record),
-			 work->now) &&
+	if (!replies_store(work, record_state(work->entry.record),
+			   record_backend(work->entry.record)) &&
 	    copy->position == NOWHERE)
 		return DROP_flow_table_full;
 	return DROP_none;
@@ -50,7 +72,7 @@ INLINE void replies_track(struct work *work, __u32 backend)
 			state_after_reply(record_state(record), &work->packet);
 
 		if (!recorded || table_store(&work->entry, state, backend, work->now)) {
-			table_store(&work->side_entry, state, backend, work->now);
+			replies_store(work, state, backend);
 			return;
 		}
 	}
@@ -70,7 +92,7 @@ VERIFIED_ONCE int replies_decide(struct work *work)
 	const __u32 backend = record_backend(record);
 	const struct target *target = array_at(&targets, backend);
 
-	if (!target || !is_reply_from(target, &work->side_flow.server))
+	if (!target)
 		return PASS;
 	if (packet->ip.malformed)
 		return drop(DROP_malformed);

@@ -116,44 +116,16 @@ VERIFIED_ONCE int request_follow(struct work *work)
 	state = state_after_request(state, &work->packet, target->mode == MODE_NAT,
 				    details->watched_sequence);
 	if (state == STATE_TCP_ESTABLISHED && details->second_chance)
-		state = STATE_TCP_INHERITED;
+		state = STATE_TCP_WATCHED;
 	if (work->packet.tcp_flags & TCP_FIN)
 		details->watched_sequence = work->packet.sequence + work->packet.data_length;
 	return table_store(&work->entry, state, backend, work->now) ? (int)backend : LOST_RACE;
-}
-
-/* Whether the record that was found is this flow's, and not one with the same tag. */
-INLINE bool request_owns_record(const struct work *work)
-{
-	const struct target *target = array_at(&targets, record_backend(work->entry.record));
-	const struct flow_details *details = details_at(work->entry.position);
-	const struct flow *flow = &work->flow;
-
-	return target && details && details->client_port == flow->client_port &&
-	       details->server_port == flow->server_port &&
-	       address_equal(&details->client, &flow->client) &&
-	       address_equal(&target->service_address, &flow->server);
-}
-
-/*
- * Steady packets go by the tag alone, so flows of one service that share it share the backend. Not
- * in nat, where the second would have no record for its replies: it is refused instead.
- */
-INLINE int request_share_record(struct work *work)
-{
-	const __u32 backend = record_backend(work->entry.record);
-	const struct target *target = target_in(&work->service, backend);
-
-	work->unrecordable = true;
-	return target && target->mode != MODE_NAT ? (int)backend : CHOOSE_AFRESH;
 }
 
 INLINE int request_consult(struct work *work)
 {
 	if (!work_find(work))
 		return CHOOSE_AFRESH;
-	if (!request_owns_record(work))
-		return request_share_record(work);
 
 	const int decision =
 		packet_is_syn(&work->packet) ? request_follow_syn(work) : request_follow(work);
@@ -168,7 +140,7 @@ INLINE bool request_binds(const struct work *work, __u32 backend)
 {
 	if (work->service.flags & SERVICE_STATELESS && packet_is_syn(&work->packet))
 		return true;
-	return backend == record_backend(work->entry.record) && !work->unrecordable;
+	return backend == record_backend(work->entry.record);
 }
 
 /* `work` comes with its flow and service. */
@@ -176,7 +148,6 @@ INLINE int request_decide(struct work *work)
 {
 	int decision = LOST_RACE;
 
-	work->unrecordable = false;
 	work->ground = GROUND_record;
 	resize_move_request(work);
 	resize_move_client(work, work->service.id);

@@ -9,15 +9,16 @@
 #include "work.h"
 
 /* For an entry that table_find() has filled in. */
-VERIFIED_ONCE int resize_move_record(struct entry *entry, __u32 now)
+VERIFIED_ONCE int resize_move_record(struct entry *entry, const struct flow *flow, __u32 now)
 {
-	if (!entry || entry->position != NOWHERE)
+	if (!entry || !flow || entry->position != NOWHERE)
 		return 0;
 
-	struct entry old = *entry;
+	struct entry old = {};
 
-	if (!table_scan(&old_flows, constants.old_buckets, &old, old.hash, TAG_MASK) ||
-	    !table_insert(entry, old.record, now, false) || entry->table != TABLE_REQUESTS)
+	if (!table_find(&old, entry->table, flow, now, true) ||
+	    !table_insert(entry, table_record_for(entry, old.record), now, false) ||
+	    entry->table != TABLE_REQUESTS)
 		return 0;
 
 	const struct flow_details *from =
@@ -34,7 +35,7 @@ INLINE void resize_move_side(struct work *work, enum flow_table table)
 	if (!constants.old_buckets)
 		return;
 	work_find_side(work, table);
-	resize_move_record(&work->side_entry, work->now);
+	resize_move_record(&work->side_entry, &work->side_flow, work->now);
 }
 
 INLINE void resize_move_request(struct work *work)
@@ -42,7 +43,7 @@ INLINE void resize_move_request(struct work *work)
 	if (!constants.old_buckets)
 		return;
 	work_find(work);
-	resize_move_record(&work->entry, work->now);
+	resize_move_record(&work->entry, &work->flow, work->now);
 }
 
 INLINE void resize_move_client(struct work *work, __u16 service_id)

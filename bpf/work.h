@@ -20,7 +20,6 @@ struct work {
 	struct flow_details rehearsed_details;
 	__u32 now;
 	enum ground ground; /* of a request's backend */
-	bool unrecordable;  /* another flow's record has this one's tag */
 };
 
 /* A packet may interrupt a query. */
@@ -47,12 +46,12 @@ INLINE struct flow_details *work_details(struct work *work)
 
 INLINE bool work_find(struct work *work)
 {
-	return table_find(&work->entry, TABLE_REQUESTS, &work->flow, work->now);
+	return table_find(&work->entry, TABLE_REQUESTS, &work->flow, work->now, false);
 }
 
 INLINE bool work_find_side(struct work *work, enum flow_table table)
 {
-	return table_find(&work->side_entry, table, &work->side_flow, work->now);
+	return table_find(&work->side_entry, table, &work->side_flow, work->now, false);
 }
 
 /* The side flow becomes the flow as its nat backend sees it. */

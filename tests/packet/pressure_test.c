@@ -52,10 +52,7 @@ static void fill_table(void)
 		steer_handshake(FLOOD + i);
 }
 
-/*
- * By chance, one new flow in some ten million meets a record with its own 26-bit tag, and fewer
- * still find both their buckets full. More than this in one run is no chance.
- */
+/* By chance a flow may find both its buckets full. More than this in one run is no chance. */
 enum { UNLUCKY = 4 };
 
 static void expect_capacity(uint32_t capacity, char (*open)(uint32_t))
@@ -135,6 +132,66 @@ SCENARIO(an_answered_flood_is_still_a_flood, IPV4(NAT))
 		steer(syn(FLOOD + i));
 	}
 	HERE(open_at('a', 0));
+}
+
+SCENARIO(a_flood_during_a_change_leaves_room_for_every_handshake, TRACKING)
+{
+	start("a", .timeouts = "handshake: 5m");
+	for (uint32_t client = 0; client < SMALL_TABLE / 4; client++)
+		assert_int_equal(steer_handshake(client), 'a');
+	change("Ab");
+	flood(syn);
+	for (uint32_t i = 0; i < CLIENTS; i++)
+		check(steer_handshake(SMALL_TABLE + i), "connection %u failed", i);
+	assert_int_equal(gateway_report()->open_flows - gateway_report()->unconfirmed_flows,
+			 SMALL_TABLE / 4 + CLIENTS);
+	assert_int_equal(count_at(0, syn, 2 * FLOOD), 0);
+}
+
+/* Per thousand handshakes that wait 100 ms for their answer, at this many forged SYNs a second. */
+static uint32_t answers_lost_to(uint32_t rate)
+{
+	enum { WARM_UP = 30, TENTHS = 100, BATCH = 10 };
+	uint32_t lost = 0, forged = FLOOD;
+
+	start("a");
+	for (uint32_t tenth = 0; tenth < WARM_UP + TENTHS; tenth++) {
+		for (uint32_t i = 0; i < BATCH; i++)
+			steer(syn(tenth * BATCH + i));
+		for (uint32_t i = 0; i < rate / 10; i++)
+			steer(syn(forged++));
+		for (uint32_t i = 0; i < BATCH && tenth >= WARM_UP; i++) {
+			struct packet answer = reversed(syn(tenth * BATCH + i), SYN | ACK);
+
+			lost += receive(BACK, from_backend(answer, 'a'))->fate != RETURNED;
+		}
+		if (tenth % 10 == 9)
+			gateway_neglect(1);
+	}
+	return lost;
+}
+
+/* The manual's limit, scaled down to the small table. */
+SCENARIO(nat_withstands_as_many_syns_a_second_as_its_capacity, IPV4(NAT))
+{
+	assert_in_range(answers_lost_to(SMALL_TABLE), 0, 10);
+}
+
+/* Else the limit for nat would be set by the client's round trip, and not by the backend's. */
+SCENARIO(an_answered_nat_handshake_outlives_its_record, NAT)
+{
+	start("a");
+	for (uint32_t client = 0; client < CLIENTS; client++) {
+		expect_at('a', syn(client));
+		expect_reply('a', reversed(syn(client), SYN | ACK));
+	}
+	gateway_wait(SLACK);
+	flood(syn);
+	for (uint32_t client = 0; client < CLIENTS; client++) {
+		expect_at('a', ack(client));
+		assert_int_equal(last->events.flows_recorded, 1);
+		expect_reply('a', reversed(ack(client), ACK));
+	}
 }
 
 SCENARIO(a_flood_takes_no_client_from_its_backend, TRACKING)

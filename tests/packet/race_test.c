@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What happens only by chance: two flows with one tag, and packets that race with a publish. */
+/* Packets that race with a publish. */
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,72 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <bpf/bpf.h>
-
-#include "base/memory.h"
-#include "flow_record.h"
 #include "scenario.h"
-
-static struct hash_key secret_key(void)
-{
-	int fd = bpf_obj_get(PIN_DIRECTORY "/identity");
-	struct identity identity;
-	const __u32 only = 0;
-
-	check(!bpf_map_lookup_elem(fd, &only, &identity), "cannot read the identity: %m");
-	close(fd);
-	return hash_key_from_seed(identity.secret_seed);
-}
-
-static uint64_t tag_and_bucket(const struct hash_key *key, uint32_t client)
-{
-	const struct packet packet = tcp(client, SYN);
-	const struct flow flow = {
-		packet.from.address,   packet.to.address, htons(packet.from.port),
-		htons(packet.to.port), IPPROTO_TCP,	  setup.ipv6
-	};
-	const uint64_t hash = flow_hash(key, &flow);
-
-	return record_make(hash, STATE_FREE, 0, 0) |
-	       bucket_line(TABLE_REQUESTS, hash, false, SMALL_TABLE / BUCKET_FLOWS);
-}
-
-/* With the host's secret, a birthday search finds two clients that the table cannot tell apart. */
-static void find_twins(uint32_t twins[static 2])
-{
-	enum { PLACES = 1 << 22 };
-	const struct hash_key key = secret_key();
-	uint32_t *seen = memory_zeroed(PLACES, sizeof(*seen));
-
-	for (twins[1] = 1;; twins[1]++) {
-		const uint64_t wanted = tag_and_bucket(&key, twins[1]);
-		uint32_t *earlier = &seen[hash_mix(wanted) % PLACES];
-
-		twins[0] = *earlier;
-		if (twins[0] && tag_and_bucket(&key, twins[0]) == wanted)
-			break;
-		*earlier = twins[1];
-	}
-	free(seen);
-}
-
-SCENARIO(a_flow_with_the_tag_of_another_disturbs_neither, TRACKING)
-{
-	uint32_t twins[2];
-
-	start("a");
-	find_twins(twins);
-	establish(twins[0]);
-	change("Ab");
-	if (setup.mode == MODE_NAT) {
-		expect_drop(FRONT, tcp(twins[1], SYN), flow_table_full);
-	} else {
-		establish(twins[1]);
-		deliver(tcp(twins[1], RST));
-	}
-	gateway_wait(CLOSED_MEMORY + SLACK);
-	expect_at('a', tcp(twins[0], ACK));
-}
 
 enum { OLD_CLIENTS = 200 };
 

@@ -18,10 +18,11 @@ static const char *const state_names[RECORD_STATES] = {
 	[STATE_TCP_ESTABLISHED] = "established",
 	[STATE_TCP_UNANSWERED] = "unanswered",
 	[STATE_TCP_ADOPTED] = "adopted",
-	[STATE_TCP_INHERITED] = "inherited",
+	[STATE_TCP_WATCHED] = "established",
 	[STATE_UDP_ESTABLISHED] = "established",
 	[STATE_UDP_UNANSWERED] = "unanswered",
 	[STATE_UDP_NEW] = "new",
+	[STATE_UDP_WATCHED] = "established",
 	[STATE_SYN_UNANSWERED] = "unanswered",
 	[STATE_SYN] = "syn",
 	[STATE_SYN_PINNED] = "syn",
@@ -79,7 +80,9 @@ static void add_flow(void *context, const struct open_flow *open)
 	fprintf(page->out, "%s\t%s\t%s\t%s\t%s\t%s\t%u\n", known.service,
 		protocol_name(flow->protocol), end_text(&flow->client, flow->client_port).text,
 		end_text(&flow->server, flow->server_port).text, known.name,
-		state_names[open->state], open->idle_seconds);
+		open->state == STATE_TCP_WATCHED && open->second_chance ? "inherited"
+									: state_names[open->state],
+		open->idle_seconds);
 }
 
 static int check_names(const struct page *page, const struct config *config, struct error *error)

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/* Flows with one tag and one pair of buckets. Chance makes few, so these are searched for. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <bpf/bpf.h>
+
+#include "base/memory.h"
+#include "flow_record.h"
+#include "scenario.h"
+
+enum { LARGE_TABLE = 65000 };
+
+typedef struct packet (*packet_of)(uint32_t client);
+
+struct pair {
+	uint32_t first, second;
+};
+
+static struct hash_key key;
+
+static void read_secret(void)
+{
+	int fd = bpf_obj_get(PIN_DIRECTORY "/identity");
+	struct identity identity;
+	const __u32 only = 0;
+
+	check(!bpf_map_lookup_elem(fd, &only, &identity), "cannot read the identity: %m");
+	close(fd);
+	key = hash_key_from_seed(identity.secret_seed);
+}
+
+/* The tag, and below it one of the buckets. */
+static uint64_t name_of(struct packet packet, bool second_bucket, uint32_t capacity)
+{
+	const struct flow flow = { packet.from.address,	    packet.to.address,
+				   htons(packet.from.port), htons(packet.to.port),
+				   packet.protocol,	    setup.ipv6 };
+	const uint64_t hash = flow_hash(&key, &flow);
+
+	return record_make(hash, STATE_FREE, 0, 0) |
+	       bucket_line(TABLE_REQUESTS, hash, second_bucket, capacity / BUCKET_FLOWS);
+}
+
+/*
+ * A birthday search for namesakes in the small table that are none in the large one. If `crossed`,
+ * the first flow's second bucket is the other's first.
+ */
+static struct pair find_namesakes(packet_of first, packet_of second, bool crossed)
+{
+	enum { PLACES = 1 << 22 };
+	uint32_t *seen = memory_zeroed(PLACES, sizeof(*seen));
+	struct pair pair = {};
+
+	read_secret();
+	for (pair.second = 1;; pair.second++) {
+		const uint64_t wanted = name_of(second(pair.second), false, SMALL_TABLE);
+
+		pair.first = seen[hash_mix(wanted) % PLACES];
+		if (pair.first && name_of(first(pair.first), crossed, SMALL_TABLE) == wanted &&
+		    name_of(first(pair.first), crossed, LARGE_TABLE) !=
+			    name_of(second(pair.second), false, LARGE_TABLE))
+			break;
+		seen[hash_mix(name_of(first(pair.second), crossed, SMALL_TABLE)) % PLACES] =
+			pair.second;
+	}
+	free(seen);
+	return pair;
+}
+
+static struct packet ack(uint32_t client)
+{
+	return tcp(client, ACK);
+}
+
+static struct packet ack_at_a(uint32_t client)
+{
+	return at_backend(ack(client), 'a');
+}
+
+static struct packet ack_at_b(uint32_t client)
+{
+	return at_backend(ack(client), 'b');
+}
+
+/* Several rounds, so that both have every chance to turn steady. */
+static void expect_apart(packet_of packet, struct pair pair)
+{
+	for (int round = 0; round < 4; round++) {
+		expect_at('a', packet(pair.first));
+		expect_at('b', packet(pair.second));
+		if (setup.mode != MODE_NAT)
+			continue;
+		expect_reply('a', reversed(packet(pair.first), packet(0).flags));
+		expect_reply('b', reversed(packet(pair.second), packet(0).flags));
+	}
+}
+
+static void open_apart(struct pair pair)
+{
+	assert_int_equal(establish(pair.first), 'a');
+	change("Ab");
+	assert_int_equal(establish(pair.second), 'b');
+	change("ABc");
+	gateway_wait(HANDSHAKE_TIMEOUT + SLACK);
+}
+
+SCENARIO(namesakes_keep_their_own_backends_and_outlive_each_other, TRACKING)
+{
+	for (int crossed = 0; crossed < 2; crossed++) {
+		start("a");
+
+		const struct pair pair = find_namesakes(ack, ack, crossed);
+
+		open_apart(pair);
+		HERE(expect_apart(ack, pair));
+		deliver(tcp(crossed ? pair.first : pair.second, RST));
+		gateway_wait(CLOSED_MEMORY + SLACK);
+		expect_at(crossed ? 'b' : 'a', ack(crossed ? pair.second : pair.first));
+	}
+}
+
+SCENARIO(a_udp_flow_stays_where_its_namesake_took_it, IPV4(DSR))
+{
+	start("a");
+
+	const struct pair pair = find_namesakes(udp, udp, false);
+
+	make_steady(pair.first);
+	change("Ab");
+	for (int round = 0; round < 4; round++) {
+		expect_at('a', udp(pair.second));
+		gateway_wait(UDP_TIMEOUT / 2);
+	}
+}
+
+static void resize_into_namesakes(packet_of packet)
+{
+	start("a", .flows = LARGE_TABLE);
+
+	const struct pair pair = find_namesakes(packet, packet, true);
+
+	make_steady(pair.first);
+	change("Ab");
+	make_steady(pair.second);
+	change("ABc");
+	plan.flows = SMALL_TABLE;
+	change("ABc");
+	HERE(expect_apart(packet, pair));
+}
+
+SCENARIO(flows_that_a_resize_makes_namesakes_keep_their_backends, IPV4(NAT | DSR))
+{
+	resize_into_namesakes(ack);
+	resize_into_namesakes(udp);
+}
+
+SCENARIO(namesakes_on_two_nat_backends_get_their_replies, NAT)
+{
+	start("a");
+
+	const struct pair pair = find_namesakes(ack_at_a, ack_at_b, false);
+
+	open_apart(pair);
+	HERE(expect_apart(ack, pair));
+}
+
+SCENARIO(a_quiet_connection_gets_replies_whatever_becomes_of_its_namesake, NAT)
+{
+	start("a");
+
+	const struct pair pair = find_namesakes(ack_at_a, ack_at_a, false);
+
+	establish(pair.first);
+	establish(pair.second);
+	deliver(tcp(pair.second, RST));
+	gateway_wait(CLOSED_MEMORY + SLACK);
+	expect_reply('a', reversed(ack(pair.first), ACK));
+}
