@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "config/changes.h"
 #include "config/file.h"
 #include "config/parse.h"
 #include "config/settings.h"

@@ -221,7 +221,7 @@ static void service_endpoints(void **state)
 		struct service service = { .protocol = PROTOCOL_TCP };
 		struct error outcome;
 
-		if (!parse_service_endpoint(cases[i][0], &service, &outcome))
+		if (!service_set_endpoint(cases[i][0], &service, &outcome))
 			snprintf(outcome.text, sizeof(outcome.text), "%s/%s",
 				 endpoint_text(&service.address, service.ports).text,
 				 protocol_name(service.protocol));

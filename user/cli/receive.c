@@ -5,9 +5,9 @@
 #include "base/memory.h"
 #include "cli/cli.h"
 #include "cli/print.h"
+#include "config/hosts.h"
 #include "config/parse.h"
 #include "config/validate.h"
-#include "config/values.h"
 #include "gateway/edit.h"
 #include "receive/receive.h"
 

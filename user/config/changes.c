@@ -1,32 +1,47 @@
 // SPDX-License-Identifier: MIT
 #include "config/changes.h"
 
-#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/memory.h"
 #include "config/client_pins.h"
 #include "config/match.h"
 #include "config/values.h"
 
-void remarks_add(struct remarks *remarks, const char *format, ...)
+static bool entries_equal(struct entries a, struct entries b,
+			  bool (*equal)(const void *a, const void *b))
 {
-	struct error line;
-	va_list arguments;
+	const struct matches matches = match_changes(a, b);
+	bool same = matches.count == a.count && matches.count == b.count;
 
-	va_start(arguments, format);
-	vsnprintf(line.text, sizeof(line.text), format, arguments);
-	va_end(arguments);
-	*ARRAY_APPEND(remarks->lines, remarks->count) = memory_string(line.text);
+	for (size_t i = 0; same && i < matches.count; i++)
+		same = equal(matches.items[i].old_file, matches.items[i].effective);
+	free(matches.items);
+	return same;
 }
 
-void remarks_free(struct remarks *remarks)
+static bool backend_entry_equal(const void *a, const void *b)
 {
-	for (size_t i = 0; i < remarks->count; i++)
-		free(remarks->lines[i]);
-	free(remarks->lines);
-	*remarks = (struct remarks){ 0 };
+	return settings_equal(&backend_settings, a, b);
+}
+
+bool service_equal(const struct service *a, const struct service *b)
+{
+	return settings_equal(&service_settings, a, b) && client_pins_equal(a, b) &&
+	       entries_equal(backends_of(a), backends_of(b), backend_entry_equal);
+}
+
+static bool service_entry_equal(const void *a, const void *b)
+{
+	return service_equal(a, b);
+}
+
+bool config_equal(const struct config *a, const struct config *b)
+{
+	return settings_equal(&gateway_settings, a, b) && a->hash_key == b->hash_key &&
+	       settings_equal(&timeout_settings, &a->timeouts, &b->timeouts) &&
+	       settings_equal(&fleet_settings, &a->fleet, &b->fleet) &&
+	       entries_equal(services_of(a), services_of(b), service_entry_equal);
 }
 
 struct subject subject_of(const struct service *service, const struct backend *backend)

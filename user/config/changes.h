@@ -1,19 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* How the effective config differs from the file: as data, and in words. */
+/* How two configs differ, above all the effective one and the file: as data, and in words. */
 #ifndef RINGLB_CONFIG_CHANGES_H
 #define RINGLB_CONFIG_CHANGES_H
 
+#include "base/remarks.h"
 #include "config/settings.h"
 
-/* Lines for the operator. Start with `{ 0 }`. */
-struct remarks {
-	char **lines;
-	size_t count;
-};
-
-void remarks_add(struct remarks *remarks, const char *format, ...) PRINTF(2);
-/* Leaves it empty and fit for use. */
-void remarks_free(struct remarks *remarks);
+/* The order of services and of backends does not matter. */
+bool config_equal(const struct config *a, const struct config *b);
+bool service_equal(const struct service *a, const struct service *b);
 
 /* Adds a line for each difference: "backend web/a: weight 5 (file: 1)". */
 void config_diff(const struct config *file, const struct config *effective,

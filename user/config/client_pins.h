@@ -3,8 +3,9 @@
 #ifndef RINGLB_CONFIG_CLIENT_PINS_H
 #define RINGLB_CONFIG_CLIENT_PINS_H
 
-#include "config/changes.h"
+#include "base/remarks.h"
 #include "config/client_range.h"
+#include "config/settings.h"
 
 extern const struct setting_table client_pin_settings; /* struct client_pin */
 extern const struct setting_table client_pin_flags;    /* those of them that are no operands */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "config/client_range.h"
 #include "config/parse.h"
 
 enum { MAX_LABEL = 63, DNS_PORT = 53 };
@@ -73,13 +74,101 @@ int parse_backend_endpoint(const char *text, struct backend *backend, struct err
 	return 0;
 }
 
+static int address_value_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			       struct error *error)
+{
+	uint16_t port;
+	struct ip_address address;
+
+	if (!parse_endpoint(text, &address, &port, error) && port)
+		return fail(error, "'%.80s' includes a port, which belongs under 'port'", text);
+	return parse_address(text, value, error);
+}
+
+static void address_format(const struct setting *setting UNUSED, const void *value,
+			   struct value_text *out)
+{
+	PRINT(out, "%s", address_text(value).text);
+}
+
+const struct value_type address_type = { .parse = address_value_parse, .format = address_format };
+
+static int endpoint_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			  struct error *error)
+{
+	struct ip_address address;
+	uint16_t port;
+
+	if (parse_endpoint(text, &address, &port, error) || !port)
+		return fail(error, "'%.80s' is not ADDRESS:PORT, such as 127.0.0.1:9464", text);
+	*(struct listen_address *)value = (struct listen_address){ address, port };
+	return 0;
+}
+
+static void endpoint_format(const struct setting *setting UNUSED, const void *value,
+			    struct value_text *out)
+{
+	const struct listen_address *endpoint = value;
+	const struct port_range port = { endpoint->port, endpoint->port };
+
+	PRINT(out, "%s", endpoint_text(&endpoint->address, port).text);
+}
+
+const struct value_type endpoint_type = { .parse = endpoint_parse, .format = endpoint_format };
+
+static int ports_parse(const struct setting *setting UNUSED, void *value, const char *text,
+		       struct error *error)
+{
+	return parse_ports(text, value, error);
+}
+
+static void ports_format(const struct setting *setting UNUSED, const void *value,
+			 struct value_text *out)
+{
+	PRINT(out, "%s", ports_text(*(const struct port_range *)value).text);
+}
+
+const struct value_type ports_type = { .parse = ports_parse, .format = ports_format };
+
+static int prefix_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			struct error *error)
+{
+	return parse_prefix(text, value, error);
+}
+
+static void prefix_format(const struct setting *setting UNUSED, const void *value,
+			  struct value_text *out)
+{
+	PRINT(out, "%s", prefix_text(value).text);
+}
+
+const struct value_type prefix_list_type = {
+	.parse = prefix_parse,
+	.format = prefix_format,
+	.item_size = sizeof(struct prefix),
+};
+
+static int clients_parse(const struct setting *setting UNUSED, void *value, const char *text,
+			 struct error *error)
+{
+	return client_range_parse(text, value, error);
+}
+
+static void clients_format(const struct setting *setting UNUSED, const void *value,
+			   struct value_text *out)
+{
+	PRINT(out, "%s", client_range_text(value).text);
+}
+
+const struct value_type client_range_type = { .parse = clients_parse, .format = clients_format };
+
 static int backend_address_parse(const struct setting *setting, void *value, const char *text,
 				 struct error *error)
 {
 	struct backend parsed = { 0 };
 
 	if (!is_meant_as_name(text, strcspn(text, ":"))
-		    ? address_type.parse(setting, &parsed.address, text, error)
+		    ? address_value_parse(setting, &parsed.address, text, error)
 		    : parse_backend_endpoint(text, &parsed, error))
 		return -1;
 	if (parsed.port)
@@ -94,39 +183,28 @@ static void backend_address_format(const struct setting *setting, const void *va
 	const char *host = (const char *)value + sizeof(struct ip_address);
 
 	if (*host)
-		snprintf(out->text, sizeof(out->text), "%s", host);
+		PRINT(out, "%s", host);
 	else
-		address_type.format(setting, value, out);
+		address_format(setting, value, out);
 }
 
 const struct value_type backend_address_type = { .parse = backend_address_parse,
 						 .format = backend_address_format };
 
-static int resolver_parse(const struct setting *setting, void *value, const char *text,
+static int resolver_parse(const struct setting *setting UNUSED, void *value, const char *text,
 			  struct error *error)
 {
-	struct resolver *resolver = value;
+	struct listen_address *resolver = value;
 	uint16_t port;
 
-	(void)setting;
 	if (parse_endpoint(text, &resolver->address, &port, error))
 		return -1;
 	resolver->port = port ?: DNS_PORT;
 	return 0;
 }
 
-static void resolver_format(const struct setting *setting, const void *value,
-			    struct value_text *out)
-{
-	const struct resolver *resolver = value;
-	const struct port_range port = { resolver->port, resolver->port };
-
-	(void)setting;
-	snprintf(out->text, sizeof(out->text), "%s", endpoint_text(&resolver->address, port).text);
-}
-
 const struct value_type resolver_list_type = {
 	.parse = resolver_parse,
-	.format = resolver_format,
-	.item_size = sizeof(struct resolver),
+	.format = endpoint_format,
+	.item_size = sizeof(struct listen_address),
 };

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Backends that are given by a DNS name, and the resolvers that are asked about them. */
+/* The types of the settings that say where: addresses, ports, prefixes and DNS names. */
 #ifndef RINGLB_CONFIG_HOSTS_H
 #define RINGLB_CONFIG_HOSTS_H
 
 #include "config/values.h"
 
-/* The first is for a backend's `address` and `host` together. */
-extern const struct value_type backend_address_type, resolver_list_type;
+extern const struct value_type address_type, endpoint_type, ports_type, resolver_list_type;
+extern const struct value_type prefix_list_type, client_range_type;
+/* For a backend's `address` and `host` together. */
+extern const struct value_type backend_address_type;
 
 /* As parse_endpoint(), but a DNS name may stand for the address. */
 int parse_backend_endpoint(const char *text, struct backend *backend, struct error *error);

@@ -43,8 +43,8 @@ struct versions {
 };
 
 struct matches {
-	struct versions
-		*items; /* in the new file's order, then the effective; the caller frees it */
+	/* In the new file's order, then the effective. The caller frees it. */
+	struct versions *items;
 	size_t count;
 };
 

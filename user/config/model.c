@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "config/model.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "config/client_pins.h"
 #include "config/hosts.h"
 #include "config/match.h"
+#include "config/parse.h"
 #include "config/settings.h"
 #include "config/suggest.h"
 
@@ -69,48 +70,31 @@ void config_free(struct config *config)
 	free(config);
 }
 
-static bool entries_equal(struct entries a, struct entries b,
-			  bool (*equal)(const void *a, const void *b))
-{
-	const struct matches matches = match_changes(a, b);
-	bool same = matches.count == a.count && matches.count == b.count;
-
-	for (size_t i = 0; same && i < matches.count; i++)
-		same = equal(matches.items[i].old_file, matches.items[i].effective);
-	free(matches.items);
-	return same;
-}
-
-static bool backend_entry_equal(const void *a, const void *b)
-{
-	return settings_equal(&backend_settings, a, b);
-}
-
-bool service_equal(const struct service *a, const struct service *b)
-{
-	return settings_equal(&service_settings, a, b) && client_pins_equal(a, b) &&
-	       entries_equal(backends_of(a), backends_of(b), backend_entry_equal);
-}
-
-static bool service_entry_equal(const void *a, const void *b)
-{
-	return service_equal(a, b);
-}
-
-bool config_equal(const struct config *a, const struct config *b)
-{
-	return settings_equal(&gateway_settings, a, b) && a->hash_key == b->hash_key &&
-	       settings_equal(&timeout_settings, &a->timeouts, &b->timeouts) &&
-	       settings_equal(&fleet_settings, &a->fleet, &b->fleet) &&
-	       entries_equal(services_of(a), services_of(b), service_entry_equal);
-}
-
 struct service *config_add_service(struct config *config)
 {
 	struct service *service = ARRAY_APPEND(config->services, config->service_count);
 
 	settings_init(&service_settings, service);
 	return service;
+}
+
+int service_set_endpoint(const char *text, struct service *service, struct error *error)
+{
+	const char *slash = strchrnul(text, '/'), *ports = NULL;
+	struct service result = *service;
+	char endpoint[2 * NAME_SIZE];
+
+	snprintf(endpoint, sizeof(endpoint), "%.*s", (int)(slash - text), text);
+	if (parse_address_and_rest(endpoint, &result.address, &ports, error))
+		return -1;
+	if (!ports)
+		return fail(error, "'%.80s' has no port; write %s", text,
+			    address_is_ipv4(&result.address) ? "ADDRESS:PORT" : "[ADDRESS]:PORT");
+	if (parse_ports(ports, &result.ports, error) ||
+	    (*slash && settings_set(&service_settings, &result, "protocol", slash + 1, error)))
+		return -1;
+	*service = result;
+	return 0;
 }
 
 struct service *config_add_service_copy(struct config *config, const struct service *service)

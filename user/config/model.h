@@ -88,13 +88,8 @@ struct interface_list {
 	size_t count;
 };
 
-struct resolver {
-	struct ip_address address;
-	uint32_t port;
-};
-
 struct resolver_list {
-	struct resolver *items;
+	struct listen_address *items;
 	size_t count;
 };
 
@@ -124,8 +119,7 @@ struct client_pin {
 	struct client_range clients;
 	char backend[NAME_SIZE]; /* "" with a spread */
 	uint32_t spread;	 /* over how many backends; 0 with a backend */
-	uint32_t rebalanced; /* its part of WHOLE_LOAD when `rebalance` made it; 0: an operator did
-			      */
+	uint32_t rebalanced;	 /* its part of WHOLE_LOAD if `rebalance` made it; else 0 */
 };
 
 struct service {
@@ -203,9 +197,6 @@ struct config *config_copy_gateway(const struct config *config);
 void config_free(struct config *config);
 /* Frees what a service owns, and zeroes it. */
 void service_clear(struct service *service);
-/* The order of services and of backends does not matter. */
-bool config_equal(const struct config *a, const struct config *b);
-bool service_equal(const struct service *a, const struct service *b);
 
 /*
  * To edit: copy the config, add, remove and settings_set() at will, then config_settle().
@@ -213,6 +204,8 @@ bool service_equal(const struct service *a, const struct service *b);
  */
 struct service *config_add_service(struct config *config); /* with default settings */
 struct service *config_add_service_copy(struct config *config, const struct service *service);
+/* ADDRESS:PORTS[/PROTOCOL]: sets the service's address, its ports and, if given, its protocol. */
+int service_set_endpoint(const char *text, struct service *service, struct error *error);
 void config_remove_service(struct config *config, struct service *service);
 struct backend *service_add_backend(struct service *service); /* with default settings */
 void service_remove_backend(struct service *service, struct backend *backend);

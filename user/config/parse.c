@@ -8,15 +8,12 @@
 #include <sys/param.h>
 #include <time.h>
 
-#include "config/settings.h"
-
 static const struct {
 	char letter;
 	uint32_t seconds;
 } time_units[] = { { 'd', 86400 }, { 'h', 3600 }, { 'm', 60 }, { 's', 1 } };
 
-/* Reads digits and moves past them. A huge number stops just beyond 32 bits, so it can be scaled.
- */
+/* Reads digits and moves past them. A huge number stops just past 32 bits, so it can scale. */
 static bool take_number(const char **text, uint64_t *number)
 {
 	char *end;
@@ -231,9 +228,8 @@ struct address_text prefix_text(const struct prefix *prefix)
 	return result;
 }
 
-/* Parses the address, and points `port` after the colon that follows it, or at NULL. */
-static int split_endpoint(const char *text, struct ip_address *address, const char **port,
-			  struct error *error)
+int parse_address_and_rest(const char *text, struct ip_address *address, const char **port,
+			   struct error *error)
 {
 	const char *end;
 
@@ -258,30 +254,11 @@ int parse_endpoint(const char *text, struct ip_address *address, uint16_t *port,
 	const char *port_text = NULL;
 	uint32_t number = 0;
 
-	if (split_endpoint(text, &host, &port_text, error))
+	if (parse_address_and_rest(text, &host, &port_text, error))
 		return -1;
 	if (port_text && parse_number(port_text, 1, UINT16_MAX, &number, error))
 		return fail_within(error, "port");
 	*address = host;
 	*port = number;
-	return 0;
-}
-
-int parse_service_endpoint(const char *text, struct service *service, struct error *error)
-{
-	const char *slash = strchrnul(text, '/'), *ports = NULL;
-	struct service result = *service;
-	char endpoint[2 * NAME_SIZE];
-
-	snprintf(endpoint, sizeof(endpoint), "%.*s", (int)(slash - text), text);
-	if (split_endpoint(endpoint, &result.address, &ports, error))
-		return -1;
-	if (!ports)
-		return fail(error, "'%.80s' has no port; write %s", text,
-			    address_is_ipv4(&result.address) ? "ADDRESS:PORT" : "[ADDRESS]:PORT");
-	if (parse_ports(ports, &result.ports, error) ||
-	    (*slash && settings_set(&service_settings, &result, "protocol", slash + 1, error)))
-		return -1;
-	*service = result;
 	return 0;
 }

@@ -21,11 +21,12 @@ int parse_ports(const char *text, struct port_range *ports, struct error *error)
 int parse_address(const char *text, struct ip_address *address, struct error *error);
 /* ADDRESS/LENGTH, or one ADDRESS. */
 int parse_prefix(const char *text, struct prefix *prefix, struct error *error);
+/* Parses the address, and points `port` after the colon that follows it, or at NULL. */
+int parse_address_and_rest(const char *text, struct ip_address *address, const char **port,
+			   struct error *error);
 /* ADDRESS, ADDRESS:PORT or [ADDRESS]:PORT, for a backend or a client. No port gives 0. */
 int parse_endpoint(const char *text, struct ip_address *address, uint16_t *port,
 		   struct error *error);
-/* ADDRESS:PORTS[/PROTOCOL]: sets the service's address, its ports and, if given, its protocol. */
-int parse_service_endpoint(const char *text, struct service *service, struct error *error);
 
 struct duration_text {
 	char text[32];

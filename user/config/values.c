@@ -6,13 +6,10 @@
 #include <string.h>
 #include <time.h>
 
-#include "config/client_range.h"
 #include "config/parse.h"
 #include "config/suggest.h"
 
-#define UNUSED __attribute__((unused))
 #define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-#define PRINT(out, ...) snprintf((out)->text, sizeof((out)->text), __VA_ARGS__)
 
 /* Ports have 16 bits; every other number, and every enum, has 32. */
 static uint32_t number_get(const struct setting *setting, const void *value)
@@ -337,91 +334,3 @@ const struct value_type url_list_type = {
 	.item_size = sizeof(struct url),
 	.is_text = true,
 };
-
-static int host_parse(const struct setting *setting UNUSED, void *value, const char *text,
-		      struct error *error)
-{
-	uint16_t port;
-	struct ip_address address;
-
-	if (!parse_endpoint(text, &address, &port, error) && port)
-		return fail(error, "'%.80s' includes a port, which belongs under 'port'", text);
-	return parse_address(text, value, error);
-}
-
-static void host_format(const struct setting *setting UNUSED, const void *value,
-			struct value_text *out)
-{
-	PRINT(out, "%s", address_text(value).text);
-}
-
-const struct value_type address_type = { .parse = host_parse, .format = host_format };
-
-static int endpoint_parse(const struct setting *setting UNUSED, void *value, const char *text,
-			  struct error *error)
-{
-	struct ip_address address;
-	uint16_t port;
-
-	if (parse_endpoint(text, &address, &port, error) || !port)
-		return fail(error, "'%.80s' is not ADDRESS:PORT, such as 127.0.0.1:9464", text);
-	*(struct listen_address *)value = (struct listen_address){ address, port };
-	return 0;
-}
-
-static void endpoint_format(const struct setting *setting UNUSED, const void *value,
-			    struct value_text *out)
-{
-	const struct listen_address *endpoint = value;
-	const struct port_range port = { endpoint->port, endpoint->port };
-
-	PRINT(out, "%s", endpoint_text(&endpoint->address, port).text);
-}
-
-const struct value_type endpoint_type = { .parse = endpoint_parse, .format = endpoint_format };
-
-static int ports_parse(const struct setting *setting UNUSED, void *value, const char *text,
-		       struct error *error)
-{
-	return parse_ports(text, value, error);
-}
-
-static void ports_format(const struct setting *setting UNUSED, const void *value,
-			 struct value_text *out)
-{
-	PRINT(out, "%s", ports_text(*(const struct port_range *)value).text);
-}
-
-const struct value_type ports_type = { .parse = ports_parse, .format = ports_format };
-
-static int prefix_parse(const struct setting *setting UNUSED, void *value, const char *text,
-			struct error *error)
-{
-	return parse_prefix(text, value, error);
-}
-
-static void prefix_format(const struct setting *setting UNUSED, const void *value,
-			  struct value_text *out)
-{
-	PRINT(out, "%s", prefix_text(value).text);
-}
-
-const struct value_type prefix_list_type = {
-	.parse = prefix_parse,
-	.format = prefix_format,
-	.item_size = sizeof(struct prefix),
-};
-
-static int clients_parse(const struct setting *setting UNUSED, void *value, const char *text,
-			 struct error *error)
-{
-	return client_range_parse(text, value, error);
-}
-
-static void clients_format(const struct setting *setting UNUSED, const void *value,
-			   struct value_text *out)
-{
-	PRINT(out, "%s", client_range_text(value).text);
-}
-
-const struct value_type client_range_type = { .parse = clients_parse, .format = clients_format };

@@ -3,6 +3,8 @@
 #ifndef RINGLB_CONFIG_VALUES_H
 #define RINGLB_CONFIG_VALUES_H
 
+#include <stdio.h>
+
 #include "config/settings.h"
 
 struct value_type {
@@ -14,6 +16,10 @@ struct value_type {
 	bool is_text;	  /* a string of the user's choosing */
 };
 
+/* For the functions of a type. */
+#define UNUSED __attribute__((unused))
+#define PRINT(out, ...) snprintf((out)->text, sizeof((out)->text), __VA_ARGS__)
+
 /* For the rows of a table. */
 #define SETTING(owner, field, name, kind)                                                          \
 	.key = (name), .type = &kind##_type, .offset = offsetof(struct owner, field),              \
@@ -22,8 +28,7 @@ struct value_type {
 
 extern const struct value_type number_type, quantity_type, duration_type, bound_type, time_type;
 extern const struct value_type switch_type, choice_type, period_type, statuses_type;
-extern const struct value_type name_type, path_type, address_type, endpoint_type, ports_type;
-extern const struct value_type absolute_path_type, url_list_type;
-extern const struct value_type interface_list_type, prefix_list_type, client_range_type;
+extern const struct value_type name_type, path_type, absolute_path_type;
+extern const struct value_type url_list_type, interface_list_type;
 
 #endif

@@ -35,8 +35,7 @@ int datapath_check(struct datapath *datapath, const struct config *config, struc
  * `config` must stay valid until another is published. After a failure, publish the old one again.
  */
 int datapath_publish(struct datapath *datapath, const struct config *config, struct error *error);
-/* Call once a second: ramps slow starts; forgets previous owners, lapsed flows and ids that nothing
- * names. */
+/* Call once a second: ramps slow starts; forgets previous owners, lapsed flows and unused ids. */
 int datapath_tidy(struct datapath *datapath, struct error *error);
 /*
  * Has a publish of many tables call this between them. The call may use datapath_report(), which
@@ -69,8 +68,7 @@ struct backend_report {
 	uint16_t port;
 	uint32_t slots; /* of RING_SLOTS */
 	uint32_t flows; /* open and recorded */
-	/* Seconds for which flows without a record may still be alive on a backend without slots.
-	 */
+	/* Seconds for which unrecorded flows may still be alive on a backend without slots. */
 	uint32_t unrecorded_wait;
 	struct backend_counters counters;
 	char problem[128]; /* why it has no next hop; else "" */

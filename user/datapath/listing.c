@@ -147,8 +147,7 @@ static void list_pool(struct listing *listing, const struct datapath *datapath,
 
 	list_ports(listing, &host->port_pages[udp], pool->key.ports,
 		   (__u16)(pool - datapath->pools + 1));
-	/* The kernel answers for an address that the operator gave it, under the firewall's rules.
-	 */
+	/* The kernel answers for an address that the operator gave it, behind the firewall. */
 	if (pool->service && (!net_is_local(datapath->net, &pool->key.address) ||
 			      announce_owns(datapath->net, &pool->key.address)))
 		host->roles |= HOST_ANSWERS_PING;

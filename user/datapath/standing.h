@@ -23,8 +23,7 @@ struct standing datapath_standing(const struct datapath *datapath, const struct 
  */
 bool datapath_next_leaver(const struct datapath *datapath, const struct service *service,
 			  size_t *cursor, struct backend *backend, struct standing *standing);
-/* Logs a change, which the next publish of either kind carries out. Only up and down are verdicts.
- */
+/* Logs a change, for the next publish of either kind. Only up and down are verdicts. */
 void datapath_set_health(struct datapath *datapath, uint16_t id, enum backend_health health,
 			 const char *reason);
 /* The part of datapath_publish() that verdicts need, for after one that succeeded. */

@@ -48,8 +48,7 @@ uint32_t datapath_fingerprint(const struct datapath *datapath, const struct serv
 	return pool && pool->has_table ? pool->fingerprint : 0;
 }
 
-/* The fingerprint goes by the owners' endpoints, since their ids depend on this balancer's history.
- */
+/* The fingerprint goes by the owners' endpoints, as their ids depend on this host's history. */
 static void take_stock(struct datapath *datapath, struct pool *pool, const struct ring_table *table)
 {
 	uint64_t digest = 0;

@@ -58,8 +58,7 @@ static struct survey survey_of(const struct service *service, const struct answe
 	return survey;
 }
 
-/* In lowest terms, because Kubernetes gives each of n members 100/n, and the ring should not care.
- */
+/* In lowest terms: Kubernetes gives each of n members 100/n, and the ring should not care. */
 static uint32_t scaled_weight(const struct backend *entry, const struct member *member,
 			      const struct survey *survey)
 {

@@ -197,7 +197,7 @@ static int set_resolvers(ares_channel channel, const struct resolver_list *resol
 	struct ares_addr_port_node nodes[MAX_RESOLVERS] = { 0 };
 
 	for (size_t i = 0; i < resolvers->count; i++) {
-		const struct resolver *resolver = &resolvers->items[i];
+		const struct listen_address *resolver = &resolvers->items[i];
 
 		nodes[i].next = i + 1 < resolvers->count ? &nodes[i + 1] : NULL;
 		nodes[i].family = address_family(&resolver->address);

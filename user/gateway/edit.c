@@ -32,7 +32,7 @@ static int add_service(struct config *config, const struct request *request, str
 			    request->service);
 	service = config_add_service(config);
 	if (settings_set(&service_settings, service, "name", request->service, error) ||
-	    parse_service_endpoint(request->endpoint, service, error))
+	    service_set_endpoint(request->endpoint, service, error))
 		return -1;
 	return edit_settings(&service_settings, service, request->settings, error);
 }

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: MIT
-/* The watches: which there are, and what each makes of its probe's outcomes. */
-#include <stdio.h>
+/* Keeps a watch for each backend that the owner names, on the probe that its check calls for. */
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <xxhash.h>
 
 #include "base/memory.h"
-#include "config/parse.h"
+#include "config/check.h"
 #include "health/internal.h"
 
 /* Left to the rest of the daemon, however many backends are silent at once. */
 enum { SPARE_DESCRIPTORS = 512 };
+
+static const struct probe_kind *const kinds[] = {
+	[CHECK_TCP] = &socket_probes, [CHECK_UDP] = &socket_probes, [CHECK_ICMP] = &echo_probes,
+	[CHECK_HTTP] = &web_probes,   [CHECK_HTTPS] = &web_probes,
+};
 
 static size_t claim_descriptors(void)
 {
@@ -80,7 +82,7 @@ void health_watch(struct health *health, uint16_t id, const struct service *serv
 	    !is_verdict(known))
 		health_unwatch(health, id);
 
-	struct probe *probe = probe_find(health, service, backend);
+	struct probe *probe = probe_find(health, service, backend, kinds[check_type_of(service)]);
 	struct watch *watch = health->watches[id];
 
 	if (!watch) {
@@ -124,68 +126,4 @@ bool health_is_watching(const struct health *health, uint16_t id)
 bool health_is_settling(const struct health *health)
 {
 	return health->unsettled;
-}
-
-/* False for an outcome that goes against the verdict without overturning it: the old reason stays.
- */
-static bool explain(const struct watch *watch, enum outcome outcome, const char *cause,
-		    char reason[static HEALTH_REASON_SIZE])
-{
-	const struct check *check = &watch->service->check;
-	const struct verdict *verdict = &watch->verdict;
-	const uint64_t hold = (uint64_t)verdict_passes_needed(verdict, check) * check->interval;
-
-	if (outcome == OUTCOME_UNABLE)
-		snprintf(reason, HEALTH_REASON_SIZE, "not probed: %s", cause);
-	else if (verdict->health == HEALTH_down && outcome != OUTCOME_PASSED && verdict->flaps)
-		snprintf(reason, HEALTH_REASON_SIZE, "%s; it flaps, so it must pass for %s", cause,
-			 duration_text((hold + 999) / 1000).text);
-	else if (!verdict->streak)
-		snprintf(reason, HEALTH_REASON_SIZE, "%s", cause);
-	else
-		return false;
-	return true;
-}
-
-void watch_count(struct watch *watch, enum outcome outcome, const char *cause)
-{
-	struct health *health = watch->probe->health;
-	const bool first = watch->first;
-	const bool changed =
-		outcome != OUTCOME_UNABLE &&
-		verdict_count(&watch->verdict, &watch->service->check, outcome == OUTCOME_PASSED);
-	const uint64_t before = watch->reason_digest;
-	char reason[HEALTH_REASON_SIZE];
-
-	if (!explain(watch, outcome, cause, reason))
-		return;
-	watch->reason_digest = XXH3_64bits(reason, strlen(reason));
-	health->unsettled -= first;
-	watch->first = false;
-	if (changed || first || watch->reason_digest != before)
-		health->owner.report(health->owner.context, watch->id, watch->verdict.health,
-				     reason, first);
-}
-
-/* Whether the real path asks what the probe does: that the service's own port accepts. */
-static bool path_can_stand_in(const struct watch *watch)
-{
-	return watch->probe->type == CHECK_TCP && watch->service->protocol == PROTOCOL_TCP &&
-	       !watch->service->check.port;
-}
-
-/*
- * The real path is tried only where the host has answered, so that its failure has one meaning.
- * A refusal may come from a server that listens on the service address alone.
- */
-void watch_hear_probe(struct watch *watch, enum outcome outcome, const char *reason)
-{
-	watch->refused = outcome == OUTCOME_REFUSED && path_can_stand_in(watch);
-	if ((outcome == OUTCOME_PASSED || watch->refused) && watch->service->mode != MODE_NAT &&
-	    watch->service->check.real_path) {
-		path_start(watch);
-	} else {
-		path_stop(watch);
-		watch_count(watch, outcome, reason);
-	}
 }

@@ -22,8 +22,7 @@ struct health_owner {
 	/* A verdict or its reason is new, or a first probe has ended. May not call back. */
 	void (*report)(void *context, uint16_t id, enum backend_health health, const char *reason,
 		       bool first);
-	/* The real path: the address to send from, a way to send, and a count of what never left.
-	 */
+	/* The real path: where to send from, a way to send, and a count of what never left. */
 	int (*path_source)(void *context, uint16_t id, struct ip_address *source,
 			   struct error *error);
 	int (*path_send)(void *context, uint16_t id, const void *packet, size_t size,

@@ -30,10 +30,20 @@ struct probe_key {
 	uint64_t digest; /* of the check and the port */
 };
 
+struct probe;
+
+/* A run ends with probe_finish(), which stops it. Stopping one that has not started does nothing.
+ */
+struct probe_kind {
+	void (*start)(struct probe *probe);
+	void (*stop)(struct probe *probe);
+};
+
 struct probe {
 	struct probe_key key;
 	struct health *health;
 	const struct check *check;
+	const struct probe_kind *kind;
 	enum check_type type;
 	uint16_t port;
 	LIST_HEAD(, watch) watches;
@@ -92,30 +102,23 @@ struct health {
 
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
-/* health.c */
-void watch_hear_probe(struct watch *watch, enum outcome outcome, const char *reason);
-void watch_count(struct watch *watch, enum outcome outcome, const char *cause);
+/* sockets.c, web.c */
+extern const struct probe_kind socket_probes, echo_probes, web_probes;
 
 /* probes.c */
 struct probe *probe_find(struct health *health, const struct service *service,
-			 const struct backend *backend);
+			 const struct backend *backend, const struct probe_kind *kind);
 void probe_hurry(struct probe *probe);
 void probe_finish(struct probe *probe, enum outcome outcome, const char *format, ...) PRINTF(3);
 void probe_fail_by_errno(struct probe *probe, int number);
 void probe_free(struct probe *probe);
-struct timeval timeval_of(uint64_t microseconds);
-
-/* sockets.c */
-void sockets_start(struct probe *probe);
-void sockets_stop(struct probe *probe);
-
-/* web.c */
-void web_start(struct probe *probe);
-void web_stop(struct probe *probe);
 
 /* path.c */
-void path_start(struct watch *watch);
+void path_hear_probe(struct watch *watch, enum outcome outcome, const char *reason);
 void path_stop(struct watch *watch);
+
+/* watch.c */
+void watch_count(struct watch *watch, enum outcome outcome, const char *cause);
 
 /* wire.c */
 int wire_open(struct health *health, struct error *error);

@@ -87,8 +87,7 @@ struct packet packet_of_echo(const struct ip_address *source, const struct ip_ad
 		    &echo.checksum);
 }
 
-/* For a packet that the filter of wire.c let through: TCP, or an echo reply, behind a plain header.
- */
+/* For what the filter of wire.c lets through: TCP or an echo reply, behind a plain header. */
 bool packet_read_answer(const uint8_t *bytes, size_t size, struct answer *answer)
 {
 	const bool ipv4 = size && bytes[0] >> 4 == 4;

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "config/settings.h"
 #include "health/internal.h"
 
@@ -102,8 +103,7 @@ static int ask(struct watch *watch, struct error *error)
 			   error);
 }
 
-/* A packet goes twice within the timeout: two backends that are one host take only one SYN at a
- * time. */
+/* It goes twice in the timeout: two backends that are one host take one SYN at a time. */
 static void attempt(struct watch *watch, bool last)
 {
 	const struct timeval patience =
@@ -145,7 +145,7 @@ static void on_silence(int fd, short what, void *context)
  * A watch keeps its token. Should a reset be lost, the backend then takes the next SYN for a
  * repeat of the last and answers it, where it would ignore one with another sequence number.
  */
-void path_start(struct watch *watch)
+static void path_start(struct watch *watch)
 {
 	struct health *health = watch->probe->health;
 
@@ -167,4 +167,27 @@ void path_stop(struct watch *watch)
 	wire_forget(watch->probe->health, &watch->question);
 	event_free(watch->patience);
 	watch->patience = NULL;
+}
+
+/* Whether the real path asks what the probe does: that the service's own port accepts. */
+static bool path_can_stand_in(const struct watch *watch)
+{
+	return watch->probe->type == CHECK_TCP && watch->service->protocol == PROTOCOL_TCP &&
+	       !watch->service->check.port;
+}
+
+/*
+ * The real path is tried only where the host has answered, so that its failure has one meaning.
+ * A refusal may come from a server that listens on the service address alone.
+ */
+void path_hear_probe(struct watch *watch, enum outcome outcome, const char *reason)
+{
+	watch->refused = outcome == OUTCOME_REFUSED && path_can_stand_in(watch);
+	if ((outcome == OUTCOME_PASSED || watch->refused) && watch->service->mode != MODE_NAT &&
+	    watch->service->check.real_path) {
+		path_start(watch);
+	} else {
+		path_stop(watch);
+		watch_count(watch, outcome, reason);
+	}
 }

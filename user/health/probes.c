@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* The probes: one for each question that is asked of an address, at its own moment in the interval.
- */
+/* The probes: one for each question to an address, at its own moment in the interval. */
 #include <errno.h>
 #include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "config/check.h"
 #include "config/settings.h"
@@ -21,25 +20,11 @@ enum {
 	TIMEOUT_PARTS = 4,
 };
 
-struct timeval timeval_of(uint64_t microseconds)
-{
-	return (struct timeval){ (time_t)(microseconds / 1000000),
-				 (suseconds_t)(microseconds % 1000000) };
-}
-
 static void wake_in(struct probe *probe, uint64_t microseconds)
 {
 	const struct timeval delay = timeval_of(microseconds);
 
 	event_add(probe->timer, &delay);
-}
-
-static uint64_t clock_microseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * UINT64_C(1000000) + now.tv_nsec / 1000;
 }
 
 /* Finds the probe's next moment, counting one that is all but here as taken. */
@@ -67,9 +52,7 @@ void probe_hurry(struct probe *probe)
 
 static void stop(struct probe *probe)
 {
-	sockets_stop(probe);
-	web_stop(probe);
-	wire_forget(probe->health, &probe->echo);
+	probe->kind->stop(probe);
 	probe->health->running -= probe->running;
 	probe->running = false;
 }
@@ -90,7 +73,7 @@ void probe_finish(struct probe *probe, enum outcome outcome, const char *format,
 	stop(probe);
 	schedule(probe);
 	LIST_FOREACH(watch, &probe->watches, link)
-		watch_hear_probe(watch, outcome, reason);
+		path_hear_probe(watch, outcome, reason);
 }
 
 void probe_fail_by_errno(struct probe *probe, int number)
@@ -101,20 +84,6 @@ void probe_fail_by_errno(struct probe *probe, int number)
 	const enum outcome failure = number == ECONNREFUSED ? OUTCOME_REFUSED : OUTCOME_FAILED;
 
 	probe_finish(probe, ours ? OUTCOME_UNABLE : failure, "%s", strerror(number));
-}
-
-static void on_echo(struct question *question, bool refused)
-{
-	(void)refused;
-	probe_finish(CONTAINER_OF(question, struct probe, echo), OUTCOME_PASSED, "answered");
-}
-
-static void start_echo(struct probe *probe)
-{
-	probe->echo = (struct question){ .peer = probe->key.address, .answered = on_echo };
-	wire_enrol(probe->health, &probe->echo);
-	if (wire_send_echo(probe->health, &probe->echo))
-		probe_fail_by_errno(probe, errno);
 }
 
 /*
@@ -135,12 +104,8 @@ static void start(struct probe *probe)
 	wait_for_answer(probe);
 	if (++probe->health->running > probe->health->most_running)
 		probe_fail_by_errno(probe, EMFILE);
-	else if (probe->type == CHECK_ICMP)
-		start_echo(probe);
-	else if (probe->type == CHECK_HTTP || probe->type == CHECK_HTTPS)
-		web_start(probe);
 	else
-		sockets_start(probe);
+		probe->kind->start(probe);
 }
 
 static void on_timer(int fd, short what, void *context)
@@ -182,7 +147,7 @@ static uint64_t digest_check(const struct service *service)
 
 /* Makes one if there is none. */
 struct probe *probe_find(struct health *health, const struct service *service,
-			 const struct backend *backend)
+			 const struct backend *backend, const struct probe_kind *kind)
 {
 	if (health->digested != service)
 		health->digest = digest_check(service);
@@ -199,6 +164,7 @@ struct probe *probe_find(struct health *health, const struct service *service,
 	probe->key = key;
 	probe->health = health;
 	probe->type = check_type_of(service);
+	probe->kind = kind;
 	probe->port = port;
 	probe->timer = evtimer_new(health->base, on_timer, probe);
 	tsearch(probe, &health->probes, compare_keys);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The `tcp` and `udp` probes, on ordinary sockets. */
+/* The `tcp` and `udp` probes, each run on a socket of its own, and `icmp`, on a shared one. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,7 +38,7 @@ static void on_datagram(int fd, short what, void *context)
 		probe_finish(probe, OUTCOME_FAILED, "the answer lacks '%s'", probe->check->expect);
 }
 
-void sockets_start(struct probe *probe)
+static void sockets_start(struct probe *probe)
 {
 	const union socket_address to = socket_address_of(&probe->key.address, probe->port);
 	const struct check_bytes datagram = check_unescape(probe->check->send);
@@ -56,7 +56,7 @@ void sockets_start(struct probe *probe)
 		event_add(probe->socket, NULL);
 }
 
-void sockets_stop(struct probe *probe)
+static void sockets_stop(struct probe *probe)
 {
 	if (!probe->socket)
 		return;
@@ -67,3 +67,26 @@ void sockets_stop(struct probe *probe)
 	probe->socket = NULL;
 	close(fd);
 }
+
+const struct probe_kind socket_probes = { sockets_start, sockets_stop };
+
+static void on_echo(struct question *question, bool refused)
+{
+	(void)refused;
+	probe_finish(CONTAINER_OF(question, struct probe, echo), OUTCOME_PASSED, "answered");
+}
+
+static void echo_start(struct probe *probe)
+{
+	probe->echo = (struct question){ .peer = probe->key.address, .answered = on_echo };
+	wire_enrol(probe->health, &probe->echo);
+	if (wire_send_echo(probe->health, &probe->echo))
+		probe_fail_by_errno(probe, errno);
+}
+
+static void echo_stop(struct probe *probe)
+{
+	wire_forget(probe->health, &probe->echo);
+}
+
+const struct probe_kind echo_probes = { echo_start, echo_stop };

@@ -102,7 +102,7 @@ static void set_trust(const struct check *check, CURL *handle)
 		curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
 }
 
-void web_start(struct probe *probe)
+static void web_start(struct probe *probe)
 {
 	struct transfer *transfer = probe->transfer = memory_zeroed(1, sizeof(*transfer));
 
@@ -120,7 +120,7 @@ void web_start(struct probe *probe)
 	http_start(probe->health->http, &transfer->http);
 }
 
-void web_stop(struct probe *probe)
+static void web_stop(struct probe *probe)
 {
 	struct transfer *transfer = probe->transfer;
 
@@ -132,3 +132,5 @@ void web_stop(struct probe *probe)
 	free(transfer);
 	probe->transfer = NULL;
 }
+
+const struct probe_kind web_probes = { web_start, web_stop };

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 struct http {
@@ -62,7 +63,7 @@ static int watch_socket(CURL *easy, curl_socket_t fd, int wish, void *context, v
 
 static int set_timer(CURLM *multi, long milliseconds, void *context)
 {
-	const struct timeval delay = { milliseconds / 1000, milliseconds % 1000 * 1000 };
+	const struct timeval delay = timeval_of(milliseconds * 1000);
 	const struct http *http = context;
 
 	(void)multi;

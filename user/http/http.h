@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* libcurl's transfers on the event loop. The caller sets a transfer's options and reads its info.
- */
+/* libcurl's transfers on the event loop. The caller sets their options and reads their info. */
 #ifndef RINGLB_HTTP_HTTP_H
 #define RINGLB_HTTP_HTTP_H
 
@@ -11,8 +10,7 @@ struct http;
 
 struct http_transfer {
 	CURL *easy;
-	/* Never called from within http_start(). It may start and end any transfer, also this one.
-	 */
+	/* Never called from within http_start(). It may start and end any transfer. */
 	void (*done)(struct http_transfer *transfer, CURLcode result);
 	void *context;
 	char cause[CURL_ERROR_SIZE]; /* of a failure, in libcurl's words */

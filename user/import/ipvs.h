@@ -3,7 +3,8 @@
 #ifndef RINGLB_IMPORT_IPVS_H
 #define RINGLB_IMPORT_IPVS_H
 
-#include "config/changes.h"
+#include "base/remarks.h"
+#include "config/model.h"
 
 /*
  * Returns a settled config, or NULL for text that is no such output. All that is left out or works

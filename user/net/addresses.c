@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The host's own addresses, and the subnets that they put it on. */
-#include <errno.h>
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,14 +37,9 @@ int addresses_read(struct net *net, struct error *error)
 	const size_t size = sizeof(struct host_address);
 	struct address_list list = {};
 	struct request request;
-	int result;
 
 	request_start(&request, RTM_GETADDR, NLM_F_DUMP, sizeof(struct ifaddrmsg));
-	do {
-		list.count = 0;
-		result = netlink_ask(&net->requests, &request, append_address, &list);
-	} while (result == -EINTR);
-	if (result) {
+	if (netlink_dump(&net->requests, &request, append_address, &list, &list.count)) {
 		free(list.items);
 		return fail(error, "cannot list this host's addresses: %s", net->requests.refusal);
 	}

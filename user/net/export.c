@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "net/export.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <linux/rtnetlink.h>
 #include <stdlib.h>
@@ -60,12 +59,9 @@ int exports_read(struct net *net, struct exports *exports, struct error *error)
 	struct request request;
 	int result;
 
+	start_request(&request, RTM_GETROUTE, NLM_F_DUMP);
 	check_strictly(net, true);
-	do {
-		exports->count = 0;
-		start_request(&request, RTM_GETROUTE, NLM_F_DUMP);
-		result = netlink_ask(&net->requests, &request, parse_export, exports);
-	} while (result == -EINTR);
+	result = netlink_dump(&net->requests, &request, parse_export, exports, &exports->count);
 	check_strictly(net, false);
 	if (result)
 		return fail(error, "cannot read routing table %d: %s", EXPORT_TABLE,

@@ -3,6 +3,9 @@
 #ifndef RINGLB_NET_INTERNAL_H
 #define RINGLB_NET_INTERNAL_H
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "net/host.h"
 #include "net/net.h"
 #include "net/netlink.h"
@@ -32,11 +35,19 @@ struct net {
 /* The protocol of the addresses and routes that we announce. No one has claimed it. */
 enum { ANNOUNCED_PROTOCOL = 114 };
 
+/* Puts a new list of links or addresses in the place of the old, and returns it. */
+static inline void *net_replace_list(struct net *net, void *old, size_t old_size, void *new,
+				     size_t new_size)
+{
+	if (old_size != new_size || (new_size && memcmp(old, new, new_size) != 0))
+		net->changed = net->routes_stale = true;
+	free(old);
+	return new;
+}
+
 /* Each reads its whole list again, and notes in `net` what that makes stale. */
 int links_read(struct net *net, struct error *error);
 int addresses_read(struct net *net, struct error *error);
-/* For those two: puts the new list in the place of the old, and returns it. */
-void *net_replace_list(struct net *net, void *old, size_t old_size, void *new, size_t new_size);
 /* This host's address on the link that suits a neighbour best; NULL if it has none there. */
 const struct ip_address *addresses_facing(const struct net *net, int ifindex,
 					  const struct ip_address *neighbour);

@@ -2,7 +2,6 @@
 /* The host's links, and what their drivers do to frames. */
 #include "net/internal.h"
 
-#include <errno.h>
 #include <linux/ethtool.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
@@ -98,15 +97,10 @@ int links_read(struct net *net, struct error *error)
 {
 	struct link_list list = {};
 	struct request request;
-	int result;
 
 	request_start(&request, RTM_GETLINK, NLM_F_DUMP, sizeof(struct ifinfomsg));
 	mnl_attr_put_u32(&request.header, IFLA_EXT_MASK, RTEXT_FILTER_SKIP_STATS);
-	do {
-		list.count = 0;
-		result = netlink_ask(&net->requests, &request, append_link, &list);
-	} while (result == -EINTR);
-	if (result) {
+	if (netlink_dump(&net->requests, &request, append_link, &list, &list.count)) {
 		free(list.items);
 		return fail(error, "cannot list the interfaces: %s", net->requests.refusal);
 	}

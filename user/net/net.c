@@ -12,9 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "net/internal.h"
 
@@ -106,14 +106,6 @@ int net_fd(const struct net *net)
 	return net->epoll;
 }
 
-void *net_replace_list(struct net *net, void *old, size_t old_size, void *new, size_t new_size)
-{
-	if (old_size != new_size || (new_size && memcmp(old, new, new_size) != 0))
-		net->changed = net->routes_stale = true;
-	free(old);
-	return new;
-}
-
 static void hear_event(const struct nlmsghdr *message, void *context)
 {
 	struct net *net = context;
@@ -121,8 +113,7 @@ static void hear_event(const struct nlmsghdr *message, void *context)
 	switch (message->nlmsg_type) {
 	case RTM_NEWLINK:
 	case RTM_DELLINK:
-		/* A link that went down and up again looks the same, but lost routes unannounced.
-		 */
+		/* A link that went down and up looks the same, but lost routes unannounced. */
 		net->links_stale = net->routes_stale = true;
 		break;
 	case RTM_NEWADDR:
@@ -179,28 +170,20 @@ bool net_tick(struct net *net)
 	return follow_hops(net);
 }
 
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 void net_await_answers(struct net *net)
 {
-	int64_t next_tick = now_ms() + NET_TICK_MS;
+	uint64_t last_tick = clock_microseconds();
 	bool changed = net_receive(net);
 
 	while (hops_are_resolving(net)) {
-		const int wait = (int)(next_tick - now_ms());
+		const int wait = NET_TICK_MS - (int)((clock_microseconds() - last_tick) / 1000);
 
 		if (wait > 0) {
 			poll(&(struct pollfd){ .fd = net->epoll, .events = POLLIN }, 1, wait);
 			changed |= net_receive(net);
 		} else {
 			changed |= net_tick(net);
-			next_tick = now_ms() + NET_TICK_MS;
+			last_tick = clock_microseconds();
 		}
 	}
 	net->changed = changed;

@@ -97,6 +97,18 @@ int netlink_ask(struct netlink *netlink, struct request *request, netlink_reader
 	}
 }
 
+int netlink_dump(struct netlink *netlink, struct request *request, netlink_reader *append,
+		 void *list, size_t *count)
+{
+	int result;
+
+	do {
+		*count = 0;
+		result = netlink_ask(netlink, request, append, list);
+	} while (result == -EINTR);
+	return result;
+}
+
 int netlink_drain(struct netlink *netlink, netlink_reader *read, void *context)
 {
 	const int fd = mnl_socket_get_fd(netlink->socket);

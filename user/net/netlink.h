@@ -34,8 +34,10 @@ void request_put_address(struct request *request, uint16_t type, const struct ip
 /* Returns 0 or a negative errno: -EINTR if a dump changed while it was read. `read` may be NULL. */
 int netlink_ask(struct netlink *netlink, struct request *request, netlink_reader *read,
 		void *context);
-/* Empties a socket that has joined groups. Returns how many events it read, or -1 if any is lost.
- */
+/* The same into a list, which starts afresh from a `count` of 0 until it is read undisturbed. */
+int netlink_dump(struct netlink *netlink, struct request *request, netlink_reader *append,
+		 void *list, size_t *count);
+/* Empties a socket that has joined groups. Returns how many events it read; -1 if any is lost. */
 int netlink_drain(struct netlink *netlink, netlink_reader *read, void *context);
 
 struct attributes attributes_within(const void *payload, size_t size);

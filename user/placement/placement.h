@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The ring and its four rivals, each as a builder of the same table. The daemon uses none of this.
- */
+/* The ring and its four rivals, each a builder of the same table. The daemon uses none of it. */
 #ifndef RINGLB_PLACEMENT_PLACEMENT_H
 #define RINGLB_PLACEMENT_PLACEMENT_H
 

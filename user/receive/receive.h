@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Sets this host up as a backend of direct-return services, and undoes that. Nothing stays running.
- */
+/* Sets this host up as a direct-return backend, and undoes that. Nothing stays running. */
 #ifndef RINGLB_RECEIVE_RECEIVE_H
 #define RINGLB_RECEIVE_RECEIVE_H
 
-#include "config/changes.h"
+#include "base/remarks.h"
+#include "config/model.h"
 
 struct receive_spec {
 	const struct ip_address *addresses;
@@ -18,7 +18,7 @@ struct receive_spec {
 
 /*
  * Makes this the whole set-up, in place of any earlier one; one without addresses undoes it all.
- * `done` gets a line for each step.  Bad input changes nothing.
+ * `done` gets a line for each step. Bad input changes nothing.
  */
 int receive_set_up(const struct receive_spec *spec, struct remarks *done, struct error *error);
 

@@ -3,7 +3,9 @@
 #ifndef RINGLB_RECEIVE_SYSCTLS_H
 #define RINGLB_RECEIVE_SYSCTLS_H
 
-#include "config/changes.h"
+#include <stdbool.h>
+
+#include "base/remarks.h"
 
 /* `name` is such as "net/ipv4/conf/all/arp_ignore". */
 int sysctls_change(const char *name, long value, bool dry_run, struct remarks *done,

@@ -10,8 +10,7 @@
 
 #include <stddef.h>
 
-/* Times the best peak. The gap between the two keeps a wavering load from moving keys to and fro.
- */
+/* Times the best peak. Their gap keeps a wavering load from moving keys to and fro. */
 #define RELIEF_TRIGGER 1.10
 #define RELIEF_GOAL 1.05
 

@@ -32,8 +32,7 @@ struct ring_spec {
 	size_t member_count;
 	/* Points for each unit of weight; at least 1. */
 	uint32_t vnodes;
-	/* The most that a member gets, in thousandths of its share: 1000 or more, or 0 for no
-	 * bound. */
+	/* The most that a member gets, in thousandths of its share: 1000 or more; 0: no bound. */
 	uint32_t balance;
 	/* Of the placement hash; 0 by default. */
 	uint64_t key;
