@@ -54,6 +54,16 @@ static void a_script_reads_like_a_saved_table(void **state)
 			 "    backends:\n      - {address: 203.0.113.1}\n");
 }
 
+static void lines_end_in_any_way(void **state)
+{
+	(void)state;
+	assert_string_equal(imported("# web\r-A -t 192.0.2.10:80 -s mh -b mh-port\r" TO_WEB
+				     "203.0.113.1:80 -m\r"),
+			    WEB_YAML "    backends:\n      - {address: 203.0.113.1}\n");
+	assert_string_equal(imported("\r\n\r\r\n\n-A"),
+			    "f:5: a rule needs one service, such as -t ADDRESS:PORT");
+}
+
 struct expectation {
 	const char *rules, *part;
 };
@@ -153,6 +163,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(masquerading_keeps_ports_and_weights),
 		cmocka_unit_test(a_script_reads_like_a_saved_table),
+		cmocka_unit_test(lines_end_in_any_way),
 		cmocka_unit_test(settings_are_carried_over),
 		cmocka_unit_test(whatever_is_not_carried_over_is_named),
 		cmocka_unit_test(other_text_is_refused),

@@ -279,12 +279,24 @@ static void fit_weights(struct importer *importer, size_t position)
 	}
 }
 
+/* Cuts a line off the text, which is NULL after the last. It may end in LF, CR or both. */
+static char *take_line(char **text)
+{
+	char *const end = strpbrk(*text, "\r\n");
+	const bool both = end && !strncmp(end, "\r\n", 2);
+	char *const line = strsep(text, "\r\n");
+
+	if (both)
+		++*text;
+	return line;
+}
+
 static int import_text(struct importer *importer, char *text)
 {
 	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
 		text += strlen(BYTE_ORDER_MARK);
 	for (importer->line = 1; text; importer->line++)
-		if (import_line(importer, strsep(&text, "\n")))
+		if (import_line(importer, take_line(&text)))
 			return fail_within(importer->error, "%s:%u", importer->name,
 					   importer->line);
 	if (!importer->config->service_count && !importer->remarks->count)

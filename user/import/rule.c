@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#define BLANKS " \t\r"
+#define BLANKS " \t"
 
 enum value { NO_VALUE, VALUE, OPTIONAL_NUMBER };
 enum scope { FOR_SERVICE = 1, FOR_SERVER = 2, FOR_BOTH = 3 };
