@@ -11,7 +11,7 @@ teardown() {
 }
 
 backend_state() {
-	lab_in backend1 sh -c 'ip -o address; tc filter show dev eth0 ingress; sysctl net.ipv4.conf'
+	lab_in backend1 sh -c 'ip -o address; tc qdisc show; tc filter show dev eth0 ingress; sysctl net.ipv4.conf'
 }
 
 has_delivered_more_than() {

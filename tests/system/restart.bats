@@ -174,6 +174,7 @@ set_format_version() {
 	wait_until is_gone map "$flows"
 	for interface in front back; do
 		refute grep -q xdp <(lab_in gateway ip link show $interface)
+		refute grep -q clsact <(lab_in gateway tc qdisc show dev $interface)
 		assert_equal "$(lab_in gateway tc filter show dev $interface ingress)" ''
 	done
 	run -1 ask "${SERVICE[4]}"
@@ -203,6 +204,17 @@ set_format_version() {
 	add_service web 4 nat 1
 	lab_stop_daemon
 	assert_reaches backend1 "${SERVICE[4]}"
+}
+
+@test "restart: detach keeps a qdisc that it found, and one that has another's filter" {
+	lab_up --backends 1
+	lab_in gateway tc qdisc add dev front clsact
+	lab_start_daemon
+	lab_in gateway tc filter add dev back egress bpf bytecode '1,6 0 0 0'
+	lab_stop_daemon
+	lab_in gateway "$RINGLB" detach --pin-dir "$PIN_DIR"
+	assert grep -q clsact <(lab_in gateway tc qdisc show dev front)
+	assert grep -q bytecode <(lab_in gateway tc filter show dev back egress)
 }
 
 @test "restart: detach from another network namespace says what it must leave" {

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "datapath/internal.h"
+#include "net/qdisc.h"
 
 /* First in line, so that no other filter meets a frame that is not yet as it should be. */
 enum { FILTER_PRIORITY = 1 };
@@ -25,7 +26,9 @@ int filter_install(const struct link *link, enum filter filter, int program, str
 
 	if (filter_program_id(link->ifindex, filter) == program_info(program).id)
 		return 0;
-	if (bpf_tc_hook_create(&hook) && errno != EEXIST)
+	if (!bpf_tc_hook_create(&hook))
+		qdisc_mark(link->ifindex);
+	else if (errno != EEXIST)
 		return fail(error, "cannot add a clsact qdisc to %s: %m", link->name);
 	if (bpf_tc_attach(&hook, &ours))
 		return fail(error,
@@ -35,11 +38,14 @@ int filter_install(const struct link *link, enum filter filter, int program, str
 	return 0;
 }
 
-/* The qdisc stays, since it may hold the filters of others by now. */
+/* The qdisc goes too, if ringlb made it and nobody else has come to use it. */
 void filter_remove(int ifindex, enum filter filter)
 {
 	LIBBPF_OPTS(bpf_tc_hook, hook, .ifindex = ifindex, .attach_point = BPF_TC_INGRESS);
 	LIBBPF_OPTS(bpf_tc_opts, ours, .handle = filter, .priority = FILTER_PRIORITY);
 
 	bpf_tc_detach(&hook, &ours);
+	hook.attach_point = BPF_TC_INGRESS | BPF_TC_EGRESS;
+	if (qdisc_is_spent(ifindex))
+		bpf_tc_hook_destroy(&hook);
 }
