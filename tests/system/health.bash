@@ -7,21 +7,13 @@
 # shellcheck disable=SC2034
 QUICK=(--check-interval 50ms --check-timeout 2s)
 
-# await_health SERVICE HEALTH N...: until the data path has the verdict, as its labels show.
+# await_health SERVICE HEALTH N...
 await_health() {
 	local number
 
 	for number in "${@:3}"; do
-		wait_until label_is "$1" "backend$number" "HEALTH_$2"
+		wait_until backend_is "$1" "backend$number" health "$2"
 	done
-	# The tables follow the labels in the same turn of the daemon's loop.
-	ringlb config >/dev/null
-}
-
-label_is() {
-	dump_map backends | jq -e --arg service "$1" --arg backend "$2" --arg health "$3" \
-		'any(.[].value; .service == $service and .backend == $backend and .health == $health)' \
-		>/dev/null
 }
 
 reason_has() {

@@ -23,6 +23,20 @@ load health
 	assert_equal "$(grep -c 'is down: tcp port 7000: Connection refused' "$LAB_DIR/daemon.log")" 3
 }
 
+@test "status shows a verdict only with its effect, also one that waits its turn" {
+	lab_up --backends 3
+	lab_start_daemon
+	add_service web 4 nat 1 2 3 -- "${QUICK[@]}"
+	await_health web up 1 2 3
+	refuse_probes 1 2
+	two_are_out() {
+		ringlb status --json | jq -c '.services[0].backends' | tee -a "$LAB_DIR/seen" |
+			jq -e '.[2].share == 1' >/dev/null
+	}
+	wait_until two_are_out
+	assert_json "$(jq -s add "$LAB_DIR/seen")" 'all((.health == "up") == (.share > 0))'
+}
+
 @test "with no settings a dead nginx gets no flows, and its slots come back with it" {
 	lab_up --backends 2
 	lab_nginx backend1

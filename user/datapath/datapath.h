@@ -71,8 +71,8 @@ struct backend_report {
 	/* Seconds for which unrecorded flows may still be alive on a backend without slots. */
 	uint32_t unrecorded_wait;
 	struct backend_counters counters;
-	char problem[128]; /* why it has no next hop; else "" */
-	enum backend_health health;
+	char problem[128];	    /* why it has no next hop; else "" */
+	enum backend_health health; /* as published, so that it agrees with `slots` */
 	char health_reason[HEALTH_REASON_SIZE];
 	bool starting; /* slowly, and so below its share */
 };

@@ -23,7 +23,7 @@ struct member {
 	uint64_t endpoint_digest;
 	uint32_t slots; /* that it owns */
 	enum backend_health health;
-	bool new_reason;		/* in the label, and yet to be written */
+	char *new_reason;		/* for `health`, until the label has it; else NULL */
 	uint32_t joined_at, steps_left; /* of a slow start */
 	bool to_cut;			/* it has gone down, under `on-down: cut` */
 	bool resolving;			/* its next hop has yet to give a first answer */

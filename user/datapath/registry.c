@@ -280,13 +280,15 @@ static int write_label(struct datapath *datapath, const struct pool *pool, __u32
 	label.service_ports = pool->key.ports;
 	label.health = member->health;
 	label.joined_at = member->joined_at;
-	if (!member->new_reason && !memcmp(&label, &member->label, sizeof(label)))
-		return 0;
-	if (bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.backends), &id, &label,
+	if (member->new_reason)
+		strncpy(label.health_reason, member->new_reason, HEALTH_REASON_SIZE - 1);
+	if (memcmp(&label, &member->label, sizeof(label)) != 0 &&
+	    bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.backends), &id, &label,
 				BPF_ANY))
 		return fail(error, "cannot register backend %s: %m", label.backend);
 	member->label = label;
-	member->new_reason = false;
+	free(member->new_reason);
+	member->new_reason = NULL;
 	return 0;
 }
 
@@ -301,6 +303,13 @@ int registry_write_labels(struct datapath *datapath, struct error *error)
 	return 0;
 }
 
+static void member_clear(struct member *member)
+{
+	free(member->problem);
+	free(member->new_reason);
+	*member = (struct member){ 0 };
+}
+
 /* For a member that no record and no table names. */
 void registry_release(struct datapath *datapath, struct pool *pool, size_t index)
 {
@@ -311,8 +320,7 @@ void registry_release(struct datapath *datapath, struct pool *pool, size_t index
 		return;
 	counters_keep(datapath, pool, id);
 	datapath->targets[id] = (struct target){ .flags = TARGET_UNREACHABLE };
-	free(datapath->members[id].problem);
-	datapath->members[id] = (struct member){ 0 };
+	member_clear(&datapath->members[id]);
 	datapath->member_count--;
 	memmove(&pool->members[index], &pool->members[index + 1],
 		(--pool->member_count - index) * sizeof(*pool->members));
@@ -321,7 +329,7 @@ void registry_release(struct datapath *datapath, struct pool *pool, size_t index
 static void pool_free(const struct datapath *datapath, const struct pool *pool)
 {
 	for (size_t i = 0; i < pool->member_count; i++)
-		free(datapath->members[pool->members[i]].problem);
+		member_clear(&datapath->members[pool->members[i]]);
 	free(pool->members);
 	free(pool->ring);
 	free(pool->last_ring);

@@ -37,7 +37,7 @@ static void report_member(const struct datapath *datapath, const struct readings
 		.address = target->address,
 		.port = target_nat_port(target),
 		.slots = member->slots,
-		.health = member->health,
+		.health = member->label.health,
 		.starting = member->steps_left,
 		.flows = readings->census.open[id],
 		.unrecorded_wait = until >= readings->now ? until - readings->now + 1 : 0,

@@ -6,9 +6,10 @@
 #include "datapath/standing.h"
 
 #include <ctype.h>
-#include <string.h>
+#include <stdlib.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "config/check.h"
 #include "datapath/internal.h"
 #include "ring/ring.h"
@@ -55,12 +56,11 @@ bool datapath_next_leaver(const struct datapath *datapath, const struct service 
 /* ASCII alone, because bpftool shows any other string as an array of numbers. */
 static void store_health(struct member *member, enum backend_health health, const char *reason)
 {
-	char *stored = memset(member->label.health_reason, 0, HEALTH_REASON_SIZE);
-
 	member->health = health;
-	member->new_reason = true;
-	for (size_t i = 0; reason[i] && i < HEALTH_REASON_SIZE - 1; i++)
-		stored[i] = isascii(reason[i]) && isprint(reason[i]) ? reason[i] : '?';
+	free(member->new_reason);
+	member->new_reason = memory_string(reason);
+	for (char *at = member->new_reason; *at; at++)
+		*at = isascii(*at) && isprint(*at) ? *at : '?';
 }
 
 void datapath_set_health(struct datapath *datapath, uint16_t id, enum backend_health health,
