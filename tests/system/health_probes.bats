@@ -217,3 +217,26 @@ has_no_handshakes() {
 	wait_until reason_has web 1 'http port 80'
 	assert_equal "$(backend_status web backend1 health_reason)" 'http port 80: status 204'
 }
+
+@test "the probes that fell due while the daemon stood still do not all start at once" {
+	lab_up --backends 1
+	echo "services: [{name: web, address: ${SERVICE[4]}, port: 80,
+		backends: [$(seq -s , -f "{address: ${BACKEND_NET[4]}11, port: %g}" 8001 8200)]}]" >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	wait_until count_exceeds backend1 TcpOutRsts 199
+	lab_signal daemon STOP
+	lab_in backend1 nft -f - <<-EOF
+		table inet burst {
+		    chain input {
+		        type filter hook input priority 0;
+		        tcp flags syn limit rate over 500/second burst 100 packets counter
+		    }
+		}
+	EOF
+	sleep 1
+	refused=$(kernel_count backend1 TcpOutRsts)
+	lab_signal daemon CONT
+	wait_until count_exceeds backend1 TcpOutRsts $((refused + 199))
+	run -0 lab_in backend1 nft list table inet burst
+	assert_output --partial 'counter packets 0 '
+}

@@ -49,6 +49,7 @@ struct probe {
 	LIST_HEAD(, watch) watches;
 	struct event *timer; /* for the next run, or for the end of this one */
 	uint64_t next_turn;  /* in microseconds of the monotonic clock */
+	uint64_t due;	     /* when the timer should fire, likewise */
 	bool running;
 	unsigned int parts_left; /* of a run's timeout */
 	/* Of a run, by type. */

@@ -17,6 +17,7 @@
 enum {
 	NEWCOMER_SPACING_US = 100, /* between the first runs of probes that are new together */
 	TIMER_SLACK_US = 20000,	   /* libevent's clock is coarse, so a timer may fire early */
+	LATE_RUNS = 32,		   /* with so many under way, one that is late waits */
 	TIMEOUT_PARTS = 4,
 };
 
@@ -24,6 +25,7 @@ static void wake_in(struct probe *probe, uint64_t microseconds)
 {
 	const struct timeval delay = timeval_of(microseconds);
 
+	probe->due = clock_microseconds() + microseconds;
 	event_add(probe->timer, &delay);
 }
 
@@ -108,13 +110,27 @@ static void start(struct probe *probe)
 		probe->kind->start(probe);
 }
 
+/*
+ * The runs that fell due during a pause would all start at once, and could overrun a server that
+ * answers many of them. Each waits as long again as it is late, which keeps them as far apart.
+ */
+static void start_unless_late(struct probe *probe)
+{
+	const uint64_t now = clock_microseconds();
+
+	if (probe->health->running >= LATE_RUNS && now > probe->due + TIMER_SLACK_US)
+		wake_in(probe, (now - probe->due) % (probe->check->interval * UINT64_C(1000)));
+	else
+		start(probe);
+}
+
 static void on_timer(int fd, short what, void *context)
 {
 	struct probe *probe = context;
 
 	(void)fd, (void)what;
 	if (!probe->running)
-		start(probe);
+		start_unless_late(probe);
 	else if (probe->parts_left)
 		wait_for_answer(probe);
 	else if (probe->type == CHECK_ICMP && wire_losses(probe->health) != probe->echo.losses)
