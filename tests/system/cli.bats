@@ -85,6 +85,10 @@ pool_yaml() {
 	run -0 ringlb check light.yaml
 	assert_line --regexp '^warning: backend s1/198\.19\.1\.[0-9]+ is too light to own a slot'
 	refute_line --regexp 's1/198\.19\.[2-9]'
+	# Backups have a ring of their own.
+	sed 's/weight: 1000/&, backup: true/' light.yaml >backups.yaml
+	run -0 ringlb check backups.yaml
+	assert_output "ok: 1 service, 2600 backends"
 }
 
 @test "cli: a file past a limit is refused by name, in little time and memory" {

@@ -16,17 +16,18 @@
  */
 enum { AMPLE = 32 };
 
-static uint32_t ring_weight(const struct backend *backend)
+/* The backups never share a ring with the others. */
+static uint32_t ring_weight(const struct backend *backend, bool backups)
 {
-	return backend->drain ? 0 : backend->weight;
+	return backend->drain || backend->backup != backups ? 0 : backend->weight;
 }
 
-static bool may_starve(const struct service *service)
+static bool may_starve(const struct service *service, bool backups)
 {
 	uint64_t total = 0, least = MAX_WEIGHT;
 
 	for (size_t i = 0; i < service->backend_count; i++) {
-		const uint32_t weight = ring_weight(&service->backends[i]);
+		const uint32_t weight = ring_weight(&service->backends[i], backups);
 
 		total += weight;
 		if (weight && weight < least)
@@ -35,7 +36,7 @@ static bool may_starve(const struct service *service)
 	return least * RING_SLOTS < AMPLE * total || (total && least * service->vnodes < AMPLE);
 }
 
-static void find_starved(const struct config *config, const struct service *service,
+static void find_starved(const struct config *config, const struct service *service, bool backups,
 			 json_t *warnings)
 {
 	const size_t count = service->backend_count;
@@ -47,7 +48,8 @@ static void find_starved(const struct config *config, const struct service *serv
 
 	for (size_t i = 0; i < count; i++)
 		members[i] = (struct ring_member){ .name = service->backends[i].name,
-						   .weight = service->backends[i].weight };
+						   .weight = ring_weight(&service->backends[i],
+									 backups) };
 	ring_build(&spec, owners);
 	for (size_t slot = 0; slot < RING_SLOTS; slot++)
 		if (owners[slot] != RING_NOBODY)
@@ -75,10 +77,10 @@ int command_check(const struct invocation *invocation, struct error *error)
 	for (size_t i = 0; i < config->service_count; i++)
 		backends += config->services[i].backend_count;
 	config_drop_names(config);
-	for (size_t i = 0; i < config->service_count; i++) {
-		if (may_starve(&config->services[i]))
-			find_starved(config, &config->services[i], warnings);
-	}
+	for (size_t i = 0; i < config->service_count; i++)
+		for (int backups = 0; backups <= 1; backups++)
+			if (may_starve(&config->services[i], backups))
+				find_starved(config, &config->services[i], backups, warnings);
 	reply = json_pack("{sb sI sI so}", "ok", true, "services",
 			  (json_int_t)config->service_count, "backends", (json_int_t)backends,
 			  "warnings", warnings);
