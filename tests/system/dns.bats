@@ -61,6 +61,8 @@ start_web() {
 	start_web 1 2
 	assert_reaches 'backend1 backend2' "${SERVICE[4]}"
 	add_service web6 6 dsr -- --check none
+	assert_json "$(ringlb backend add web6 APP.test. --dry-run --json)" \
+		'[.notes[] | select(test("does not resolve"))] | length == 1 and (.[0] | test("web6"))'
 	ringlb backend add web6 APP.test.
 	assert_equal "$(members web6)" '2001:db8:2::11 2001:db8:2::12'
 	assert_reaches 'backend1 backend2' "${SERVICE[6]}"

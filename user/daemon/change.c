@@ -109,6 +109,7 @@ static int rehearse(struct gateway *gateway, const struct request *request,
 		change->rings =
 			preview_change(gateway, served, cuts ? &change->named : &nobody, error);
 	config_free(served);
+	names_note_unasked(gateway, config, change->notes);
 	return change->rings ? 0 : -1;
 }
 

@@ -151,3 +151,20 @@ void names_add_notes(const struct gateway *gateway, json_t *notes)
 		json_decref(names);
 	}
 }
+
+void names_note_unasked(const struct gateway *gateway, const struct config *config, json_t *notes)
+{
+	for (size_t i = 0; i < config->service_count; i++) {
+		const struct service *service = &config->services[i];
+
+		for (size_t j = 0; j < service->backend_count; j++) {
+			const struct backend *entry = &service->backends[j];
+
+			if (*entry->host && !pools_find(gateway->pools, service->name, entry->host))
+				json_array_append_new(
+					notes, json_text("a dry run does not resolve %s, so the "
+							 "shares of %s leave out its addresses",
+							 entry->host, service->name));
+		}
+	}
+}

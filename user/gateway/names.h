@@ -16,5 +16,7 @@ void names_take_answers(struct gateway *gateway);
 void names_add_status(const struct gateway *gateway, json_t *status);
 /* A line for each name that gives no backends. */
 void names_add_notes(const struct gateway *gateway, json_t *notes);
+/* For a dry run, which asks no resolver: a line for each name that is new in `config`. */
+void names_note_unasked(const struct gateway *gateway, const struct config *config, json_t *notes);
 
 #endif
