@@ -57,8 +57,7 @@ static void print_own_flag(const char *name, const char *argument, const char *h
 
 static void print_commands(void)
 {
-	COMMANDS_FOREACH(command)
-	{
+	COMMANDS_FOREACH(command) {
 		print_text("## ringlb ", command_name(command).text, command->operands ? " " : "");
 		printf("%s\n\n", command->operands ?: "");
 		print_meaning("", command->summary, NULL);

@@ -51,14 +51,13 @@ static json_t *backend_note(const json_t *backend, bool stateless)
 		draining ? drain_text(backend, stateless) : (struct drain_text){ "" };
 	const char *problem = json_get_text(backend, "problem");
 	const char *reason = json_get_text(backend, "health_reason");
+	const bool ailing = json_says(backend, "health", "down") || strstr(reason, "not probed");
 	const char *parts[] = {
 		json_get_flag(backend, "removed") ? "removed" : "",
 		json_get_flag(backend, "backup") ? "backup" : "",
 		json_get_flag(backend, "slow_start") ? "slow start" : "",
 		drain.text,
-		!*problem && (json_says(backend, "health", "down") || strstr(reason, "not probed"))
-			? reason
-			: problem,
+		!*problem && ailing ? reason : problem,
 	};
 	char note[1024] = "";
 

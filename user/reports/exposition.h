@@ -7,7 +7,7 @@
 
 #include "gateway/gateway.h"
 
-/* The exporter_source of a gateway. */
-int exposition_write(void *gateway, struct evbuffer *out, struct error *error);
+/* An exporter_source, whose context is the gateway. */
+int exposition_write(void *context, struct evbuffer *out, struct error *error);
 
 #endif
