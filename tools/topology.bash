@@ -76,7 +76,7 @@ lab_spawn() {
 	nsenter --net="/run/netns/ringlb-$LAB_NAME-$2" setsid "${@:3}" \
 		</dev/null >>"$LAB_DIR/$1.log" 2>&1 3>&- &
 	echo $! >"$LAB_DIR/$1.pid"
-	disown
+	disown $! 2>/dev/null || true # it may have ended already
 }
 
 lab_signal() {
