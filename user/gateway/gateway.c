@@ -189,6 +189,7 @@ int gateway_commit(struct gateway *gateway, struct config *file, struct config *
 		roll_back(gateway);
 		return -1;
 	}
+	store_confirm(gateway->store);
 	if (reloaded)
 		config_free(gateway->file);
 	config_free(gateway->config);

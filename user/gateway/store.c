@@ -182,6 +182,12 @@ int store_save(struct store *store, const struct config *file, const struct conf
 	return -1;
 }
 
+void store_confirm(struct store *store)
+{
+	free(store->previous);
+	store->previous = NULL;
+}
+
 int store_undo(struct store *store, struct error *error)
 {
 	char *const undone = store->text;

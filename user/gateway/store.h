@@ -18,6 +18,8 @@ int store_save(struct store *store, const struct config *file, const struct conf
 	       struct error *error);
 /* Goes back to what was stored before the last store_save(). */
 int store_undo(struct store *store, struct error *error);
+/* Gives up the way back, and its memory. */
+void store_confirm(struct store *store);
 
 /* Other files of the directory. `*text` is NULL without one; free it, also after a failure. */
 int store_read(const struct store *store, const char *name, char **text, struct error *error);
