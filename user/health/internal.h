@@ -32,8 +32,7 @@ struct probe_key {
 
 struct probe;
 
-/* A run ends with probe_finish(), which stops it. Stopping one that has not started does nothing.
- */
+/* A run ends with probe_finish(), which stops it. To stop an idle probe does nothing. */
 struct probe_kind {
 	void (*start)(struct probe *probe);
 	void (*stop)(struct probe *probe);
