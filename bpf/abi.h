@@ -100,7 +100,11 @@ struct listed_service {
 	__u16 flags;
 	__s32 affinity_timeout;
 	__u64 rule_set, steering_set;
+	struct ip_address address;
+	__u32 endpoint; /* directory_endpoint() of its first port */
+	__u32 padding[3];
 };
+_Static_assert(sizeof(struct listed_service) == 64, "one cache line");
 
 /* The key of `rules`, a longest-prefix map. Its value is a __u32: 1 allows, 0 denies. */
 struct rule {

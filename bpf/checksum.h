@@ -5,13 +5,10 @@
 
 #include "verifier.h"
 
-/* For sums below 2^47. */
+/* For sums below 2^47. The product adds the words up in its top one, carries included. */
 INLINE __u16 sum_fold(__u64 sum)
 {
-	__u32 folded = (sum & 0xffff) + (sum >> 16 & 0xffff) + (sum >> 32);
-
-	folded = (folded & 0xffff) + (folded >> 16);
-	return folded + (folded >> 16);
+	return sum * 0x0001000100010001ULL >> 48;
 }
 
 INLINE __sum16 checksum_of(__u64 sum)

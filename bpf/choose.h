@@ -19,15 +19,11 @@
 enum { SYN_FLOOD_RATE = 100000 };
 
 /* Tells the daemon that this backend has flows which it cannot count. */
-INLINE __u32 note_unrecorded(__u32 backend, bool syn, __u32 now)
+INLINE void note_unrecorded(struct target *target, bool syn, __u32 now)
 {
-	struct target *target = array_at(&targets, backend);
-
-	if (target)
-		stamp(syn ? &target->unrecorded_at[UNRECORDED_SYN]
-			  : &target->unrecorded_at[UNRECORDED_FLOW],
-		      now);
-	return backend;
+	stamp(syn ? &target->unrecorded_at[UNRECORDED_SYN]
+		  : &target->unrecorded_at[UNRECORDED_FLOW],
+	      now);
 }
 
 INLINE bool is_flooded(__u32 now)
@@ -38,26 +34,16 @@ INLINE bool is_flooded(__u32 now)
 }
 
 /*
- * The slot's owner if the flow table can be left out, else 0. That holds in a slot that no record
- * contests, for a stateless service and for SYNs in a flood: the first ACK then makes the record.
+ * Whether the flow table can be left out in a slot that no record contests. That holds for a
+ * stateless service, and for SYNs in a flood: the first ACK then makes the record.
  */
-INLINE __u32 backend_without_record(const struct listed_service *service, const struct flow *flow,
-				    bool syn, __u32 now)
+INLINE bool needs_no_record(const struct listed_service *service, bool syn, __u32 now)
 {
-	const bool stateless = service->flags & SERVICE_STATELESS;
-
-	if (!stateless && (!syn || !is_flooded(now)))
-		return 0;
-	if (service->flags & (syn ? SERVICE_NAT | SERVICE_BY_CLIENT : SERVICE_SECOND_CHANCE))
-		return 0;
-
-	const struct slot slot = match_slot(service, flow);
-
-	if (slot.contested || !slot.owner || !service_admits(service, flow))
-		return 0;
-	if (!stateless)
-		COUNT_EVENT(syns_unrecorded);
-	return note_unrecorded(slot.owner, syn, now);
+	if (!syn)
+		return (service->flags & (SERVICE_STATELESS | SERVICE_SECOND_CHANCE)) ==
+		       SERVICE_STATELESS;
+	return !(service->flags & (SERVICE_NAT | SERVICE_BY_CLIENT)) &&
+	       (service->flags & SERVICE_STATELESS || is_flooded(now));
 }
 
 INLINE bool is_reachable(__u32 backend)
@@ -146,11 +132,14 @@ INLINE __u32 request_owner(struct work *work, struct slot slot)
 
 INLINE int request_unrecorded(const struct work *work, __u32 backend)
 {
-	if (work_is_rehearsal(work))
+	struct target *target = array_at(&targets, backend);
+
+	if (work_is_rehearsal(work) || !target)
 		return (int)backend;
 	if (packet_is_syn(&work->packet))
 		count_new_flow(backend);
-	return (int)note_unrecorded(backend, packet_is_syn(&work->packet), work->now);
+	note_unrecorded(target, packet_is_syn(&work->packet), work->now);
+	return (int)backend;
 }
 
 INLINE void note_fallback(__u32 backend, __u32 now)

@@ -11,6 +11,7 @@
 
 enum {
 	DIRECTORY_MAC_BITS = 12,
+	DIRECTORY_SHORTCUT_BITS = 15,
 	DIRECTORY_HEAD_BITS = 16,
 	DIRECTORY_CHAIN = 8,
 	DIRECTORY_HOSTS = SERVICE_IDS + BACKEND_IDS,
@@ -40,8 +41,10 @@ struct directory {
 	__u64 mac_key;
 	__u64 address_key[4];
 	__u64 macs[1 << DIRECTORY_MAC_BITS]; /* mac_key is chosen so that none collide */
+	/* A guess at the service of an address and port, which spares the walk through the rest. */
+	__u16 shortcuts[1 << DIRECTORY_SHORTCUT_BITS];
 	__u16 heads[1 << DIRECTORY_HEAD_BITS];
-	struct listed_service services[SERVICE_IDS];
+	struct listed_service services[SERVICE_IDS] __attribute__((aligned(64)));
 	struct host hosts[DIRECTORY_HOSTS];
 	/* By a port's high byte: a service, or a link to the page that its low byte indexes. */
 	__u16 pages[DIRECTORY_PAGES][256];
@@ -62,6 +65,20 @@ INLINE __u32 directory_head(const struct directory *directory, const struct ip_a
 			    bool ipv6)
 {
 	return hash_address(directory->address_key, address, ipv6) >> (64 - DIRECTORY_HEAD_BITS);
+}
+
+INLINE __u32 directory_endpoint(__be16 port, __u8 protocol, bool ipv6)
+{
+	return port | (__u32)protocol << 16 | (__u32)ipv6 << 24;
+}
+
+/* The key is fixed: services that collide only take the longer way. */
+INLINE __u32 directory_shortcut(const struct ip_address *address, __u32 endpoint, bool ipv6)
+{
+	const __u32 folded = address->words[3] ^ (ipv6 ? address->words[1] * 0x9e3779b9U : 0);
+
+	return (folded | (__u64)endpoint << 32) * 0x9e3779b97f4a7c15ULL >>
+	       (64 - DIRECTORY_SHORTCUT_BITS);
 }
 
 #endif

@@ -34,6 +34,21 @@ INLINE bool express_read(struct layout layout, struct packet *packet)
 	return true;
 }
 
+/* Of a request, trusting that the packet is plain. */
+INLINE bool express_flow(struct layout layout, struct flow *flow)
+{
+	const __be16 *ports = frame_at(layout.frame, layout.offset + ip_header_bytes(layout.ipv6),
+				       2 * sizeof(*ports));
+	struct packet packet;
+
+	if (!ports || !express_read(layout, &packet))
+		return false;
+	packet.source_port = ports[0];
+	packet.destination_port = ports[1];
+	packet_flow(&packet, false, flow);
+	return true;
+}
+
 /* False unless the packet is plain, sound TCP or UDP. */
 INLINE bool express_check(struct layout layout, struct packet *packet)
 {
@@ -72,42 +87,89 @@ INLINE int express_forward(struct layout layout, const struct target *target, __
 	return forward_bare(layout.frame, &packet, target, backend);
 }
 
-/* Counts a SYN that gets no record. False if it must take the full road, which then counts it. */
-INLINE bool express_count_syn(struct layout layout, const struct listed_service *service,
-			      __u32 backend, __u32 now)
-{
-	const struct target *target = array_at(&targets, backend);
-	struct packet packet;
+/* A backend that the short cut may use, or none. */
+struct choice {
+	struct target *target;
+	__u32 backend;
+};
 
-	if (!target || target->express_service != service->id || !express_read(layout, &packet) ||
-	    !forward_fits(&packet, target, now))
-		return false;
-	count_new_flow(backend);
-	return true;
+INLINE struct choice express_choice(const struct listed_service *service, __u32 backend)
+{
+	OPAQUE(backend);
+
+	struct target *target = LIKELY(backend) ? array_at(&targets, backend) : NULL;
+
+	if (UNLIKELY(!target || target->express_service != service->id))
+		return (struct choice){};
+	return (struct choice){ target, backend };
 }
 
-INLINE int express_request(struct layout layout, const struct listed_service *service,
-			   const struct flow *flow, __u8 tcp_flags)
+INLINE struct choice express_by_record(struct layout layout, const struct listed_service *service,
+				       __u32 now)
 {
-	const __u32 now = clock_now();
-	__u32 backend = 0;
+	struct flow flow;
 
-	if (UNLIKELY(tcp_flags & TCP_EVENTS || service->flags & SERVICE_STATELESS)) {
-		backend = backend_without_record(service, flow, is_syn(tcp_flags), now);
-		if (!backend && tcp_flags & TCP_EVENTS)
-			return FULL_ROAD;
-		if (is_syn(tcp_flags) && !express_count_syn(layout, service, backend, now))
-			return FULL_ROAD;
-	}
-	if (!backend)
-		backend = table_steady_backend(TABLE_REQUESTS, secret_hash(flow), flow->protocol,
-					       service->steady_mask, now);
+	if (!express_flow(layout, &flow))
+		return (struct choice){};
+	return express_choice(service,
+			      table_steady_backend(TABLE_REQUESTS, secret_hash(&flow),
+						   flow.protocol, service->steady_mask, now));
+}
 
-	struct target *target = array_at(&targets, backend);
+INLINE struct choice express_by_ring(struct layout layout, const struct listed_service *service,
+				     bool syn, __u32 now)
+{
+	struct flow flow;
 
-	if (UNLIKELY(!backend || !target || target->express_service != service->id))
+	if (!needs_no_record(service, syn, now) ||
+	    (UNLIKELY(service->flags & SERVICE_FILTERED) &&
+	     !(express_flow(layout, &flow) && service_admits(service, &flow))) ||
+	    !express_flow(layout, &flow))
+		return (struct choice){};
+
+	const struct slot slot = match_slot(service, &flow);
+	const struct choice choice = express_choice(service, slot.contested ? 0 : slot.owner);
+
+	if (LIKELY(choice.target))
+		note_unrecorded(choice.target, syn, now);
+	return choice;
+}
+
+/* A SYN that does not fit takes the full road, which then counts it. */
+INLINE struct choice express_syn(struct layout layout, const struct listed_service *service,
+				 __u32 now)
+{
+	const struct choice choice = express_by_ring(layout, service, true, now);
+	struct packet packet;
+
+	if (UNLIKELY(!choice.target || !express_read(layout, &packet) ||
+		     !forward_fits(&packet, choice.target, now)))
+		return (struct choice){};
+	count_new_flow(choice.backend);
+	if (!(service->flags & SERVICE_STATELESS))
+		COUNT_EVENT(syns_unrecorded);
+	return choice;
+}
+
+INLINE int express_request(struct layout layout, const struct listed_service *service)
+{
+	struct packet packet;
+	struct choice choice;
+
+	if (!express_check(layout, &packet))
 		return FULL_ROAD;
-	return express_forward(layout, target, backend, now);
+
+	const __u32 now = clock_now();
+
+	if (UNLIKELY(is_syn(packet.tcp_flags))) {
+		choice = express_syn(layout, service, now);
+	} else {
+		choice = express_by_ring(layout, service, false, now);
+		if (!choice.target && LIKELY(!(packet.tcp_flags & TCP_EVENTS)))
+			choice = express_by_record(layout, service, now);
+	}
+	return LIKELY(choice.target) ? express_forward(layout, choice.target, choice.backend, now)
+				     : FULL_ROAD;
 }
 
 INLINE int express_reply(struct layout layout)
@@ -139,40 +201,46 @@ INLINE int express_reply(struct layout layout)
 	return forward_reply(layout.frame, &packet, target, backend, hop);
 }
 
+/* For a packet to no service. */
+INLINE int express_by_source(struct layout layout, const struct directory *directory)
+{
+	struct packet packet;
+	const struct datagram *ip = &packet.ip;
+	const struct host *host =
+		express_read(layout, &packet) ? match_host(directory, &ip->source, ip->ipv6) : NULL;
+
+	if (!host)
+		return XDP_PASS;
+	if (host_is_nat_backend(host, ip->protocol))
+		return express_reply(layout);
+	return host_port_page(host, ip->protocol) ? FULL_ROAD : XDP_PASS;
+}
+
 INLINE int express_ip(struct frame frame, struct directory *directory, __u32 offset, bool ipv6)
 {
 	const struct layout layout = { frame, offset, ipv6 };
 	struct packet packet;
 	const struct datagram *ip = &packet.ip;
 	struct flow flow;
+	const struct listed_service *service =
+		LIKELY(express_flow(layout, &flow)) ? match_shortcut(directory, &flow) : NULL;
 
-	if (!express_read(layout, &packet))
-		return XDP_PASS;
-	if (UNLIKELY(!is_tcp_or_udp(ip->protocol)))
-		return ip->protocol == icmp_protocol(ipv6) ||
-				       (ipv6 && is_extension_header(ip->protocol))
-			       ? FULL_ROAD
-			       : XDP_PASS;
+	if (UNLIKELY(!service)) {
+		if (!express_read(layout, &packet))
+			return XDP_PASS;
+		if (!is_tcp_or_udp(ip->protocol))
+			return ip->protocol == icmp_protocol(ipv6) ||
+					       (ipv6 && is_extension_header(ip->protocol))
+				       ? FULL_ROAD
+				       : XDP_PASS;
 
-	const struct host *host = match_host(directory, &ip->destination, ipv6);
+		const struct host *host = match_host(directory, &ip->destination, ipv6);
 
-	if (host) {
-		if (!express_check(layout, &packet))
+		if (host && !(express_check(layout, &packet) && express_flow(layout, &flow)))
 			return FULL_ROAD;
-		packet_flow(&packet, false, &flow);
-
-		const struct listed_service *service = match_service(directory, host, &flow);
-
-		if (LIKELY(service))
-			return express_request(layout, service, &flow, packet.tcp_flags);
+		service = host ? match_service(directory, host, &flow) : NULL;
 	}
-
-	host = express_read(layout, &packet) ? match_host(directory, &ip->source, ipv6) : NULL;
-	if (!host)
-		return XDP_PASS;
-	if (host_is_nat_backend(host, ip->protocol))
-		return express_reply(layout);
-	return host_port_page(host, ip->protocol) ? FULL_ROAD : XDP_PASS;
+	return service ? express_request(layout, service) : express_by_source(layout, directory);
 }
 
 INLINE int express_ethernet(struct frame frame, const struct ethernet *ethernet, __u32 length)

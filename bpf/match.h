@@ -52,8 +52,7 @@ INLINE const struct host *host_at(const struct directory *directory, __u64 index
 
 INLINE bool host_is(const struct host *host, const struct ip_address *address, bool ipv6)
 {
-	return host->ipv6 == ipv6 && (ipv6 ? address_equal(&host->address, address)
-					   : host->address.words[3] == address->words[3]);
+	return host->ipv6 == ipv6 && address_equal_in(&host->address, address, ipv6);
 }
 
 INLINE const struct host *match_host(const struct directory *directory,
@@ -89,7 +88,19 @@ INLINE __u64 page_entry(const struct directory *directory, __u64 page, __u8 byte
 	return LIKELY(page < DIRECTORY_PAGES) ? directory->pages[page][byte] : 0;
 }
 
-/* Page 0 is empty, and there is no service 0. */
+INLINE struct listed_service *service_at(struct directory *directory, __u64 index)
+{
+	OPAQUE(index);
+	if (!index || UNLIKELY(index >= SERVICE_IDS))
+		return NULL;
+
+	struct listed_service *service = &directory->services[index];
+
+	OPAQUE_POINTER(service);
+	return service;
+}
+
+/* Page 0 is empty. */
 INLINE struct listed_service *match_service(struct directory *directory, const struct host *host,
 					    const struct flow *flow)
 {
@@ -98,14 +109,21 @@ INLINE struct listed_service *match_service(struct directory *directory, const s
 
 	if (entry & DIRECTORY_PAGE_LINK)
 		entry = page_entry(directory, entry - DIRECTORY_PAGE_LINK, port[1]);
-	OPAQUE(entry);
-	if (!entry || entry >= SERVICE_IDS)
-		return NULL;
+	return service_at(directory, entry);
+}
 
-	struct listed_service *service = &directory->services[entry];
+/* The same in two loads, for nearly every service of one port. NULL tells nothing. */
+INLINE struct listed_service *match_shortcut(struct directory *directory, const struct flow *flow)
+{
+	const __u32 endpoint = directory_endpoint(flow->server_port, flow->protocol, flow->ipv6);
+	struct listed_service *service = service_at(
+		directory,
+		directory->shortcuts[directory_shortcut(&flow->server, endpoint, flow->ipv6)]);
 
-	OPAQUE_POINTER(service);
-	return service;
+	return LIKELY(service && service->endpoint == endpoint &&
+		      address_equal_in(&service->address, &flow->server, flow->ipv6))
+		       ? service
+		       : NULL;
 }
 
 INLINE const struct ring_table *match_table(__u32 table_id)
@@ -118,10 +136,12 @@ INLINE const struct ring_table *match_table(__u32 table_id)
 INLINE struct slot match_slot_in(__u32 table_id, const struct listed_service *service,
 				 const struct flow *flow)
 {
-	const struct ring_table *table = match_table(table_id);
 	__u64 index = flow_slot(&settings.ring_key, flow, service->flags & SERVICE_BY_CLIENT);
 
 	OPAQUE(index);
+
+	const struct ring_table *table = match_table(table_id);
+
 	return table ? table->slots[index & (RING_SLOTS - 1)] : (struct slot){};
 }
 

@@ -50,6 +50,12 @@ INLINE bool address_equal(const struct ip_address *a, const struct ip_address *b
 	       a->words[1] == b->words[1] && a->words[0] == b->words[0];
 }
 
+/* For two addresses that are known to be of this family. */
+INLINE bool address_equal_in(const struct ip_address *a, const struct ip_address *b, bool ipv6)
+{
+	return ipv6 ? address_equal(a, b) : a->words[3] == b->words[3];
+}
+
 INLINE bool mode_is_tunnel(enum mode mode)
 {
 	return mode == MODE_IPIP || mode == MODE_GUE;

@@ -206,6 +206,9 @@ static int list_service(struct datapath *datapath, const struct config *config,
 		.steady_mask = globals_steady_mask(config, pool->key.protocol, service,
 						   STATE_STEADY_FOR_REQUESTS),
 		.id = pool->member_count ? pool->id : 0,
+		.address = pool->key.address,
+		.endpoint = directory_endpoint(htons(pool->key.ports.first), pool->key.protocol,
+					       !address_is_ipv4(&pool->key.address)),
 	};
 	if (!service) {
 		listed->flags = SERVICE_LEAVING | (pool->by_client ? SERVICE_BY_CLIENT : 0);
@@ -227,6 +230,21 @@ static int list_service(struct datapath *datapath, const struct config *config,
 	return rules_add(datapath, service, &listed->rule_set, error);
 }
 
+/* Nothing takes precedence over a present service of one port. */
+static void list_shortcuts(struct directory *directory, const struct datapath *datapath)
+{
+	memset(directory->shortcuts, 0, sizeof(directory->shortcuts));
+	for (size_t i = 0; i < datapath->pool_count; i++) {
+		const struct pool *pool = &datapath->pools[i];
+		const struct listed_service *listed = &directory->services[i + 1];
+
+		if (pool->service && pool->key.ports.first == pool->key.ports.last)
+			directory->shortcuts[directory_shortcut(&listed->address, listed->endpoint,
+								!address_is_ipv4(&listed->address))] =
+				i + 1;
+	}
+}
+
 int listing_publish(struct datapath *datapath, const struct config *config, struct error *error)
 {
 	struct balancer_bpf__bss *globals = datapath->programs->bss;
@@ -246,6 +264,7 @@ int listing_publish(struct datapath *datapath, const struct config *config, stru
 	if (result)
 		return -1;
 	list_hosts(&listing, datapath);
+	list_shortcuts(listing.directory, datapath);
 	if (memcmp(listing.directory, &globals->directories[live], sizeof(struct directory)) != 0) {
 		__atomic_store_n(&globals->live_directory, !live, __ATOMIC_RELEASE);
 		datapath->grace_owed = true;
