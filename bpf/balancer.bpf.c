@@ -10,7 +10,7 @@ int ringlb(struct xdp_md *context)
 {
 	const int verdict = express(context);
 
-	return LIKELY(verdict != FULL_ROAD) ? verdict : xdp_full_road(context);
+	return LIKELY(verdict > FULL_ROAD) ? verdict : xdp_full_road(context, FULL_ROAD - verdict);
 }
 
 SEC("tc")

@@ -3,6 +3,7 @@
 #ifndef RINGLB_CLIENT_ROUTE_H
 #define RINGLB_CLIENT_ROUTE_H
 
+#include "client_groups.h"
 #include "maps.h"
 #include "parse.h"
 
@@ -10,7 +11,7 @@ enum { CLIENT_HOP_BITS = 12 };
 
 /* A lookup costs more than the rest of a packet, so its answer is kept for the current second. */
 struct client_hop {
-	struct ip_address client;
+	struct ip_address delegate;
 	__u32 second;
 	__u32 service;
 	struct hop hop;
@@ -22,38 +23,53 @@ struct client_hop_pair {
 
 MAP(client_hops, PERCPU_ARRAY, __u32, struct client_hop_pair, 1 << CLIENT_HOP_BITS, 0);
 
-INLINE struct client_hop_pair *client_hop_pair(const struct datagram *ip)
+struct client_groups client_groups;
+
+/* Whom a route is asked for. */
+struct way_back {
+	struct ip_address delegate;
+	const struct target *target;
+	__u32 now;
+	bool ipv6;
+};
+
+INLINE struct way_back way_back_of(const struct datagram *ip, const struct target *target,
+				   __u32 now)
+{
+	return (struct way_back){ group_delegate(&client_groups, &ip->destination, ip->ipv6, now),
+				  target, now, ip->ipv6 };
+}
+
+INLINE struct client_hop_pair *client_hop_pair(const struct way_back *way)
 {
 	const __u64 hash =
-		hash_mix(hash_address(settings.secret.client, &ip->destination, ip->ipv6));
+		hash_mix(hash_address(settings.secret.client, &way->delegate, way->ipv6) +
+			 way->target->service);
 
 	return array_at(&client_hops, hash >> (64 - CLIENT_HOP_BITS));
 }
 
-INLINE bool client_hop_is(const struct client_hop *kept, const struct datagram *ip,
-			  const struct target *target, __u32 now)
+INLINE bool client_hop_is(const struct client_hop *kept, const struct way_back *way)
 {
-	return address_equal(&kept->client, &ip->destination) && kept->second == now &&
-	       kept->service == target->service;
+	return kept->second == way->now && kept->service == way->target->service &&
+	       address_equal_in(&kept->delegate, &way->delegate, way->ipv6);
 }
 
-INLINE const struct hop *client_hop_kept(const struct datagram *ip, const struct target *target,
-					 __u32 now)
+INLINE const struct hop *client_hop_kept(const struct way_back *way)
 {
-	const struct client_hop_pair *pair = client_hop_pair(ip);
+	const struct client_hop_pair *pair = client_hop_pair(way);
 
 	if (!pair)
 		return NULL;
-	if (LIKELY(client_hop_is(&pair->newer, ip, target, now)))
+	if (LIKELY(client_hop_is(&pair->newer, way)))
 		return &pair->newer.hop;
-	return client_hop_is(&pair->older, ip, target, now) ? &pair->older.hop : NULL;
+	return client_hop_is(&pair->older, way) ? &pair->older.hop : NULL;
 }
 
-INLINE void client_hop_keep(const struct datagram *ip, const struct target *target,
-			    const struct bpf_fib_lookup *found, __u32 now)
+INLINE void client_hop_keep(const struct way_back *way, const struct bpf_fib_lookup *found)
 {
 	const struct exit *exit = array_at(&exits, found->ifindex);
-	struct client_hop_pair *pair = client_hop_pair(ip);
+	struct client_hop_pair *pair = client_hop_pair(way);
 
 	if (!exit || !exit->ifindex || !pair)
 		return;
@@ -62,9 +78,9 @@ INLINE void client_hop_keep(const struct datagram *ip, const struct target *targ
 
 	pair->older = *kept;
 	*kept = (struct client_hop){
-		.client = ip->destination,
-		.second = now,
-		.service = target->service,
+		.delegate = way->delegate,
+		.second = way->now,
+		.service = way->target->service,
 		.hop = { .vlan = exit->vlan, .room = found->mtu_result, .ifindex = exit->ifindex },
 	};
 	__builtin_memcpy(kept->hop.macs, found->dmac, ETH_ALEN);
@@ -75,21 +91,22 @@ INLINE void client_hop_keep(const struct datagram *ip, const struct target *targ
  * Fills in `route` for a reply of `length` bytes, or returns why there is none. If the reply is too
  * big only the MTU is set. Where XDP can send it by itself, client_hop_kept() then says how.
  */
-INLINE enum drop_reason client_route(struct frame frame, const struct datagram *ip, __u32 length,
-				     const struct target *target, struct route *route)
+INLINE enum drop_reason client_route(struct frame frame, const struct way_back *way, __u32 length,
+				     struct route *route)
 {
+	const struct target *target = way->target;
 	struct bpf_fib_lookup lookup = {
-		.family = ip->ipv6 ? FAMILY_IPV6 : FAMILY_IPV4,
+		.family = way->ipv6 ? FAMILY_IPV6 : FAMILY_IPV4,
 		.tot_len = length,
 		.ifindex = target->route.ifindex,
 	};
 
-	if (ip->ipv6) {
+	if (way->ipv6) {
 		*(struct ip_address *)lookup.ipv6_src = target->service_address;
-		*(struct ip_address *)lookup.ipv6_dst = ip->destination;
+		*(struct ip_address *)lookup.ipv6_dst = way->delegate;
 	} else {
 		lookup.ipv4_src = target->service_address.words[3];
-		lookup.ipv4_dst = ip->destination.words[3];
+		lookup.ipv4_dst = way->delegate.words[3];
 	}
 
 	const long result = bpf_fib_lookup(frame.context, &lookup, sizeof(lookup), 0);
@@ -104,7 +121,7 @@ INLINE enum drop_reason client_route(struct frame frame, const struct datagram *
 	route->ifindex = lookup.ifindex;
 	route->mtu = lookup.mtu_result;
 	if (result == BPF_FIB_LKUP_RET_SUCCESS && !frame.is_skb)
-		client_hop_keep(ip, target, &lookup, clock_now());
+		client_hop_keep(way, &lookup);
 	return DROP_none;
 }
 

@@ -10,6 +10,7 @@
 #include "forward.h"
 #include "requests.h"
 
+/* A result of FULL_ROAD less a decision leaves only the sending to the full road. */
 enum { FULL_ROAD = -1, TCP_EVENTS = TCP_SYN | TCP_FIN | TCP_RST };
 
 /* Where the IP header is. Constant, as express() spells out each case. */
@@ -194,10 +195,11 @@ INLINE int express_reply(struct layout layout)
 	    !is_reply_from(target, &packet.ip.source) || forward_expires(&packet.ip, target, true))
 		return FULL_ROAD;
 
-	const struct hop *hop = client_hop_kept(&packet.ip, target, now);
+	const struct way_back way = way_back_of(&packet.ip, target, now);
+	const struct hop *hop = client_hop_kept(&way);
 
 	if (!hop || !express_read(layout, &packet) || packet.ip.length > hop->room)
-		return FULL_ROAD;
+		return FULL_ROAD - (REPLY_FROM | (int)backend);
 	return forward_reply(layout.frame, &packet, target, backend, hop);
 }
 

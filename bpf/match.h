@@ -40,8 +40,10 @@ INLINE enum arrival match_ethernet(const struct directory *directory,
 
 INLINE const struct host *host_at(const struct directory *directory, __u64 index)
 {
+	if (!index)
+		return NULL;
 	OPAQUE(index);
-	if (!index || UNLIKELY(index >= DIRECTORY_HOSTS))
+	if (UNLIKELY(index >= DIRECTORY_HOSTS))
 		return NULL;
 
 	const struct host *host = &directory->hosts[index];
@@ -90,8 +92,10 @@ INLINE __u64 page_entry(const struct directory *directory, __u64 page, __u8 byte
 
 INLINE struct listed_service *service_at(struct directory *directory, __u64 index)
 {
+	if (!index)
+		return NULL;
 	OPAQUE(index);
-	if (!index || UNLIKELY(index >= SERVICE_IDS))
+	if (UNLIKELY(index >= SERVICE_IDS))
 		return NULL;
 
 	struct listed_service *service = &directory->services[index];

@@ -185,14 +185,15 @@ VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, const struct packet *packet,
 
 	const struct datagram *ip = &packet->ip;
 	const __u32 length = tc_segment_length(skb, packet);
+	const struct way_back way = way_back_of(ip, target, clock_now());
 	struct route route = target->route;
 	const enum drop_reason reason =
-		is_reply ? client_route(frame_of_skb(skb), ip, length, target, &route) : DROP_none;
+		is_reply ? client_route(frame_of_skb(skb), &way, length, &route) : DROP_none;
 
 	if (reason)
 		return tc_drop(reason);
 
-	const __s32 room = is_reply ? (__s32)route.mtu : forward_room(packet, target, clock_now());
+	const __s32 room = is_reply ? (__s32)route.mtu : forward_room(packet, target, way.now);
 	const __s32 excess = (__s32)length - room;
 	const bool resegment =
 		excess > 0 && skb->gso_size > (__u32)excess && ip->protocol == IPPROTO_TCP;

@@ -91,17 +91,18 @@ VERIFIED_ONCE int xdp_reply(struct xdp_md *context, const struct packet *packet,
 		return XDP_PASS;
 
 	const struct datagram *ip = &packet->ip;
-	const struct hop *hop = client_hop_kept(ip, target, clock_now());
+	const struct way_back way = way_back_of(ip, target, clock_now());
+	const struct hop *hop = client_hop_kept(&way);
 
 	if (!hop || ip->length > hop->room) {
 		const enum drop_reason reason =
-			client_route(frame_of_xdp(context), ip, ip->length, target, &route);
+			client_route(frame_of_xdp(context), &way, ip->length, &route);
 
 		/* A direct-return reply that we cannot route is left to the kernel. */
 		if (reason)
 			return target->mode == MODE_NAT ? xdp_drop(context, packet, reason, 0)
 							: XDP_PASS;
-		hop = client_hop_kept(ip, target, clock_now());
+		hop = client_hop_kept(&way);
 	}
 	if (forward_expires(ip, target, true))
 		return xdp_drop(context, packet, DROP_ttl_expired, 0);
@@ -128,7 +129,8 @@ INLINE int xdp_carry_out(struct xdp_md *context, const struct packet *packet, in
 	return xdp_request(context, packet, decision, generic);
 }
 
-INLINE int xdp_full_road(struct xdp_md *context)
+/* `decision` is PASS unless the short cut got that far. */
+INLINE int xdp_full_road(struct xdp_md *context, int decision)
 {
 	const struct frame frame = frame_of_xdp(context);
 	struct work *work = array_at(&works, WORK_OF_PACKET);
@@ -149,7 +151,8 @@ INLINE int xdp_full_road(struct xdp_md *context)
 	    !xdp_parse(context, ethernet.type, ETH_HLEN + (ethernet.tagged ? VLAN_TAG_BYTES : 0),
 		       &work->packet))
 		return XDP_PASS;
-	return xdp_carry_out(context, &work->packet, decide(work), arrival == ARRIVAL_GENERIC);
+	return xdp_carry_out(context, &work->packet, decision == PASS ? decide(work) : decision,
+			     arrival == ARRIVAL_GENERIC);
 }
 
 #endif

@@ -132,8 +132,8 @@ static int reconcile(struct datapath *datapath, const struct config *config, str
 	    hops_follow(datapath, error) || standing_decide(datapath, error) ||
 	    registry_write_labels(datapath, error) ||
 	    tables_publish(datapath, config, true, error) || tables_contest(datapath, error) ||
-	    listing_publish(datapath, config, error) || attach_take_over(datapath, error) ||
-	    tables_publish(datapath, config, false, error) ||
+	    listing_publish(datapath, config, error) || groups_renew(datapath, error) ||
+	    attach_take_over(datapath, error) || tables_publish(datapath, config, false, error) ||
 	    candidates_publish(datapath, config, error) || prune_rules(datapath, error))
 		return -1;
 	registry_release_empty_pools(datapath);

@@ -9,6 +9,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "client_groups.h"
 #include "datapath/datapath.h"
 #include "datapath/rings.h"
 #include "directory.h"
@@ -103,6 +104,7 @@ struct datapath {
 	bool resolving;
 	bool grace_owed; /* a packet may still be reading the spare directory */
 	uint32_t last_sweep;
+	uint32_t groups_drawn_for; /* net_route_changes() at the time */
 
 	void (*interlude)(void *context);
 	void *interlude_context;
@@ -223,6 +225,9 @@ uint32_t previous_until(const struct datapath *datapath, const struct pool *pool
 
 /* listing.c */
 int listing_publish(struct datapath *datapath, const struct config *config, struct error *error);
+
+/* groups.c */
+int groups_renew(struct datapath *datapath, struct error *error);
 
 /* rules.c */
 struct rule_set *rules_begin(struct datapath *datapath, const struct bpf_map *map, uint64_t digest);

@@ -239,9 +239,9 @@ static void list_shortcuts(struct directory *directory, const struct datapath *d
 		const struct listed_service *listed = &directory->services[i + 1];
 
 		if (pool->service && pool->key.ports.first == pool->key.ports.last)
-			directory->shortcuts[directory_shortcut(&listed->address, listed->endpoint,
-								!address_is_ipv4(&listed->address))] =
-				i + 1;
+			directory->shortcuts[directory_shortcut(
+				&listed->address, listed->endpoint,
+				!address_is_ipv4(&listed->address))] = i + 1;
 	}
 }
 

@@ -97,7 +97,7 @@ int datapath_tidy(struct datapath *datapath, struct error *error)
 	const size_t members = datapath->member_count;
 	uint32_t now;
 
-	if (programs_clock(datapath, &now, error))
+	if (groups_renew(datapath, error) || programs_clock(datapath, &now, error))
 		return -1;
 	if (datapath->ramping && datapath_publish_standing(datapath, error))
 		return -1;

@@ -30,6 +30,7 @@ struct net {
 	bool changed;	  /* and the caller has not been told */
 	int route_budget; /* how many more routes may be asked for before the next tick */
 	unsigned int ticks;
+	uint32_t route_changes;
 };
 
 /* The protocol of the addresses and routes that we announce. No one has claimed it. */
@@ -56,6 +57,9 @@ const struct ip_address *addresses_facing(const struct net *net, int ifindex,
 struct next_hop route_find(struct net *net, const struct ip_address *address, int ifindex);
 /* Every path of a multipath route, as `ifindex` and `via`. The caller frees them. */
 struct next_hop *route_paths(struct net *net, const struct ip_address *address, size_t *count);
+/* The same, of a route that the kernel has sent. */
+struct next_hop *route_paths_in(const struct nlmsghdr *route, const struct ip_address *address,
+				size_t *count);
 
 /* Sets the hop's state and MAC, and follows its neighbour until a sweep finds it unwanted. */
 void neighbours_resolve(struct net *net, struct next_hop *hop);

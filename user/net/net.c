@@ -106,6 +106,11 @@ int net_fd(const struct net *net)
 	return net->epoll;
 }
 
+uint32_t net_route_changes(const struct net *net)
+{
+	return net->route_changes;
+}
+
 static void hear_event(const struct nlmsghdr *message, void *context)
 {
 	struct net *net = context;
@@ -132,6 +137,7 @@ static bool follow_hops(struct net *net)
 	prober_drain(&net->prober, neighbours_hear_claim, net);
 	if (netlink_drain(&net->route_events, NULL, NULL))
 		net->routes_stale = true;
+	net->route_changes += net->routes_stale;
 	if (net->routes_stale && net->route_budget > 0)
 		hops_reroute(net);
 	if (net->hops_stale)

@@ -93,6 +93,8 @@ int netlink_ask(struct netlink *netlink, struct request *request, netlink_reader
 				return conclude(netlink, message, interrupted);
 			if (read)
 				read(message, context);
+			if (netlink->abandoned)
+				return refuse(netlink, ECANCELED, NULL);
 		}
 	}
 }

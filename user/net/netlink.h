@@ -11,6 +11,7 @@
 struct netlink {
 	struct mnl_socket *socket;
 	uint32_t sequence;
+	bool abandoned; /* by a reader that wants no more; the socket is then of no further use */
 	char refusal[256]; /* why the last request failed, in the kernel's words if it gave any */
 };
 

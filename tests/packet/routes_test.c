@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+/* A reply takes the way that the kernel's routes give its client, whoever shares its lookup. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "scenario.h"
+
+enum { ROUTES = 24, CLIENTS = 256, LEASE_SECONDS = 3 };
+
+/* The scenarios' own routes and rules carry this protocol. */
+#define OURS "protocol 77"
+
+/* 17 bits of a client's address, chosen to straddle the end of what IPv6 groups can tell. */
+static struct ip_address client_at(uint32_t bits)
+{
+	struct ip_address address = client_address(setup.ipv6 ? 0 : bits, setup.ipv6);
+
+	if (setup.ipv6) {
+		address.words[1] |= htonl(bits >> 4);
+		address.words[2] = htonl(bits << 28);
+	}
+	return address;
+}
+
+/* Of a prefix that leaves so many of those bits free. */
+static int length_leaving(int free_bits)
+{
+	return (setup.ipv6 ? 68 : 32) - free_bits;
+}
+
+static struct address_text neighbour(int host)
+{
+	const struct ip_address address = host_address(FRONT, host, setup.ipv6);
+
+	return address_text(&address);
+}
+
+static void add_route(uint32_t bits, int free_bits, int host)
+{
+	const struct ip_address first = client_at(bits);
+
+	network_command("ip route replace %s/%d via %s " OURS, address_text(&first).text,
+			length_leaving(free_bits), neighbour(host).text);
+}
+
+static void remove_routes(void)
+{
+	gateway_rewire(setup.ipv6 ? "ip -6 route flush table all " OURS
+				  : "ip route flush table all " OURS);
+}
+
+/* The neighbour that gets this client's reply. */
+static int way_to(struct ip_address client)
+{
+	struct packet syn = tcp(0, SYN);
+
+	syn.from.address = client;
+	assert_int_equal(steer(syn), 'a');
+	check_fate(receive(BACK, from_backend(reversed(syn, SYN | ACK), 'a')), RETURNED, DROP_none);
+	check(!last->handed_over, "the reply to %s left XDP", address_text(&client).text);
+	return last->frame.data[5];
+}
+
+struct route_made {
+	uint32_t first, size;
+	int host;
+};
+
+/* Of two equal prefixes the later has replaced the earlier. */
+static int longest_match(const struct route_made routes[static ROUTES], uint32_t bits)
+{
+	struct route_made best = { .size = UINT32_MAX, .host = HOST_ROUTER };
+
+	for (int i = 0; i < ROUTES; i++)
+		if (bits - routes[i].first < routes[i].size && routes[i].size <= best.size)
+			best = routes[i];
+	return best.host;
+}
+
+SCENARIO(replies_follow_nested_routes_to_their_very_edges, NAT)
+{
+	struct route_made routes[ROUTES];
+
+	start("a");
+	srandom(1);
+	for (int i = 0; i < ROUTES; i++) {
+		const int free_bits = (int)(random() % 16);
+		const uint32_t within = i % 2 ? routes[i - 1].first + random() % 512 : random();
+
+		routes[i] =
+			(struct route_made){ within % (1 << 16) >> free_bits << free_bits,
+					     1U << free_bits, HOST_BACKEND + i % BACKEND_COUNT };
+		add_route(routes[i].first, free_bits, routes[i].host);
+	}
+	gateway_rewire("true");
+	for (int i = 0; i < ROUTES; i++) {
+		const uint32_t first = routes[i].first, end = first + routes[i].size;
+		const uint32_t edges[] = { first, end - 1, end, first ? first - 1 : 0 };
+
+		gateway_wait(0);
+		for (size_t j = 0; j < ARRAY_SIZE(edges); j++)
+			assert_int_equal(way_to(client_at(edges[j])),
+					 longest_match(routes, edges[j]));
+	}
+	remove_routes();
+}
+
+SCENARIO(a_client_on_the_link_gets_its_own_replies, NAT)
+{
+	start("a");
+	for (int host = HOST_BACKEND; host < HOST_BACKEND + BACKEND_COUNT; host++)
+		assert_int_equal(way_to(host_address(FRONT, host, setup.ipv6)), host);
+}
+
+SCENARIO(a_rule_divides_clients_as_a_route_does, IPV4(NAT))
+{
+	start("a");
+	network_command("ip route add default via %s table 7 " OURS, neighbour(HOST_BACKEND).text);
+	gateway_rewire("ip rule add to 198.18.5.0/24 table 7");
+	assert_int_equal(way_to(client_at(0x4ff)), HOST_ROUTER);
+	assert_int_equal(way_to(client_at(0x500)), HOST_BACKEND);
+	assert_int_equal(way_to(client_at(0x600)), HOST_ROUTER);
+	network_command("ip rule del table 7");
+	remove_routes();
+}
+
+/* Hashed each by itself, clients with the same last bits would not all agree. */
+SCENARIO(clients_share_lookups_and_yet_spread_over_equal_paths, NAT)
+{
+	const struct ip_address first = client_address(0, setup.ipv6);
+	int ways[CLIENTS], by_router = 0;
+
+	start("a");
+	network_command("ip route add %s/%d " OURS " nexthop via %s nexthop via %s",
+			address_text(&first).text, setup.ipv6 ? 56 : 16,
+			neighbour(HOST_ROUTER).text, neighbour(HOST_BACKEND).text);
+	gateway_rewire("true");
+	for (int i = 0; i < CLIENTS; i++) {
+		gateway_wait(i % 50 == 0);
+		ways[i] = way_to(client_address(i, setup.ipv6));
+		by_router += ways[i] == HOST_ROUTER;
+		assert_int_equal(ways[i], ways[i % 64]);
+	}
+	assert_in_range(by_router, CLIENTS / 8, CLIENTS * 7 / 8);
+	remove_routes();
+}
+
+SCENARIO(a_new_route_is_obeyed_without_the_daemon, NAT)
+{
+	start("a");
+	assert_int_equal(way_to(client_at(0x1234)), HOST_ROUTER);
+	add_route(0x1200, 8, HOST_BACKEND);
+	gateway_neglect(LEASE_SECONDS + 1);
+	assert_int_equal(way_to(client_at(0x1234)), HOST_BACKEND);
+	remove_routes();
+}
+
+/* The groups must not be drawn from the part that was read. */
+SCENARIO(more_routes_than_groups_can_hold_are_all_obeyed, IPV4(NAT))
+{
+	FILE *batch;
+
+	start("a");
+	check(batch = popen("ip -batch -", "w"), "cannot run ip: %m");
+	for (uint32_t bits = 0; bits < 2 * (MAX_ROUTED_PREFIXES + 10); bits += 2) {
+		const struct ip_address client = client_at(bits);
+
+		fprintf(batch, "route add %s via %s " OURS "\n", address_text(&client).text,
+			neighbour(HOST_BACKEND).text);
+	}
+	assert_int_equal(pclose(batch), 0);
+	add_route(0xff80, 1, HOST_BACKEND);
+	gateway_rewire("true");
+	assert_int_equal(way_to(client_at(0xff7f)), HOST_ROUTER);
+	assert_int_equal(way_to(client_at(0xff80)), HOST_BACKEND);
+	remove_routes();
+}
