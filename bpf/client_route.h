@@ -7,7 +7,7 @@
 #include "maps.h"
 #include "parse.h"
 
-enum { CLIENT_HOP_BITS = 12 };
+enum { CLIENT_HOP_PAIRS = 4096 };
 
 /* A lookup costs more than the rest of a packet, so its answer is kept for the current second. */
 struct client_hop {
@@ -21,7 +21,7 @@ struct client_hop_pair {
 	struct client_hop newer, older;
 };
 
-MAP(client_hops, PERCPU_ARRAY, __u32, struct client_hop_pair, 1 << CLIENT_HOP_BITS, 0);
+MAP(client_hops, PERCPU_ARRAY, __u32, struct client_hop_pair, CLIENT_HOP_PAIRS, 0);
 
 struct client_groups client_groups;
 
@@ -43,10 +43,10 @@ INLINE struct way_back way_back_of(const struct datagram *ip, const struct targe
 INLINE struct client_hop_pair *client_hop_pair(const struct way_back *way)
 {
 	const __u64 hash =
-		hash_mix(hash_address(settings.secret.client, &way->delegate, way->ipv6) +
-			 way->target->service);
+		hash_mix(hash_address(settings.secret.client, &way->delegate, way->ipv6));
 
-	return array_at(&client_hops, hash >> (64 - CLIENT_HOP_BITS));
+	/* The service comes last, as it is known only once the flow's record has arrived. */
+	return array_at(&client_hops, ((hash >> 32) + way->target->service) % CLIENT_HOP_PAIRS);
 }
 
 INLINE bool client_hop_is(const struct client_hop *kept, const struct way_back *way)

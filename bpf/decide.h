@@ -35,10 +35,10 @@ VERIFIED_ONCE int decide_involvement(const struct ip_address *address, __u32 ipv
 	if (protocol == icmp_protocol(ipv6))
 		return host->roles & HOST_ANSWERS_PING ? AS_PINGED : UNINVOLVED;
 	if (ipv6 && is_extension_header(protocol))
-		return host->port_pages[0] || host->port_pages[1] ? AS_SERVICE : UNINVOLVED;
+		return host->ports[0] || host->ports[1] ? AS_SERVICE : UNINVOLVED;
 	if (!is_tcp_or_udp(protocol))
 		return UNINVOLVED;
-	return (host_port_page(host, protocol) ? AS_SERVICE : 0) |
+	return (host_ports(host, protocol) ? AS_SERVICE : 0) |
 	       (host_is_nat_backend(host, protocol) ? AS_NAT_BACKEND : 0);
 }
 

@@ -15,9 +15,13 @@ enum {
 	DIRECTORY_HEAD_BITS = 16,
 	DIRECTORY_CHAIN = 8,
 	DIRECTORY_HOSTS = SERVICE_IDS + BACKEND_IDS,
-	DIRECTORY_PAGES = 3 * SERVICE_IDS, /* a service needs a root and a page for either end */
+	DIRECTORY_PAGE_BITS = 4,
+	DIRECTORY_PAGE_SIZE = 1 << DIRECTORY_PAGE_BITS,
+	DIRECTORY_PAGES = 1 << 14,
 	DIRECTORY_PAGE_LINK = 0x8000,
 };
+
+_Static_assert(DIRECTORY_PAGES >= 7 * SERVICE_IDS, "each needs a root, and three for either end");
 
 #define MAC_IS_GENERIC (1ULL << 63)
 #define NO_MAC (~0ULL)
@@ -32,7 +36,7 @@ enum {
 struct host {
 	struct ip_address address;
 	__u16 next;
-	__u16 port_pages[2]; /* TCP, UDP; 0 without a service */
+	__u16 ports[2]; /* TCP, UDP: an entry as in `pages`; 0 without a service */
 	__u8 roles;
 	bool ipv6;
 };
@@ -46,8 +50,8 @@ struct directory {
 	__u16 heads[1 << DIRECTORY_HEAD_BITS];
 	struct listed_service services[SERVICE_IDS] __attribute__((aligned(64)));
 	struct host hosts[DIRECTORY_HOSTS];
-	/* By a port's high byte: a service, or a link to the page that its low byte indexes. */
-	__u16 pages[DIRECTORY_PAGES][256];
+	/* By four bits of a port: a service, or a link to the page for the next four. */
+	__u16 pages[DIRECTORY_PAGES][DIRECTORY_PAGE_SIZE];
 };
 
 /* `mac` is the first six bytes of a frame, read as a little-endian number. */

@@ -215,7 +215,7 @@ INLINE int express_by_source(struct layout layout, const struct directory *direc
 		return XDP_PASS;
 	if (host_is_nat_backend(host, ip->protocol))
 		return express_reply(layout);
-	return host_port_page(host, ip->protocol) ? FULL_ROAD : XDP_PASS;
+	return host_ports(host, ip->protocol) ? FULL_ROAD : XDP_PASS;
 }
 
 INLINE int express_ip(struct frame frame, struct directory *directory, __u32 offset, bool ipv6)
@@ -238,9 +238,10 @@ INLINE int express_ip(struct frame frame, struct directory *directory, __u32 off
 
 		const struct host *host = match_host(directory, &ip->destination, ipv6);
 
-		if (host && !(express_check(layout, &packet) && express_flow(layout, &flow)))
+		if (host && express_flow(layout, &flow))
+			service = match_service(directory, host, &flow);
+		if (host && !service && !express_check(layout, &packet))
 			return FULL_ROAD;
-		service = host ? match_service(directory, host, &flow) : NULL;
 	}
 	return service ? express_request(layout, service) : express_by_source(layout, directory);
 }

@@ -74,20 +74,14 @@ INLINE const struct host *match_host(const struct directory *directory,
 	return NULL;
 }
 
-INLINE __u16 host_port_page(const struct host *host, __u8 protocol)
+INLINE __u16 host_ports(const struct host *host, __u8 protocol)
 {
-	return protocol == IPPROTO_TCP ? host->port_pages[0] : host->port_pages[1];
+	return protocol == IPPROTO_TCP ? host->ports[0] : host->ports[1];
 }
 
 INLINE bool host_is_nat_backend(const struct host *host, __u8 protocol)
 {
 	return host->roles & (protocol == IPPROTO_TCP ? HOST_NAT_BACKEND : HOST_NAT_BACKEND << 1);
-}
-
-INLINE __u64 page_entry(const struct directory *directory, __u64 page, __u8 byte)
-{
-	OPAQUE(page);
-	return LIKELY(page < DIRECTORY_PAGES) ? directory->pages[page][byte] : 0;
 }
 
 INLINE struct listed_service *service_at(struct directory *directory, __u64 index)
@@ -104,15 +98,18 @@ INLINE struct listed_service *service_at(struct directory *directory, __u64 inde
 	return service;
 }
 
-/* Page 0 is empty. */
 INLINE struct listed_service *match_service(struct directory *directory, const struct host *host,
 					    const struct flow *flow)
 {
-	const __u8 *port = (const __u8 *)&flow->server_port;
-	__u64 entry = page_entry(directory, host_port_page(host, flow->protocol), port[0]);
+	__u64 port = bpf_ntohs(flow->server_port);
+	__u64 entry = host_ports(host, flow->protocol);
 
-	if (entry & DIRECTORY_PAGE_LINK)
-		entry = page_entry(directory, entry - DIRECTORY_PAGE_LINK, port[1]);
+	OPAQUE(port);
+#pragma unroll
+	for (int shift = 16 - DIRECTORY_PAGE_BITS; shift >= 0; shift -= DIRECTORY_PAGE_BITS)
+		if (entry & DIRECTORY_PAGE_LINK)
+			entry = directory->pages[entry % DIRECTORY_PAGES]
+						[(port >> shift) % DIRECTORY_PAGE_SIZE];
 	return service_at(directory, entry);
 }
 

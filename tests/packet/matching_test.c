@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "directory.h"
 #include "scenario.h"
 
 struct listener {
@@ -100,6 +101,33 @@ SCENARIO(each_of_many_services_gets_its_own, DSR)
 		expect_service(names[i], udp(1), 1 + i / PORTS, 1 + i % PORTS);
 		expect_service(NULL, udp(1), 1 + i / PORTS, 1 + PORTS + i);
 	}
+}
+
+static uint32_t shortcut_of(struct endpoint to)
+{
+	return directory_shortcut(&to.address,
+				  directory_endpoint(htons(to.port), IPPROTO_TCP, setup.ipv6),
+				  setup.ipv6);
+}
+
+/* Stateless, since then no record would show up the mistake. */
+SCENARIO(a_shortcut_serves_only_its_own_address_and_port, DSR)
+{
+	const struct packet ours = tcp(1, ACK);
+	struct packet by_port = ours, by_address = ours;
+	uint32_t number = 0;
+
+	start("a", .settings = "stateless: true");
+	do
+		by_port.to.port++;
+	while (shortcut_of(by_port.to) != shortcut_of(ours.to));
+	assert_int_not_equal(by_port.to.port, ours.to.port);
+	do
+		by_address.to.address = client_address(number++, setup.ipv6);
+	while (shortcut_of(by_address.to) != shortcut_of(ours.to));
+	expect_at('a', ours);
+	expect_pass(FRONT, by_port);
+	expect_pass(FRONT, by_address);
 }
 
 SCENARIO(traffic_for_no_service_is_untouched, ALL)

@@ -135,9 +135,9 @@ int datapath_walk_flows(struct datapath *datapath, uint32_t first, uint32_t coun
 		     error))
 		return -1;
 	for (size_t i = first; i < end; i++) {
-		const __u64 record = view_record(&view, i);
+		const __u64 record = view_record_if_open(&view, i);
 
-		if (!record || !record_is_open(record, view.now, &view.lifetimes))
+		if (!record)
 			continue;
 
 		const __s32 age = record_age(record, view.now);

@@ -109,34 +109,27 @@ static struct host *list_host(struct listing *listing, const struct ip_address *
 	return &directory->hosts[*link];
 }
 
-static void fill(__u16 *entries, unsigned int first, unsigned int last, __u16 value)
+/* Over whatever had these ports before. `entry` stands for `count` ports from `first` on. */
+static void list_ports(struct listing *listing, __u16 *entry, unsigned int first,
+		       unsigned int count, struct port_range ports, __u16 service)
 {
-	for (unsigned int i = first; i <= last; i++)
-		entries[i] = value;
-}
+	const unsigned int last = first + count - 1, step = count / DIRECTORY_PAGE_SIZE;
+	__u16(*pages)[DIRECTORY_PAGE_SIZE] = listing->directory->pages;
 
-/* Over whatever had these ports before. */
-static void list_ports(struct listing *listing, __u16 *root, struct port_range ports, __u16 service)
-{
-	__u16(*pages)[256] = listing->directory->pages;
-
-	if (!*root)
-		*root = ++listing->page_count;
-	for (unsigned int high = ports.first >> 8; high <= ports.last >> 8U; high++) {
-		const unsigned int first = high == ports.first >> 8U ? ports.first & 0xff : 0;
-		const unsigned int last = high == ports.last >> 8U ? ports.last & 0xff : 0xff;
-		__u16 *entry = &pages[*root][high];
-
-		if (first == 0 && last == 0xff) {
-			*entry = service;
-			continue;
-		}
-		if (!(*entry & DIRECTORY_PAGE_LINK)) {
-			fill(pages[++listing->page_count], 0, 0xff, *entry);
-			*entry = DIRECTORY_PAGE_LINK | listing->page_count;
-		}
-		fill(pages[*entry - DIRECTORY_PAGE_LINK], first, last, service);
+	if (ports.last < first || ports.first > last)
+		return;
+	if (ports.first <= first && ports.last >= last) {
+		*entry = service;
+		return;
 	}
+	if (!(*entry & DIRECTORY_PAGE_LINK)) {
+		for (size_t i = 0; i < DIRECTORY_PAGE_SIZE; i++)
+			pages[listing->page_count][i] = *entry;
+		*entry = DIRECTORY_PAGE_LINK | listing->page_count++;
+	}
+	for (size_t i = 0; i < DIRECTORY_PAGE_SIZE; i++)
+		list_ports(listing, &pages[*entry - DIRECTORY_PAGE_LINK][i], first + i * step, step,
+			   ports, service);
 }
 
 static void list_pool(struct listing *listing, const struct datapath *datapath,
@@ -145,7 +138,7 @@ static void list_pool(struct listing *listing, const struct datapath *datapath,
 	const bool udp = pool->key.protocol == PROTOCOL_UDP;
 	struct host *host = list_host(listing, &pool->key.address);
 
-	list_ports(listing, &host->port_pages[udp], pool->key.ports,
+	list_ports(listing, &host->ports[udp], 0, UINT16_MAX + 1, pool->key.ports,
 		   (__u16)(pool - datapath->pools + 1));
 	/* The kernel answers for an address that the operator gave it, behind the firewall. */
 	if (pool->service && (!net_is_local(datapath->net, &pool->key.address) ||
