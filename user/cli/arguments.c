@@ -260,12 +260,6 @@ int invocation_parse(struct invocation *invocation, char **arguments, struct err
 	return finish(invocation, error);
 }
 
-struct source invocation_source(const struct invocation *invocation)
-{
-	return (struct source){ invocation->options[OPTION_CONFIG], invocation->interfaces,
-				invocation->interface_count };
-}
-
 void invocation_free(struct invocation *invocation)
 {
 	free((void *)invocation->operands);

@@ -4,6 +4,21 @@
 
 #include "cli/cli.h"
 #include "cli/print.h"
+#include "cli/ring.h"
+
+void print_changes(const json_t *reply)
+{
+	const json_t *changes = json_object_get(reply, "changes");
+
+	if (!json_array_size(changes) && !json_array_size(json_object_get(reply, "rings")))
+		puts("nothing to change");
+	else if (json_get_flag(reply, "dry_run"))
+		puts("dry run; this would change:");
+	print_lines("", changes);
+	print_lines("note: ", json_object_get(reply, "notes"));
+	print_findings(json_object_get(reply, "problems"));
+	ring_print_previews(json_object_get(reply, "rings"));
+}
 
 static void print_draining(const json_t *backends)
 {

@@ -97,7 +97,6 @@ const char *default_socket(void);
 
 /* arguments.c: any failure is bad usage. */
 int invocation_parse(struct invocation *invocation, char **arguments, struct error *error);
-struct source invocation_source(const struct invocation *invocation);
 void invocation_free(struct invocation *invocation);
 
 /* ask.c */
@@ -124,6 +123,7 @@ int command_import(const struct invocation *invocation, struct error *error);
 int command_run(const struct invocation *invocation, struct error *error);
 int command_detach(const struct invocation *invocation, struct error *error);
 int need_root(const struct invocation *invocation, struct error *error);
+struct source invocation_source(const struct invocation *invocation);
 extern const struct setting_table receive_settings;
 int command_receive(const struct invocation *invocation, struct error *error);
 int command_check(const struct invocation *invocation, struct error *error);
@@ -146,6 +146,8 @@ int command_pin_list(const struct invocation *invocation, struct error *error);
 extern const struct setting_table rebalance_flags;
 int command_rebalance(const struct invocation *invocation, struct error *error);
 int command_change(const struct invocation *invocation, struct error *error);
+/* The reply to any command that changes something. */
+void print_changes(const json_t *reply);
 /* wait.c: follows a reply's backends until all are drained, and leaves their last status there. */
 int wait_until_drained(const struct invocation *invocation, json_t *reply, struct error *error);
 

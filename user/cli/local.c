@@ -5,13 +5,18 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/print.h"
 #include "daemon/daemon.h"
 #include "net/announce.h"
 
 int need_root(const struct invocation *invocation, struct error *error)
 {
 	return geteuid() ? fail(error, "`%s` needs root; use sudo", invocation->command->noun) : 0;
+}
+
+struct source invocation_source(const struct invocation *invocation)
+{
+	return (struct source){ invocation->options[OPTION_CONFIG], invocation->interfaces,
+				invocation->interface_count };
 }
 
 static const char *pin_dir(const struct invocation *invocation)

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "cli/ring.h"
 #include "config/parse.h"
 
 const struct palette *print_palette(void)
@@ -49,20 +48,6 @@ void print_findings(const json_t *findings)
 		if (*remedy)
 			printf("%-8s to mend it: %s\n", "", remedy);
 	}
-}
-
-void print_changes(const json_t *reply)
-{
-	const json_t *changes = json_object_get(reply, "changes");
-
-	if (!json_array_size(changes) && !json_array_size(json_object_get(reply, "rings")))
-		puts("nothing to change");
-	else if (json_get_flag(reply, "dry_run"))
-		puts("dry run; this would change:");
-	print_lines("", changes);
-	print_lines("note: ", json_object_get(reply, "notes"));
-	print_findings(json_object_get(reply, "problems"));
-	ring_print_previews(json_object_get(reply, "rings"));
 }
 
 struct size_text size_text(json_int_t bytes)

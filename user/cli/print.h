@@ -15,8 +15,6 @@ void print_json(const json_t *document);
 /* Each string of an array on a line of its own. */
 void print_lines(const char *prefix, const json_t *lines);
 void print_findings(const json_t *findings);
-/* The reply to a changing command. */
-void print_changes(const json_t *reply);
 
 struct size_text {
 	char text[32];

@@ -9,7 +9,6 @@
 #include "cli/hot_keys.h"
 #include "cli/print.h"
 #include "config/values.h"
-#include "gateway/edit.h"
 #include "reports/survey.h"
 
 enum { SECONDS_FOR_ONE_ROUND = 3, ROUNDS_TO_COOL = 3 };
@@ -155,7 +154,7 @@ int command_rebalance(const struct invocation *invocation, struct error *error)
 {
 	struct terms terms = { 0 };
 
-	if (edit_settings(&rebalance_flags, &terms, invocation->settings, error))
+	if (json_apply_settings(&rebalance_flags, &terms, invocation->settings, error))
 		return -1;
 	if (!terms.seconds)
 		terms.seconds =

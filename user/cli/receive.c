@@ -4,11 +4,9 @@
 
 #include "base/memory.h"
 #include "cli/cli.h"
-#include "cli/print.h"
 #include "config/hosts.h"
 #include "config/parse.h"
 #include "config/validate.h"
-#include "gateway/edit.h"
 #include "receive/receive.h"
 
 static const struct setting flags[] = {
@@ -35,7 +33,7 @@ static int read_spec(const struct invocation *invocation, struct receive_spec *s
 	if (json_object_get(invocation->settings, "gue-port") &&
 	    !json_object_get(invocation->settings, "from"))
 		return fail(error, "--gue-port needs --from, without which no tunnel is taken");
-	if (edit_settings(&receive_settings, spec, invocation->settings, error))
+	if (json_apply_settings(&receive_settings, spec, invocation->settings, error))
 		return -1;
 	for (size_t i = 0; i < invocation->operand_count; i++)
 		if (parse_address(invocation->operands[i], &addresses[i], error) ||

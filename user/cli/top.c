@@ -9,7 +9,6 @@
 #include "cli/cli.h"
 #include "cli/print.h"
 #include "cli/top.h"
-#include "gateway/edit.h"
 #include "reports/survey.h"
 
 /* A request that is made again and again. */
@@ -125,7 +124,7 @@ int command_top(const struct invocation *invocation, struct error *error)
 	if (invocation->options[OPTION_CLIENTS])
 		return command_top_clients(invocation, error);
 	settings_init(&survey_settings, &terms);
-	if (edit_settings(&survey_settings, &terms, invocation->settings, error))
+	if (json_apply_settings(&survey_settings, &terms, invocation->settings, error))
 		return -1;
 	if (!json && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
 		return fail(error, "top needs a terminal; for a script, give --json or --clients");

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "config/changes.h"
+#include "base/remarks.h"
+#include "config/settings.h"
 
 json_t *json_text(const char *format, ...)
 {
@@ -54,4 +55,16 @@ json_t *json_take_remarks(struct remarks *remarks)
 		json_array_append_new(array, json_text("%s", remarks->lines[i]));
 	remarks_free(remarks);
 	return array;
+}
+
+int json_apply_settings(const struct setting_table *table, void *object, json_t *settings,
+			struct error *error)
+{
+	const json_t *value;
+	const char *key;
+
+	json_object_foreach(settings, key, value)
+		if (settings_set(table, object, key, json_string_value(value), error))
+			return -1;
+	return 0;
 }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 
 struct remarks;
+struct setting_table;
 
 /* A JSON string from any bytes. */
 json_t *json_text(const char *format, ...) PRINTF(1);
@@ -20,5 +21,8 @@ bool json_get_flag(const json_t *object, const char *key);
 bool json_says(const json_t *object, const char *key, const char *text);
 /* An array of the lines, which it frees. */
 json_t *json_take_remarks(struct remarks *remarks);
+/* settings_set() for each text of a JSON object, which may be NULL. */
+int json_apply_settings(const struct setting_table *table, void *object, json_t *settings,
+			struct error *error);
 
 #endif

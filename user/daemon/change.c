@@ -9,7 +9,7 @@
 #include "config/shared.h"
 #include "gateway/cut.h"
 #include "gateway/edit.h"
-#include "gateway/names.h"
+#include "reports/names.h"
 #include "reports/preview.h"
 #include "reports/problems.h"
 #include "reports/status.h"

@@ -18,7 +18,6 @@
 #include "daemon/replies.h"
 #include "gateway/attract.h"
 #include "gateway/cut.h"
-#include "gateway/names.h"
 #include "reports/events.h"
 #include "reports/exposition.h"
 #include "reports/flow_pages.h"
@@ -101,10 +100,8 @@ static int start_serving(struct daemon *daemon, const char *socket_path, struct 
 	return 0;
 }
 
-static void release_if_settled(void *context)
+static void release_if_settled(struct daemon *daemon)
 {
-	struct daemon *daemon = context;
-
 	if (gateway_is_settling(&daemon->gateway))
 		return;
 	if (daemon->starting)
@@ -245,11 +242,19 @@ static void on_network(int fd, short what, void *daemon)
 	release_if_settled(daemon);
 }
 
+static void on_verdicts(void *context)
+{
+	struct daemon *daemon = context;
+
+	gateway_follow_verdicts(&daemon->gateway);
+	release_if_settled(daemon);
+}
+
 static void on_answers(void *context)
 {
 	struct daemon *daemon = context;
 
-	names_take_answers(&daemon->gateway);
+	gateway_follow_answers(&daemon->gateway);
 	release_if_settled(daemon);
 }
 
@@ -290,7 +295,7 @@ static int serve(struct daemon *daemon, const struct gateway_options *options,
 	watch(daemon, evsignal_new(base, SIGHUP, on_hangup, daemon), NULL);
 	watch(daemon, evsignal_new(base, SIGINT, on_stop, daemon), NULL);
 	watch(daemon, evsignal_new(base, SIGTERM, on_stop, daemon), NULL);
-	gateway->checks = checks_new(gateway, base, release_if_settled, daemon);
+	gateway->checks = checks_new(base, on_verdicts, daemon);
 	gateway->interlude = on_interlude;
 	gateway->context = daemon;
 	/* The socket comes first, so that a command during the start waits for its answer. */

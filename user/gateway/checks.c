@@ -12,18 +12,17 @@
 #include "datapath/standing.h"
 #include "datapath/walk.h"
 #include "flow_record.h"
-#include "gateway/gateway.h"
 #include "health/health.h"
 
 static const struct timeval pause_length = { .tv_usec = 200000 };
 
 struct checks {
-	struct gateway *gateway;
+	struct datapath *datapath;
 	struct health *health;
 	struct event *due;   /* made active, to publish when the loop has heard all that is ready */
 	struct event *pause; /* pending while verdicts are held back */
 	bool unpublished, first_unpublished;
-	void (*published)(void *context);
+	void (*publish)(void *context);
 	void *context;
 };
 
@@ -35,9 +34,8 @@ static void on_due(int fd, short what, void *context)
 	if (!checks->unpublished)
 		return;
 	checks->unpublished = checks->first_unpublished = false;
-	gateway_follow_verdicts(checks->gateway);
+	checks->publish(checks->context);
 	event_add(checks->pause, &pause_length);
-	checks->published(checks->context);
 }
 
 static void on_report(void *context, uint16_t id, enum backend_health health, const char *reason,
@@ -46,7 +44,7 @@ static void on_report(void *context, uint16_t id, enum backend_health health, co
 	struct checks *checks = context;
 	const bool paused = evtimer_pending(checks->pause, NULL);
 
-	datapath_set_health(checks->gateway->datapath, id, health, reason);
+	datapath_set_health(checks->datapath, id, health, reason);
 	checks->unpublished = true;
 	checks->first_unpublished |= first;
 	if (first ? !health_is_settling(checks->health) : !paused)
@@ -57,7 +55,7 @@ static void on_report(void *context, uint16_t id, enum backend_health health, co
 
 static struct datapath *datapath_of(const struct checks *checks)
 {
-	return checks->gateway->datapath;
+	return checks->datapath;
 }
 
 static int path_source(void *checks, uint16_t id, struct ip_address *source, struct error *error)
@@ -76,27 +74,26 @@ static uint32_t path_losses(void *checks)
 	return datapath_probes_lost(datapath_of(checks));
 }
 
-struct checks *checks_new(struct gateway *gateway, struct event_base *base,
-			  void (*published)(void *context), void *context)
+struct checks *checks_new(struct event_base *base, void (*publish)(void *context), void *context)
 {
 	struct checks *checks = memory_zeroed(1, sizeof(*checks));
 
 	*checks = (struct checks){
-		.gateway = gateway,
 		.due = event_new(base, -1, 0, on_due, checks),
 		.pause = evtimer_new(base, on_due, checks),
-		.published = published,
+		.publish = publish,
 		.context = context,
 	};
 	return checks;
 }
 
-int checks_start(struct checks *checks, struct error *error)
+int checks_start(struct checks *checks, struct datapath *datapath, struct error *error)
 {
 	const struct health_owner owner = { checks, on_report, path_source, path_send,
 					    path_losses };
 
-	datapath_expect_verdicts(datapath_of(checks));
+	checks->datapath = datapath;
+	datapath_expect_verdicts(datapath);
 	checks->health = health_open(event_get_base(checks->due), &owner, error);
 	return checks->health ? 0 : -1;
 }
@@ -121,7 +118,7 @@ static void watch(struct checks *checks, const struct service *service,
 
 static void watch_service(struct checks *checks, const struct service *service)
 {
-	const struct datapath *datapath = datapath_of(checks);
+	const struct datapath *datapath = checks->datapath;
 	struct standing standing;
 	struct backend leaver;
 	size_t cursor = 0;
@@ -149,7 +146,7 @@ void checks_tidy(struct checks *checks)
 
 	for (size_t id = 0; id < BACKEND_IDS; id++)
 		if (health_is_watching(checks->health, id) &&
-		    !datapath_know_backend(datapath_of(checks), id, &unused))
+		    !datapath_know_backend(checks->datapath, id, &unused))
 			health_unwatch(checks->health, id);
 }
 

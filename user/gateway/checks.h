@@ -8,13 +8,12 @@
 #include "config/model.h"
 
 struct checks;
-struct gateway;
+struct datapath;
 
-/* `published` is called whenever verdicts have reached the data path. */
-struct checks *checks_new(struct gateway *gateway, struct event_base *base,
-			  void (*published)(void *context), void *context);
+/* `publish` is called whenever the data path has verdicts that are due to take effect. */
+struct checks *checks_new(struct event_base *base, void (*publish)(void *context), void *context);
 /* Between opening the data path and its first publish. Needs CAP_NET_RAW. */
-int checks_start(struct checks *checks, struct error *error);
+int checks_start(struct checks *checks, struct datapath *datapath, struct error *error);
 void checks_close(struct checks *checks);
 /* Call after each publish that succeeds, and before the config that it replaced is freed. */
 void checks_follow(struct checks *checks, const struct config *config);

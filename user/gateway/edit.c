@@ -11,18 +11,6 @@
 #include "config/suggest.h"
 #include "config/validate.h"
 
-int edit_settings(const struct setting_table *table, void *object, json_t *settings,
-		  struct error *error)
-{
-	const json_t *value;
-	const char *key;
-
-	json_object_foreach(settings, key, value)
-		if (settings_set(table, object, key, json_string_value(value), error))
-			return -1;
-	return 0;
-}
-
 static int add_service(struct config *config, const struct request *request, struct error *error)
 {
 	struct service *service;
@@ -34,14 +22,15 @@ static int add_service(struct config *config, const struct request *request, str
 	if (settings_set(&service_settings, service, "name", request->service, error) ||
 	    service_set_endpoint(request->endpoint, service, error))
 		return -1;
-	return edit_settings(&service_settings, service, request->settings, error);
+	return json_apply_settings(&service_settings, service, request->settings, error);
 }
 
 static int set_service(struct config *config, const struct request *request, struct error *error)
 {
 	struct service *service = config_find_service(config, request->service, error);
 
-	return service ? edit_settings(&service_settings, service, request->settings, error) : -1;
+	return service ? json_apply_settings(&service_settings, service, request->settings, error)
+		       : -1;
 }
 
 static int remove_service(struct config *config, const struct edit *edit, struct error *error)
@@ -68,7 +57,7 @@ static int add_backend(struct config *config, const struct request *request, str
 
 	if (!backend || parse_backend_endpoint(request->endpoint, backend, error))
 		return -1;
-	return edit_settings(&backend_settings, backend, request->settings, error);
+	return json_apply_settings(&backend_settings, backend, request->settings, error);
 }
 
 /* A DNS name stands for its members. */
@@ -88,7 +77,7 @@ static int edit_backend(struct service *service, const struct service *served,
 
 	switch (request->kind) {
 	case REQUEST_BACKEND_SET:
-		return edit_settings(&backend_settings, backend, request->settings, error);
+		return json_apply_settings(&backend_settings, backend, request->settings, error);
 	case REQUEST_BACKEND_RESUME:
 		backend->drain = false;
 		backend->deadline = 0;

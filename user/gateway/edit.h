@@ -3,7 +3,6 @@
 #ifndef RINGLB_GATEWAY_EDIT_H
 #define RINGLB_GATEWAY_EDIT_H
 
-#include "config/settings.h"
 #include "control/protocol.h"
 #include "gateway/selection.h"
 
@@ -15,9 +14,6 @@ struct edit {
 	const struct config *served; /* has the members of the DNS names */
 };
 
-/* settings_set() for each text of a JSON object, which may be NULL. */
-int edit_settings(const struct setting_table *table, void *object, json_t *settings,
-		  struct error *error);
 /* Returns an edited copy, settled and valid, or NULL. */
 struct config *edit_config(const struct config *config, const struct edit *edit,
 			   struct error *error);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config/client_pins.h"
+#include "config/settings.h"
 #include "gateway/edit.h"
 
 static int replace(struct service *service, const struct client_pin *pin, struct error *error)
@@ -34,7 +35,7 @@ static int add_pin(struct service *service, const struct service *served,
 	struct client_pin pin = { 0 };
 
 	if ((word && !backend) || client_range_parse(request->endpoint, &pin.clients, error) ||
-	    edit_settings(&client_pin_flags, &pin, request->settings, error))
+	    json_apply_settings(&client_pin_flags, &pin, request->settings, error))
 		return -1;
 	if (backend)
 		memcpy(pin.backend, backend->name, sizeof(pin.backend));

@@ -14,9 +14,10 @@
 #include "control/socket.h"
 #include "datapath/standing.h"
 #include "gateway/attract.h"
-#include "gateway/names.h"
 #include "gateway/traps.h"
 #include "net/announce.h"
+
+#define ANSWERS_FILE "dns.json"
 
 void gateway_note_chore(struct gateway *gateway, enum chore chore, int result,
 			const struct error *error)
@@ -118,7 +119,7 @@ void gateway_tidy(struct gateway *gateway)
 
 	if (*gateway->faults[CHORE_PUBLISH].text || *gateway->faults[CHORE_ANNOUNCE].text)
 		gateway_follow_network(gateway);
-	names_take_answers(gateway);
+	gateway_follow_answers(gateway);
 	gateway_note_chore(gateway, CHORE_TIDY, datapath_tidy(gateway->datapath, &error), &error);
 	checks_tidy(gateway->checks);
 	follow_metrics(gateway);
@@ -159,6 +160,26 @@ int gateway_validate(struct gateway *gateway, const struct config *config, struc
 
 	config_free(served);
 	return result;
+}
+
+static int judge(void *gateway, const struct config *config, struct error *error)
+{
+	return gateway_validate(gateway, config, error);
+}
+
+static void store_answers(struct gateway *gateway)
+{
+	char *text = pools_format(gateway->pools), *stored;
+	struct error error;
+	int result = store_read(gateway->store, ANSWERS_FILE, &stored, &error);
+
+	if (result || strcmp(text, stored ?: "[]") != 0)
+		result = store_write(gateway->store, ANSWERS_FILE, text, &error);
+	if (result)
+		fail_within(&error, "a restart would lose the DNS answers");
+	gateway_note_chore(gateway, CHORE_STORE_ANSWERS, result, &error);
+	free(stored);
+	free(text);
 }
 
 static void roll_back(struct gateway *gateway)
@@ -202,8 +223,45 @@ int gateway_commit(struct gateway *gateway, struct config *file, struct config *
 	gateway_note_chore(gateway, CHORE_PUBLISH, 0, error);
 	announce(gateway);
 	follow_metrics(gateway);
-	names_follow(gateway, reloaded);
+	pools_follow(gateway->pools, config, reloaded);
+	store_answers(gateway);
 	return 0;
+}
+
+void gateway_follow_answers(struct gateway *gateway)
+{
+	struct remarks lines = { 0 };
+	struct config *before;
+	struct error error;
+	int result;
+
+	if (*gateway->faults[CHORE_STORE_ANSWERS].text)
+		store_answers(gateway);
+	if (!pools_take_offers(gateway->pools, gateway->config, judge, gateway) &&
+	    !*gateway->faults[CHORE_SERVE_ANSWERS].text)
+		return;
+	before = config_copy(gateway->served);
+	result = gateway_commit(gateway, gateway->file, config_copy(gateway->config), &error);
+	gateway_note_chore(gateway, CHORE_SERVE_ANSWERS, result, &error);
+	config_changes(before, gateway->served, &lines);
+	for (size_t i = 0; i < lines.count; i++)
+		log_line("%s [dns]", lines.lines[i]);
+	remarks_free(&lines);
+	config_free(before);
+}
+
+/* Takes up the stored answers that still suit the config. */
+static void recall_answers(struct gateway *gateway, const struct config *config)
+{
+	struct error error;
+	char *text;
+
+	pools_follow(gateway->pools, config, false);
+	if (store_read(gateway->store, ANSWERS_FILE, &text, &error) ||
+	    (text && pools_recall(gateway->pools, text, &error)))
+		log_line("the stored DNS answers are lost: " ANSWERS_FILE ": %s", error.text);
+	free(text);
+	pools_take_offers(gateway->pools, config, judge, gateway);
 }
 
 /* A ring built before the next hops have answered would lack backends that it has now. */
@@ -227,13 +285,13 @@ static int take_over(struct gateway *gateway, const struct gateway_options *opti
 	if (gateway->net)
 		gateway->datapath = datapath_open(options->pin_dir, config, gateway->net,
 						  options->verbose, error);
-	if (!gateway->datapath || checks_start(gateway->checks, error)) {
+	if (!gateway->datapath || checks_start(gateway->checks, gateway->datapath, error)) {
 		config_free(config);
 		return -1;
 	}
 	datapath_set_interlude(gateway->datapath, gateway->interlude, gateway->context);
 	gateway->routes = exports_of(options->pin_dir);
-	names_recall(gateway, config);
+	recall_answers(gateway, config);
 	resolve_backends(gateway, config);
 	return gateway_commit(gateway, gateway->file, config, error);
 }

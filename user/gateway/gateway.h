@@ -76,6 +76,8 @@ bool gateway_is_settling(const struct gateway *gateway);
 void gateway_follow_network(struct gateway *gateway);
 /* Call when backends have gone up or down. */
 void gateway_follow_verdicts(struct gateway *gateway);
+/* Call when a DNS name has a new answer. */
+void gateway_follow_answers(struct gateway *gateway);
 /* Call once a second. Also tries again what failed. */
 void gateway_tidy(struct gateway *gateway);
 /* Logs a chore's failure once, and keeps it for `status` until the chore succeeds. */

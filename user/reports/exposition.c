@@ -14,6 +14,7 @@
 #include "base/memory.h"
 #include "config/settings.h"
 #include "reports/status.h"
+#include "reports/status_text.h"
 
 #define SERIES(out, format, ...) evbuffer_add_printf(out, "ringlb_" format "\n", __VA_ARGS__)
 

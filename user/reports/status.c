@@ -7,30 +7,11 @@
 #include "config/fingerprint.h"
 #include "config/parse.h"
 #include "config/settings.h"
-#include "gateway/names.h"
+#include "reports/names.h"
 #include "reports/problems.h"
 #include "reports/status_text.h"
 
 enum { PRESSURE_PERCENT = 90 };
-
-static const char *const health_names[] = {
-	[HEALTH_unchecked] = "unchecked",
-	[HEALTH_pending] = "down",
-	[HEALTH_up] = "up",
-	[HEALTH_down] = "down",
-};
-
-const char *status_health_name(const struct backend_report *backend)
-{
-	return health_names[backend->health];
-}
-
-const char *status_state_name(const struct backend_report *backend)
-{
-	if (backend->backend && !backend->backend->drain)
-		return "active";
-	return backend->flows || backend->unrecorded_wait ? "draining" : "drained";
-}
 
 static void set_number(json_t *object, const char *key, uint64_t number)
 {

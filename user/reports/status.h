@@ -15,8 +15,6 @@ json_t *status_doctor(struct gateway *gateway, struct error *error);
 json_t *status_config(const struct gateway *gateway, struct error *error);
 json_t *status_progress(struct gateway *gateway, const json_t *ids, struct error *error);
 
-const char *status_state_name(const struct backend_report *backend);
-const char *status_health_name(const struct backend_report *backend);
 const char *status_xdp_name(const struct interface_report *interface);
 
 /* A backend with the name of its service, for lists that span services. */

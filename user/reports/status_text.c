@@ -7,7 +7,25 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "reports/status.h"
+
+static const char *const health_names[] = {
+	[HEALTH_unchecked] = "unchecked",
+	[HEALTH_pending] = "down",
+	[HEALTH_up] = "up",
+	[HEALTH_down] = "down",
+};
+
+const char *status_health_name(const struct backend_report *backend)
+{
+	return health_names[backend->health];
+}
+
+const char *status_state_name(const struct backend_report *backend)
+{
+	if (backend->backend && !backend->backend->drain)
+		return "active";
+	return backend->flows || backend->unrecorded_wait ? "draining" : "drained";
+}
 
 static void write_reason(FILE *out, const char *key, const char *reason)
 {

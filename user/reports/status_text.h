@@ -6,6 +6,9 @@
 #include "control/json.h"
 #include "datapath/datapath.h"
 
+const char *status_state_name(const struct backend_report *backend);
+const char *status_health_name(const struct backend_report *backend);
+
 /* These return a string for the caller to free. */
 char *status_text_of_backend(const struct service_report *service,
 			     const struct backend_report *backend);

@@ -8,7 +8,6 @@
 #include "base/memory.h"
 #include "config/values.h"
 #include "flow_record.h"
-#include "gateway/edit.h"
 #include "reports/look.h"
 
 const char *const measure_names[] = { [MEASURE_PACKETS] = "packets", [MEASURE_BYTES] = "bytes" };
@@ -58,7 +57,7 @@ int survey_read(struct survey *survey, const struct config *config, const struct
 		memcpy(survey->service, service->name, sizeof(survey->service));
 	}
 	settings_init(&survey_settings, survey);
-	return edit_settings(&survey_settings, survey, request->settings, error);
+	return json_apply_settings(&survey_settings, survey, request->settings, error);
 }
 
 bool survey_covers(const struct survey *survey, const char *service)

@@ -1,74 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "gateway/names.h"
+#include "reports/names.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/log.h"
 #include "control/json.h"
-
-#define ANSWERS_FILE "dns.json"
-
-static int judge(void *gateway, const struct config *config, struct error *error)
-{
-	return gateway_validate(gateway, config, error);
-}
-
-void names_recall(struct gateway *gateway, const struct config *config)
-{
-	struct error error;
-	char *text;
-
-	pools_follow(gateway->pools, config, false);
-	if (store_read(gateway->store, ANSWERS_FILE, &text, &error) ||
-	    (text && pools_recall(gateway->pools, text, &error)))
-		log_line("the stored DNS answers are lost: " ANSWERS_FILE ": %s", error.text);
-	free(text);
-	pools_take_offers(gateway->pools, config, judge, gateway);
-}
-
-static void store_answers(struct gateway *gateway)
-{
-	char *text = pools_format(gateway->pools), *stored;
-	struct error error;
-	int result = store_read(gateway->store, ANSWERS_FILE, &stored, &error);
-
-	if (result || strcmp(text, stored ?: "[]") != 0)
-		result = store_write(gateway->store, ANSWERS_FILE, text, &error);
-	if (result)
-		fail_within(&error, "a restart would lose the DNS answers");
-	gateway_note_chore(gateway, CHORE_STORE_ANSWERS, result, &error);
-	free(stored);
-	free(text);
-}
-
-void names_follow(struct gateway *gateway, bool reloaded)
-{
-	pools_follow(gateway->pools, gateway->config, reloaded);
-	store_answers(gateway);
-}
-
-void names_take_answers(struct gateway *gateway)
-{
-	struct remarks lines = { 0 };
-	struct config *before;
-	struct error error;
-	int result;
-
-	if (*gateway->faults[CHORE_STORE_ANSWERS].text)
-		store_answers(gateway);
-	if (!pools_take_offers(gateway->pools, gateway->config, judge, gateway) &&
-	    !*gateway->faults[CHORE_SERVE_ANSWERS].text)
-		return;
-	before = config_copy(gateway->served);
-	result = gateway_commit(gateway, gateway->file, config_copy(gateway->config), &error);
-	gateway_note_chore(gateway, CHORE_SERVE_ANSWERS, result, &error);
-	config_changes(before, gateway->served, &lines);
-	for (size_t i = 0; i < lines.count; i++)
-		log_line("%s [dns]", lines.lines[i]);
-	remarks_free(&lines);
-	config_free(before);
-}
 
 static size_t count_members(const struct service *served, const struct backend *entry)
 {
