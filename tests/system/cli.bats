@@ -358,7 +358,12 @@ pool_yaml() {
 @test "cli: only detach stops forwarding, and only without a daemon" {
 	start --backends 1
 	add_service web 4 nat 1
-	run -1 lab_in gateway "$RINGLB" detach --pin-dir "$PIN_DIR"
+	for dry_run in '' --dry-run; do
+		run -1 lab_in gateway "$RINGLB" detach --pin-dir "$PIN_DIR" $dry_run
+		assert_output --partial 'daemon is running'
+		run -1 lab_in gateway "$RINGLB" detach --pin-dir "$STATE_DIR" $dry_run
+		assert_output --partial 'holds no pins'
+	done
 	lab_stop_daemon
 	lab_in gateway "$RINGLB" detach --pin-dir "$PIN_DIR" --dry-run
 	assert_reaches backend1 "${SERVICE[4]}"

@@ -38,10 +38,10 @@ int command_run(const struct invocation *invocation, struct error *error)
 	return daemon_run(&options, invocation->options[OPTION_SOCKET], error);
 }
 
-static int detach(const char *directory, struct error *error)
+static int take_back_announcements(const char *directory, struct error *error)
 {
 	struct exports routes = exports_of(directory);
-	struct net *net = datapath_detach(directory, error) ? NULL : net_open(error);
+	struct net *net = net_open(error);
 	int result;
 
 	if (!net)
@@ -65,7 +65,8 @@ int command_detach(const struct invocation *invocation, struct error *error)
 		return -1;
 	/* A mistyped directory must not cost a running balancer its announced addresses. */
 	pinned = !access(directory, F_OK);
-	if (pinned && !dry_run && detach(directory, error))
+	if (pinned && (datapath_detach(directory, dry_run, error) ||
+		       (!dry_run && take_back_announcements(directory, error))))
 		return -1;
 	changes = json_array();
 	if (pinned)

@@ -64,7 +64,7 @@ void datapath_close(struct datapath *datapath)
 	free(datapath);
 }
 
-int datapath_detach(const char *pin_dir, struct error *error)
+int datapath_detach(const char *pin_dir, bool dry_run, struct error *error)
 {
 	if (access(pin_dir, F_OK) && errno == ENOENT)
 		return 0;
@@ -75,7 +75,8 @@ int datapath_detach(const char *pin_dir, struct error *error)
 	if (lock_fd < 0)
 		return -1;
 
-	const int result = attach_remove_all(pin_dir, error) ? -1 : pins_remove(pin_dir, error);
+	const int result =
+		dry_run ? 0 : attach_remove_all(pin_dir, error) ?: pins_remove(pin_dir, error);
 
 	close(lock_fd);
 	return result;

@@ -25,7 +25,7 @@ struct datapath *datapath_open(const char *pin_dir, const struct config *config,
 /* Leaves forwarding as it is. */
 void datapath_close(struct datapath *datapath);
 /* Stops forwarding and removes every pin. Refused while a daemon holds the directory. */
-int datapath_detach(const char *pin_dir, struct error *error);
+int datapath_detach(const char *pin_dir, bool dry_run, struct error *error);
 
 /* Whether a config could be published: its interfaces are there and free, and ids are left. */
 int datapath_check(struct datapath *datapath, const struct config *config, struct error *error);
