@@ -122,6 +122,21 @@ assert_pool() {
 	release held
 }
 
+@test "state: a file that has been emptied is refused, unless it says that it has no services" {
+	lab_start_daemon
+	: >"$FILE"
+	run -1 ringlb reload
+	assert_output "ringlb: $FILE is empty; for no services, write \`services: []\` in it"
+	lab_stop_daemon
+	run -1 lab_start_daemon
+	assert_output --partial 'is empty'
+	assert_reaches 'backend1 backend2' "${SERVICE[4]}"
+
+	echo 'services: []' >"$FILE"
+	lab_start_daemon
+	assert_json "$(ringlb status --json)" 'all(.services[]; .removed)'
+}
+
 @test "state: a file that the daemon could not read again is named as such" {
 	chown 65534 "$FILE"
 	chmod 600 "$FILE"

@@ -323,6 +323,11 @@ static void files_on_disk(void **state)
 	expect_load_failure(path, "cannot read etc/ringlb.yaml: No such file");
 	expect_load_failure("etc", "cannot read etc: Is a directory");
 
+	write_file(path, "");
+	expect_load_failure(path, "etc/ringlb.yaml is empty");
+	write_file(path, " \r\n");
+	expect_load_failure(path, "etc/ringlb.yaml is empty");
+
 	write_file(path, "\nhash-key-file: key\n");
 	expect_load_failure(path, "etc/ringlb.yaml:2: hash-key-file: cannot read");
 	/* XXH64 of "abc". Balancers of different releases must agree on it. */

@@ -23,9 +23,9 @@ services:
       - app.example.net:8080
 ```
 
-An unknown key, a repeated key and a bad value are errors. A _TIME_ is written
-as 90s, 5m or 2h4m. A list is a YAML list, or items with commas between them.
-Quote an IPv6 address inside [] or {}.
+An unknown key, a repeated key, a bad value and an empty file are errors. A
+_TIME_ is written as 90s, 5m or 2h4m. A list is a YAML list, or items with commas
+between them. Quote an IPv6 address inside [] or {}.
 
 Changes made by command lie on top of the file. An edit to the same thing in the
 file wins, and *ringlb reload --reset* drops them all.

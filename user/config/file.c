@@ -100,8 +100,13 @@ struct config *config_load(const char *path, struct error *error)
 {
 	size_t size;
 	char *text = config_read_file(path, &size, error);
-	struct config *config = text ? parse(text, size, path, true, error) : NULL;
+	struct config *config = NULL;
 
+	/* That is what a failed save leaves, and it must not remove every service. */
+	if (text && strspn(text, " \t\r\n") == size && strcmp(path, "/dev/null") != 0)
+		fail(error, "%s is empty; for no services, write `services: []` in it", path);
+	else if (text)
+		config = parse(text, size, path, true, error);
 	free(text);
 	return config;
 }
