@@ -59,7 +59,7 @@ second_daemon() {
 	chmod 666 "$RINGLB_SOCKET"
 	run -1 "${STRANGER[@]}" "$LAB_DIR/ringlb" service add web 192.0.2.10:80
 	assert_output --regexp '^ringlb: permission denied'
-	: >"$LAB_DIR/ringlb.yaml"
+	echo group: >"$LAB_DIR/ringlb.yaml"
 	ringlb reload
 	run -1 "${MEMBER[@]}" "$LAB_DIR/ringlb" status
 	run -1 setpriv --reuid 65534 --regid 0 --clear-groups "$LAB_DIR/ringlb" status
@@ -185,13 +185,23 @@ ask_and_resume() {
 	assert_equal "$(ringlb status --json | jq .busy)" null
 }
 
+# The same with a scrape, which must find some services with a table and some without.
+scrape_and_resume() {
+	lab_spawn scrape gateway curl --noproxy '*' --silent --verbose http://127.0.0.1:9464/metrics
+	wait_until grep -q '^> GET' "$LAB_DIR/scrape.log"
+	lab_signal daemon CONT
+	wait_until lab_has_ended scrape
+	grep -q '^ringlb_service_usable_backends{service="s8.* 1$' "$LAB_DIR/scrape.log"
+	grep -q '^ringlb_service_usable_backends{service="s8.* 0$' "$LAB_DIR/scrape.log"
+}
+
 has_stopped() {
 	grep -qs 'stopped by SIGSTOP' "$LAB_DIR/trace"
 }
 
-# start_and_stop_at SYSTEM_CALL
+# start_and_stop_at SYSTEM_CALL [NTH]
 start_and_stop_at() {
-	lab_spawn daemon gateway strace -D -o "$LAB_DIR/trace" -e "trace=$1" -e "inject=$1:signal=STOP:when=1" \
+	lab_spawn daemon gateway strace -D -o "$LAB_DIR/trace" -e "trace=$1" -e "inject=$1:signal=STOP:when=${2:-1}" \
 		"$RINGLB" run --config "$LAB_DIR/ringlb.yaml" --interface front --interface back \
 		--state-dir "$STATE_DIR" --pin-dir "$PIN_DIR"
 	wait_until has_stopped
@@ -218,12 +228,7 @@ start_and_stop_at() {
 	wait_until grep -q attached "$LAB_DIR/strace.log"
 	lab_signal daemon HUP
 	wait_until has_stopped
-	lab_spawn scrape gateway curl --noproxy '*' --silent --verbose http://127.0.0.1:9464/metrics
-	wait_until grep -q '^> GET' "$LAB_DIR/scrape.log"
-	lab_signal daemon CONT
-	wait_until lab_has_ended scrape
-	grep -q '^ringlb_service_usable_backends{service="s8.* 1$' "$LAB_DIR/scrape.log"
-	grep -q '^ringlb_service_usable_backends{service="s8.* 0$' "$LAB_DIR/scrape.log"
+	scrape_and_resume
 }
 
 @test "control: a command that comes just before the socket still gets its answer" {
@@ -238,6 +243,14 @@ start_and_stop_at() {
 	wait_until has_waiting_clients 1
 	lab_signal daemon CONT
 	wait_until grep -qx 'group: daemon' "$LAB_DIR/config.log"
+}
+
+@test "control: a scrape is answered during a long start" {
+	lab_stop_daemon
+	configure_many_services 'metrics: 127.0.0.1:9464'
+	# Its second `listen` is for the scrapes.
+	start_and_stop_at listen 2
+	scrape_and_resume
 }
 
 @test "control: status answers during a long start" {

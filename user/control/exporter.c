@@ -68,11 +68,17 @@ static void stop_watching(struct exporter *exporter)
 		event_free(exporter->watches[--exporter->watch_count]);
 }
 
+static void watch_anew(struct exporter *exporter)
+{
+	stop_watching(exporter);
+	event_base_foreach_event(exporter->own_base, watch, exporter);
+}
+
 void exporter_attend(struct exporter *exporter)
 {
 	stop_watching(exporter);
 	event_base_loop(exporter->own_base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
-	event_base_foreach_event(exporter->own_base, watch, exporter);
+	watch_anew(exporter);
 }
 
 /* evhttp then meets the end of the connection, and lets go of it too. */
@@ -257,7 +263,7 @@ int exporter_follow(struct exporter *exporter, const struct listen_address *endp
 		stop_watching(exporter);
 		evhttp_del_accept_socket(exporter->http, exporter->bound);
 		exporter->bound = NULL;
-		exporter_attend(exporter);
+		watch_anew(exporter);
 	}
 	exporter->wanted = *endpoint;
 	if (exporter->bound || !endpoint->port)
@@ -274,6 +280,6 @@ int exporter_follow(struct exporter *exporter, const struct listen_address *endp
 	}
 	evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(exporter->bound),
 				    on_accept_error);
-	exporter_attend(exporter);
+	watch_anew(exporter);
 	return 0;
 }

@@ -38,13 +38,12 @@ static void follow_routes(struct gateway *gateway)
 	gateway_note_chore(gateway, CHORE_ROUTES, attract_follow(gateway, &error), &error);
 }
 
-static void follow_metrics(struct gateway *gateway)
+static void follow_metrics(struct gateway *gateway, const struct config *config)
 {
 	struct error error;
 
 	gateway_note_chore(gateway, CHORE_METRICS,
-			   exporter_follow(gateway->exporter, &gateway->config->metrics, &error),
-			   &error);
+			   exporter_follow(gateway->exporter, &config->metrics, &error), &error);
 }
 
 static void announce(struct gateway *gateway)
@@ -122,7 +121,7 @@ void gateway_tidy(struct gateway *gateway)
 	gateway_follow_answers(gateway);
 	gateway_note_chore(gateway, CHORE_TIDY, datapath_tidy(gateway->datapath, &error), &error);
 	checks_tidy(gateway->checks);
-	follow_metrics(gateway);
+	follow_metrics(gateway, gateway->config);
 	follow_routes(gateway);
 }
 
@@ -204,6 +203,9 @@ int gateway_commit(struct gateway *gateway, struct config *file, struct config *
 		config_free(config);
 		return -1;
 	}
+	/* A start has no listener to keep should it fail, so it can be scraped as it publishes. */
+	if (!gateway->config)
+		follow_metrics(gateway, config);
 	if (publish(gateway, served, error)) {
 		*ARRAY_APPEND(gateway->refused, gateway->refused_count) = served;
 		config_free(config);
@@ -222,7 +224,7 @@ int gateway_commit(struct gateway *gateway, struct config *file, struct config *
 	gateway->generation++;
 	gateway_note_chore(gateway, CHORE_PUBLISH, 0, error);
 	announce(gateway);
-	follow_metrics(gateway);
+	follow_metrics(gateway, config);
 	pools_follow(gateway->pools, config, reloaded);
 	store_answers(gateway);
 	return 0;
