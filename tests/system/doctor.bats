@@ -82,6 +82,7 @@ start() {
 	local number
 
 	start 4 dsr
+	ringlb service set web --check none
 	for number in {2..20}; do
 		echo "neighbour add ${BACKEND_NET[4]}$((10 + number)) dev back lladdr 02:00:00:00:00:99"
 	done | lab_ip gateway
