@@ -130,7 +130,11 @@ VERIFIED_ONCE int tc_encapsulate(struct __sk_buff *skb, const struct packet *pac
 	const struct tunnel_extras extras = { tunnel_entropy(packet), (__u16)bpf_get_prandom_u32(),
 					      (__u16)sum };
 
-	return TUNNEL_SPECIALISED(target, tc_write_tunnel, frame, packet, target, extras);
+	if (!TUNNEL_SPECIALISED(target, tc_write_tunnel, frame, packet, target, extras))
+		return false;
+	if (tunnel_needs_inner_sum(target) && skb->gso_size)
+		tc_omit_gue_checksum(frame);
+	return true;
 }
 
 VERIFIED_ONCE int tc_translate(struct __sk_buff *skb, const struct packet *packet, int decision)

@@ -20,7 +20,7 @@ restore_offloads() {
 
 # More than a link's MTU in one, on average.
 assert_packets_were_merged() {
-	assert_json "$(ringlb status --json)" '[.services[].backends[] | .bytes / .packets] | max > 1500'
+	assert_json "$(ringlb status --json)" 'any(.services[].backends[]; .bytes > 1500 * .packets)'
 }
 
 @test "links: without native XDP, generic mode is used, and the reason and remedy are given" {
@@ -62,6 +62,24 @@ assert_packets_were_merged() {
 	lab_in gateway ethtool -K back tx off >/dev/null
 	serve_on_bridges
 	each_service carries_everything
+}
+
+@test "links: generic mode leaves no wrong UDP checksum on merged packets in gue over IPv6" {
+	lab_up --backends 1
+	MODES=(gue) FAMILIES=(6)
+	bridge_the_gateway
+	restore_offloads
+	lab_in gateway ethtool -K back tx off >/dev/null
+	lab_in switch ethtool -K to-gateway gro off >/dev/null
+	serve_on_bridges
+	capture out backend1 eth0
+	each_service talk upload --bytes 200000
+	assert_packets_were_merged
+	wait_until has_captured out 140 'udp port 6080'
+	# Of tshark's verdicts, 0 is a wrong checksum.
+	run -0 dissect out gue udp.checksum.status
+	assert_output
+	refute_line 0
 }
 
 @test "links: generic mode cuts merged packets without DF to fit a narrow link" {
