@@ -58,7 +58,7 @@ enum flow_state {
 	STATE_UDP_ESTABLISHED = 8,
 	STATE_UDP_UNANSWERED,
 	STATE_UDP_NEW,
-	STATE_UDP_WATCHED,
+	STATE_UDP_WATCHED, /* it has a namesake */
 	STATE_SYN_UNANSWERED = 12,
 	STATE_SYN,
 	STATE_SYN_PINNED, /* without the record, its ACK would go elsewhere */
@@ -202,6 +202,9 @@ INLINE __u64 record_steady_mask(__u32 steady_bit, __u32 epoch)
 {
 	return ~record_make(0, (enum flow_state)steady_bit, BACKEND_IDS - 1, epoch - 1);
 }
+
+/* As such a mask: every record has a backend, and the one that it is compared with has none. */
+#define RECORD_NONE_STEADY (~0ULL)
 
 /*
  * The line of a flow's first or second bucket. The tag alone leads from either to the other, so two

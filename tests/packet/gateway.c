@@ -37,6 +37,13 @@ static void open_datapath(const struct config *first)
 	datapath_advance_clock(datapath, skipped_seconds);
 }
 
+static void close_datapath(void)
+{
+	datapath_close(datapath);
+	net_close(net);
+	datapath = NULL;
+}
+
 static void publish(struct config *next)
 {
 	if (!config) {
@@ -51,11 +58,18 @@ static void publish(struct config *next)
 	must(datapath_publish(datapath, next, &error));
 }
 
+static struct config *parse(const char *config_text)
+{
+	struct config *parsed = config_parse(config_text, strlen(config_text), "config", &error);
+
+	check(parsed, "%s", error.text);
+	return parsed;
+}
+
 void gateway_publish(const char *config_text)
 {
-	struct config *next = config_parse(config_text, strlen(config_text), "config", &error);
+	struct config *next = parse(config_text);
 
-	check(next, "%s", error.text);
 	publish(next);
 	config_free(config);
 	config = next;
@@ -63,10 +77,21 @@ void gateway_publish(const char *config_text)
 
 void gateway_restart(const char *config_text)
 {
-	datapath_close(datapath);
-	net_close(net);
-	datapath = NULL;
+	close_datapath();
 	gateway_publish(config_text);
+}
+
+void gateway_restart_slowly(const char *config_text, void (*interlude)(void *context),
+			    void *context)
+{
+	struct config *next = parse(config_text);
+
+	close_datapath();
+	open_datapath(next);
+	datapath_set_interlude(datapath, interlude, context);
+	gateway_publish(config_text);
+	datapath_set_interlude(datapath, NULL, NULL);
+	config_free(next);
 }
 
 void gateway_rewire(const char *command)

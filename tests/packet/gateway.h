@@ -35,6 +35,9 @@ struct outcome {
 void gateway_publish(const char *config_text);
 /* Closes the data path and opens it again on the same pins, as a new daemon does. */
 void gateway_restart(const char *config_text);
+/* The same, with a call between the tables of a long publish. It may use gateway_run(). */
+void gateway_restart_slowly(const char *config_text, void (*interlude)(void *context),
+			    void *context);
 /* Runs a command that changes the network, and lets the data path follow. */
 void gateway_rewire(const char *command);
 void gateway_cut(uint16_t id);

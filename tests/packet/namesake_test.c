@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Flows with one tag and one pair of buckets. Chance makes few, so these are searched for. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -153,6 +154,51 @@ SCENARIO(flows_that_a_resize_makes_namesakes_keep_their_backends, IPV4(NAT | DSR
 {
 	resize_into_namesakes(ack);
 	resize_into_namesakes(udp);
+}
+
+/* Enough for a publish to pause between their tables. It lasts until the next call. */
+static const char *many_services(char backend)
+{
+	enum { SERVICES = 32, LINE_SIZE = 128 };
+	static char text[SERVICES * LINE_SIZE];
+	const struct ip_address address = backend_address(backend);
+
+	for (int i = 1, length = 0; i <= SERVICES; i++)
+		length += snprintf(text + length, LINE_SIZE,
+				   "- {name: s%d, address: 192.0.2.2, port: %d, mode: dsr, "
+				   "backends: [{address: %s}]}\n",
+				   i, i, address_text(&address).text);
+	return text;
+}
+
+struct glimpse {
+	struct pair pair;
+	char first, second; /* where their packets went */
+};
+
+static void take_glimpse(void *context)
+{
+	struct glimpse *glimpse = context;
+
+	if (glimpse->first)
+		return;
+	glimpse->first = steer(ack(glimpse->pair.first));
+	glimpse->second = steer(ack(glimpse->pair.second));
+}
+
+/* A daemon has died at the start of a resize, and packets come before the next moves the flows. */
+SCENARIO(a_flow_that_a_resize_has_yet_to_move_follows_no_namesake, ONCE)
+{
+	start("a", .flows = LARGE_TABLE, .more = many_services('a'));
+
+	struct glimpse glimpse = { .pair = find_namesakes(ack, ack, false) };
+
+	open_apart(glimpse.pair);
+	network_command("mv " PIN_DIRECTORY "/flows " PIN_DIRECTORY "/old_flows");
+	plan = (struct plan){ .pool = "ABd", .more = many_services('b'), .flows = SMALL_TABLE };
+	gateway_restart_slowly(plan_text(), take_glimpse, &glimpse);
+	assert_int_equal(glimpse.first, 'a');
+	assert_int_equal(glimpse.second, 'b');
 }
 
 SCENARIO(namesakes_on_two_nat_backends_get_their_replies, NAT)

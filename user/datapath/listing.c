@@ -203,6 +203,9 @@ static int list_service(struct datapath *datapath, const struct config *config,
 		.endpoint = directory_endpoint(htons(pool->key.ports.first), pool->key.protocol,
 					       !address_is_ipv4(&pool->key.address)),
 	};
+	/* No record is steady in a resize: its tag may also be that of a flow yet to be moved. */
+	if (datapath->programs->rodata->constants.old_buckets)
+		listed->steady_mask = RECORD_NONE_STEADY;
 	if (!service) {
 		listed->flags = SERVICE_LEAVING | (pool->by_client ? SERVICE_BY_CLIENT : 0);
 		return 0;
