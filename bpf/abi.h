@@ -65,7 +65,8 @@ struct target {
 	__u32 unrecorded_at[2]; /* by enum unrecorded */
 	__u32 fallen_back_at;
 	__be16 service_port;
-	__u16 padding[3];
+	__u16 padding;
+	__u32 reply_origin; /* its service and link, by which rules and VRFs route its replies */
 };
 _Static_assert(sizeof(struct target) == 128, "two cache lines; direct return needs the first");
 

@@ -13,7 +13,7 @@ enum { CLIENT_HOP_PAIRS = 4096 };
 struct client_hop {
 	struct ip_address delegate;
 	__u32 second;
-	__u32 service;
+	__u32 reply_origin;
 	struct hop hop;
 };
 
@@ -45,13 +45,14 @@ INLINE struct client_hop_pair *client_hop_pair(const struct way_back *way)
 	const __u64 hash =
 		hash_mix(hash_address(settings.secret.client, &way->delegate, way->ipv6));
 
-	/* The service comes last, as it is known only once the flow's record has arrived. */
-	return array_at(&client_hops, ((hash >> 32) + way->target->service) % CLIENT_HOP_PAIRS);
+	/* The origin comes last, as it is known only once the flow's record has arrived. */
+	return array_at(&client_hops,
+			((hash >> 32) + way->target->reply_origin) % CLIENT_HOP_PAIRS);
 }
 
 INLINE bool client_hop_is(const struct client_hop *kept, const struct way_back *way)
 {
-	return kept->second == way->now && kept->service == way->target->service &&
+	return kept->second == way->now && kept->reply_origin == way->target->reply_origin &&
 	       address_equal_in(&kept->delegate, &way->delegate, way->ipv6);
 }
 
@@ -80,7 +81,7 @@ INLINE void client_hop_keep(const struct way_back *way, const struct bpf_fib_loo
 	*kept = (struct client_hop){
 		.delegate = way->delegate,
 		.second = way->now,
-		.service = way->target->service,
+		.reply_origin = way->target->reply_origin,
 		.hop = { .vlan = exit->vlan, .room = found->mtu_result, .ifindex = exit->ifindex },
 	};
 	__builtin_memcpy(kept->hop.macs, found->dmac, ETH_ALEN);

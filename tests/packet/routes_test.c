@@ -56,7 +56,8 @@ static int way_to(struct ip_address client)
 
 	syn.from.address = client;
 	assert_int_equal(steer(syn), 'a');
-	check_fate(receive(BACK, from_backend(reversed(syn, SYN | ACK), 'a')), RETURNED, DROP_none);
+	check_fate(receive(plan.segment, from_backend(reversed(syn, SYN | ACK), 'a')), RETURNED,
+		   DROP_none);
 	check(!last->handed_over, "the reply to %s left XDP", address_text(&client).text);
 	return last->frame.data[5];
 }
@@ -124,6 +125,27 @@ SCENARIO(a_rule_divides_clients_as_a_route_does, IPV4(NAT))
 	remove_routes();
 }
 
+/* As in two VRFs. The backend that drains is on another link than the one that follows it. */
+SCENARIO(replies_from_two_links_follow_each_its_own_rule, IPV4(NAT))
+{
+	start("a");
+	network_command("ip route add default via %s table 7 " OURS, neighbour(HOST_BACKEND).text);
+	gateway_rewire("ip rule add iif wide table 7");
+	establish(1);
+
+	const struct packet reply = from_backend(reversed(tcp(1, ACK), ACK), 'a');
+
+	plan.segment = WIDE;
+	change("a");
+	for (uint32_t client = 2; client < 5; client++) {
+		gateway_wait(1);
+		assert_int_equal(way_to(client_at(client)), HOST_BACKEND);
+		assert_int_equal(receive(BACK, reply)->frame.data[5], HOST_ROUTER);
+	}
+	network_command("ip rule del table 7");
+	remove_routes();
+}
+
 /* Hashed each by itself, clients with the same last bits would not all agree. */
 SCENARIO(clients_share_lookups_and_yet_spread_over_equal_paths, NAT)
 {
@@ -152,6 +174,21 @@ SCENARIO(a_new_route_is_obeyed_without_the_daemon, NAT)
 	add_route(0x1200, 8, HOST_BACKEND);
 	gateway_neglect(LEASE_SECONDS + 1);
 	assert_int_equal(way_to(client_at(0x1234)), HOST_BACKEND);
+	remove_routes();
+}
+
+/* Subnets are handed out from either end of a block. The groups are not yet drawn anew. */
+SCENARIO(a_new_route_takes_no_other_clients_of_its_group, NAT)
+{
+	const struct ip_address client = client_at(0x1234);
+
+	start("a");
+	add_route(0, 16, HOST_ROUTER);
+	gateway_rewire("true");
+	add_route(0, 8, HOST_BACKEND);
+	add_route(0xff00, 8, HOST_BACKEND);
+	gateway_neglect(1);
+	assert_int_equal(way_to(client), HOST_ROUTER);
 	remove_routes();
 }
 

@@ -91,6 +91,7 @@ static void write_way_out(const struct datapath *datapath, struct target *target
 			  const struct next_hop *next)
 {
 	const struct route route = { next->via, next->ifindex, MIN(next->mtu, UINT16_MAX) };
+	const __u32 origin = route.ifindex * SERVICE_IDS + target->service;
 	struct hop hop = { 0 };
 	struct exit exit;
 
@@ -105,6 +106,7 @@ static void write_way_out(const struct datapath *datapath, struct target *target
 	memcpy(hop.macs, next->mac, ETH_ALEN);
 	programs_share(&target->source, &next->source, sizeof(target->source));
 	programs_share(&target->route, &route, sizeof(route));
+	programs_share(&target->reply_origin, &origin, sizeof(origin));
 	programs_share(&target->hop, &hop, sizeof(hop));
 }
 

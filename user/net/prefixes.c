@@ -24,7 +24,7 @@ struct reading {
 static enum route_reach reach_of(const struct nlmsghdr *message, const struct attributes *found)
 {
 	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
-	const struct ip_address unset = {};
+	const struct ip_address unset = attribute_address(NULL, header->rtm_family);
 	enum route_reach reach = REACH_SEVERAL_WAYS;
 	size_t count;
 
