@@ -92,12 +92,12 @@ static int settle_one(struct datapath *datapath, uint32_t now, struct error *err
 	return tables_settle(datapath, due, error);
 }
 
-int datapath_tidy(struct datapath *datapath, struct error *error)
+static int let_go(struct datapath *datapath, struct error *error)
 {
 	const size_t members = datapath->member_count;
 	uint32_t now;
 
-	if (groups_renew(datapath, error) || programs_clock(datapath, &now, error))
+	if (programs_clock(datapath, &now, error))
 		return -1;
 	if (datapath->ramping && datapath_publish_standing(datapath, error))
 		return -1;
@@ -113,7 +113,15 @@ int datapath_tidy(struct datapath *datapath, struct error *error)
 	if (datapath->member_count != members &&
 	    datapath_publish(datapath, datapath->config, error))
 		return -1;
-	if (retired_delete_some(datapath, error) || settle_one(datapath, now, error))
-		return -1;
-	return attach_restore_filters(datapath, error);
+	return retired_delete_some(datapath, error) ?: settle_one(datapath, now, error);
+}
+
+/* Each is done though another keeps failing. The last failure is the one that is told. */
+int datapath_tidy(struct datapath *datapath, struct error *error)
+{
+	int result = groups_renew(datapath, error);
+
+	result |= let_go(datapath, error);
+	result |= attach_restore_filters(datapath, error);
+	return result;
 }
