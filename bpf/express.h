@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The short cut that nearly every packet takes: the same steps as the full road, inlined, for a
- * plain packet that changes no state. At the first doubt it gives up, having touched nothing.
+ * plain packet that changes no state. At the first doubt it gives up, with the frame as it came.
  */
 #ifndef RINGLB_EXPRESS_H
 #define RINGLB_EXPRESS_H

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Every map and global of the programs, and the small steps that all stages take with them. */
+/* The pinned maps, what else the stages share, and the small steps that they take with it. */
 #ifndef RINGLB_MAPS_H
 #define RINGLB_MAPS_H
 
@@ -73,12 +73,7 @@ INLINE __u32 rate_count(enum rate rate, __u32 now)
 	return ++window->count;
 }
 
-#define COUNT_EVENT(name)                                                                          \
-	do {                                                                                       \
-		struct event_counters *events = array_at(&event_stats, 0);                         \
-		if (events)                                                                        \
-			events->name++;                                                            \
-	} while (0)
+#define COUNT_EVENT(name) COUNT_IN(event_stats, struct event_counters, name)
 
 INLINE void count_new_flow(__u32 backend)
 {

@@ -24,12 +24,7 @@ struct tunnel {
 	__u16 inner_offset;
 };
 
-#define COUNT(name)                                                                                \
-	do {                                                                                       \
-		struct receiver_counters *counters = array_at(&receiver_stats, 0);                 \
-		if (counters)                                                                      \
-			counters->name++;                                                          \
-	} while (0)
+#define COUNT(name) COUNT_IN(receiver_stats, struct receiver_counters, name)
 
 INLINE bool is_trusted(const struct ip_address *address)
 {

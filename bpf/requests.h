@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Decides on a packet to a service by its flow's record, or has choose.h decide if there is none.
- */
+/* Decides on a packet to a service by its flow's record, or by choose.h if there is none. */
 #ifndef RINGLB_REQUESTS_H
 #define RINGLB_REQUESTS_H
 

@@ -72,8 +72,7 @@ INLINE __u32 tunnel_reach(bool ipv6, enum mode mode)
 	return mode_overhead(mode, ipv6) + (mode == MODE_GUE ? address_bytes_of(ipv6) : 0);
 }
 
-/* Into room that was made for it, with tunnel_reach() bytes in bounds. `ipv6` and `mode` are the
- * target's. */
+/* Into room with tunnel_reach() bytes in bounds. `ipv6` and `mode` are the target's. */
 INLINE void tunnel_write(void *header, const struct packet *packet, const struct target *target,
 			 struct tunnel_extras extras, bool ipv6, enum mode mode)
 {

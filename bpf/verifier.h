@@ -42,6 +42,14 @@
 		__type(value, value_type);                                                         \
 	} name SEC(".maps")
 
+/* Adds one to a counter of a per-CPU array that has one value, of this type. */
+#define COUNT_IN(map, type, name)                                                                  \
+	do {                                                                                       \
+		type *counters = array_at(&(map), 0);                                              \
+		if (counters)                                                                      \
+			counters->name++;                                                          \
+	} while (0)
+
 /* The lesser of the two, in a form whose bound older verifiers can follow. */
 INLINE __u64 at_most(__u64 value, __u64 most)
 {
