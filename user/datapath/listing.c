@@ -261,6 +261,7 @@ int listing_publish(struct datapath *datapath, const struct config *config, stru
 		return -1;
 	list_hosts(&listing, datapath);
 	list_shortcuts(listing.directory, datapath);
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is never written */
 	if (memcmp(listing.directory, &globals->directories[live], sizeof(struct directory)) != 0) {
 		__atomic_store_n(&globals->live_directory, !live, __ATOMIC_RELEASE);
 		datapath->grace_owed = true;
