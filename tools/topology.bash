@@ -42,15 +42,16 @@ FORGED_PREFIX=([4]=198.18.0.0/16 [6]=2001:db8:f::/48)
 PREFIX_LENGTH=([4]=24 [6]=64)
 ECHO_PORT=7000
 
+# A long wait asks less often, and leaves the CPUs to the labs beside it.
 wait_until() {
-	local deadline=$((SECONDS + PATIENCE))
+	local deadline=$((SECONDS + PATIENCE)) tries=0
 
 	until "$@"; do
 		if ((SECONDS > deadline)); then
 			echo "gave up after $PATIENCE s of waiting for: $*" >&2
 			return 1
 		fi
-		sleep 0.02
+		if ((++tries < 10)); then sleep 0.02; else sleep 0.1; fi
 	done
 }
 
