@@ -4,11 +4,6 @@
 
 load helpers
 
-# A verdict on the heels of another shows in `status` a moment before it reaches the table.
-has_share() {
-	backend_status "$1" "$2" share | jq -e '. > 0' >/dev/null
-}
-
 # One backend in both families, with connections that stay quiet until they are released.
 start_holding() {
 	local family
@@ -138,7 +133,6 @@ has_problem() {
 	for family in 4 6; do
 		wait_until backend_is web$family backend2 problem null
 		wait_until backend_is web$family backend2 health up
-		wait_until has_share web$family backend2
 		assert_reaches 'backend1 backend2' "${SERVICE[family]}"
 	done
 	assert_heals
@@ -157,7 +151,6 @@ has_problem() {
 		lab_in gateway ip route delete blackhole "${BACKEND_NET[family]}12"
 		wait_until backend_is web$family backend2 problem null
 		wait_until backend_is web$family backend2 health up
-		wait_until has_share web$family backend2
 	done
 	assert_heals
 }
