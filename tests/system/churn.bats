@@ -40,9 +40,9 @@ survives_churn() {
 	wait_until all_forwarded
 	# Nothing listens on the service's port.
 	for number in 1 2 3 4; do
-		assert [ "$(udp_count backend$number NoPorts)" -gt 0 ]
+		assert [ "$(kernel_count backend$number UdpNoPorts)" -gt 0 ]
 	done
-	assert_equal "$(udp_count backend5 NoPorts)" 0
+	assert_equal "$(kernel_count backend5 UdpNoPorts)" 0
 	echo "# $sent packets through ${SWAPS:-30} swaps" >&3
 }
 

@@ -22,10 +22,6 @@ send() {
 	"${PERL[@]}" '$c = client; local $/; print $c <STDIN>; shutdown $c, 1; print <$c>'
 }
 
-daemon_descriptors() {
-	find "/proc/$(<"$LAB_DIR/daemon.pid")/fd" -mindepth 1 | wc -l
-}
-
 has_descriptors() {
 	test "$(daemon_descriptors)" "$@"
 }

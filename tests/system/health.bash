@@ -48,11 +48,6 @@ shares() {
 	ringlb status "$1" --json | jq -c '[.services[].backends[].share]'
 }
 
-# kernel_count HOST COUNTER
-kernel_count() {
-	lab_in "$1" nstat -asz "$2" | awk 'NR == 2 { print $2 }'
-}
-
 count_exceeds() {
 	(($(kernel_count "$1" "$2") > $3))
 }

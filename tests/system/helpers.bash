@@ -60,7 +60,11 @@ assert_reaches() {
 	assert_equal "$(cut -d' ' -f1 <<<"$answers" | sort -uV | paste -sd' ')" "$1"
 }
 
-# udp_count HOST COUNTER: from the host's kernel, for IPv4.
-udp_count() {
-	lab_in "$1" nstat --ignore --noupdate --zeros "Udp$2" | awk '/^Udp/ { print $2 }'
+# kernel_count HOST COUNTER, as nstat names it.
+kernel_count() {
+	lab_in "$1" nstat --ignore --noupdate --zeros "$2" | awk 'NR == 2 { print $2 }'
+}
+
+daemon_descriptors() {
+	find "/proc/$(<"$LAB_DIR/daemon.pid")/fd" -mindepth 1 | wc -l
 }

@@ -18,7 +18,7 @@ load helpers
 	wait_until all_dropped
 
 	# What the backends' kernels received, since a slow answer makes a client ask again.
-	first=$(udp_count backend1 InDatagrams) second=$(udp_count backend2 InDatagrams)
+	first=$(kernel_count backend1 UdpInDatagrams) second=$(kernel_count backend2 UdpInDatagrams)
 	assert [ "$first" -ge 30 ]
 	assert [ "$second" -ge 12 ]
 	assert_json "$(ringlb status --json)" "

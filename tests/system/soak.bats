@@ -47,10 +47,6 @@ change_pool_and_kill() {
 	unset 'POOL[0]'
 }
 
-daemon_descriptors() {
-	find "/proc/$(<"$LAB_DIR/daemon.pid")/fd" -mindepth 1 | wc -l
-}
-
 # Either may be read in the middle of a chore, which needs more of both for a moment.
 has_no_more_memory_than() {
 	(($(daemon_memory) <= $1))

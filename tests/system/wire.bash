@@ -91,11 +91,6 @@ send_datagram() {
 		"UDP$FAMILY-SENDTO:$(endpoint "$ADDRESS" "$ECHO_PORT"),$1" <<<hello
 }
 
-# kernel_count HOST NAME, as nstat has it.
-kernel_count() {
-	lab_in "$1" nstat -asz "$2" | awk -v name="$2" '$1 == name { print $2 }'
-}
-
 # assert_some COMMAND...: it prints a number above zero.
 assert_some() {
 	(($("$@") > 0)) || fail "expected more than 0 from: $*"

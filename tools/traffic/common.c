@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "traffic.h"
 
 /* From 0 to count - 1. Steps of the golden ratio keep even a short run true to the law. */
@@ -42,7 +42,7 @@ int client_connect(const struct options *options, int flags, long index)
 	union socket_address source =
 		socket_address_of(options->has_source ? &chosen : &any,
 				  options->source_port ? options->source_port + index : 0);
-	struct timeval timeout = { options->timeout / 1000, options->timeout % 1000 * 1000 };
+	struct timeval timeout = timeval_of(options->timeout * 1000);
 	int fd = socket(family, (options->udp ? SOCK_DGRAM : SOCK_STREAM) | flags, 0);
 	int on = 1;
 
@@ -74,10 +74,7 @@ void pattern_fill(void *buffer, size_t size, uint64_t offset)
 
 int64_t now_milliseconds(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return (int64_t)(clock_microseconds() / 1000);
 }
 
 void print_json(json_t *object)
