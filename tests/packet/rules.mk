@@ -7,7 +7,7 @@ PACKET_SOURCES = $(wildcard tests/packet/*.c)
 PACKET_HARNESS = $(filter-out %_test.c %/main.c,$(PACKET_SOURCES))
 
 test-packet: $(BUILD)/tests/packet/packet_test
-	$(call run_each,$^)
+	@CMOCKA_MESSAGE_OUTPUT=TAP $<
 
 $(BUILD)/tests/packet/packet_test: $(PACKET_SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/libringlb.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@ $(LDLIBS) -lcmocka
