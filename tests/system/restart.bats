@@ -110,9 +110,8 @@ set_format_version() {
 	run -1 run_unfit
 	assert_equal "${#lines[@]}" 1
 	assert_output --partial 'BPF programs'
-	# The log is so long that `run` would take many seconds over it.
-	refute run_unfit --verbose 2>"$LAB_DIR/verbose.log"
-	grep -q 'BEGIN PROG LOAD LOG' "$LAB_DIR/verbose.log"
+	run -1 run_unfit --verbose
+	assert_output --partial 'BEGIN PROG LOAD LOG'
 	assert_equal "$(program_ids)" "$programs"
 
 	lab_start_daemon
