@@ -103,7 +103,6 @@ has_problem() {
 }
 
 # bats test_tags=vm
-# bats test_tags=vm
 @test "a re-created interface is attached again, and flows survive" {
 	lab_up --backends 1
 	lab_in gateway ip link set back address 02:00:00:00:02:01

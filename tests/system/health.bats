@@ -50,7 +50,7 @@ load health
 
 	lab_stop nginx-backend1 KILL
 	await_health web down 1
-	run -0 lab_in client curl -sS -H 'Connection: close' "http://${SERVICE[4]}/[1-30]"
+	run -0 lab_in client curl -sS --noproxy '*' -H 'Connection: close' "http://${SERVICE[4]}/[1-30]"
 	assert_equal "$(sort -u <<<"$output")" backend2
 	run -0 ringlb status
 	assert_line --regexp 'backend1 .* active +down .* 0\.0% .*tcp port 80: Connection refused'
