@@ -8,7 +8,7 @@
 #include "metrics.h"
 
 /* Of everything that is pinned. A change to any of it needs a new number and a migration. */
-enum { PIN_FORMAT_VERSION = 1 };
+enum { PIN_FORMAT_VERSION = 2 };
 
 /* Twice the limit, so that a reload can replace every service while the old ones drain. */
 enum { SERVICE_IDS = 2048 + 1 };
@@ -70,16 +70,16 @@ struct target {
 };
 _Static_assert(sizeof(struct target) == 128, "two cache lines; direct return needs the first");
 
-struct slot {
-	__u16 owner;
-	__u16 previous : 15;
+struct ring_slot {
+	__u16 owner : 15;
 	__u16 contested : 1; /* it has a previous owner, or a record disagrees with it */
 };
 
 /* The one value of each map in `tables`. Immutable. */
 struct ring_table {
-	struct slot slots[RING_SLOTS];
-	__u64 ring_digest; /* of all that decides the owners */
+	struct ring_slot slots[RING_SLOTS];
+	__u16 previous[RING_SLOTS]; /* apart, so that the owners take half as much cache */
+	__u64 ring_digest;	    /* of all that decides the owners */
 	/* What decides a flow's slot. */
 	__u64 key_digest;
 	bool by_client;

@@ -18,19 +18,15 @@
 /* Above this many in a second on one CPU, SYNs are taken for a flood. */
 enum { SYN_FLOOD_RATE = 100000 };
 
+/* The last second in which that happened. */
+__u32 flooded_at;
+
 /* Tells the daemon that this backend has flows which it cannot count. */
 INLINE void note_unrecorded(struct target *target, bool syn, __u32 now)
 {
 	stamp(syn ? &target->unrecorded_at[UNRECORDED_SYN]
 		  : &target->unrecorded_at[UNRECORDED_FLOW],
 	      now);
-}
-
-INLINE bool is_flooded(__u32 now)
-{
-	const struct rate_window *syns = array_at(&rates, RATE_SYNS);
-
-	return syns && syns->second == now && syns->count >= SYN_FLOOD_RATE;
 }
 
 /*
@@ -43,7 +39,7 @@ INLINE bool needs_no_record(const struct listed_service *service, bool syn, __u3
 		return (service->flags & (SERVICE_STATELESS | SERVICE_SECOND_CHANCE)) ==
 		       SERVICE_STATELESS;
 	return !(service->flags & (SERVICE_NAT | SERVICE_BY_CLIENT)) &&
-	       (service->flags & SERVICE_STATELESS || is_flooded(now));
+	       (service->flags & SERVICE_STATELESS || flooded_at == now);
 }
 
 INLINE bool is_reachable(__u32 backend)
@@ -205,8 +201,9 @@ VERIFIED_ONCE int request_choose(struct work *work)
 	    (work->packet.ip.protocol == IPPROTO_UDP ||
 	     (!slot.previous && backend == slot.owner && work->entry.position == NOWHERE)))
 		return request_unrecorded(work, backend);
-	if (packet_is_syn(&work->packet) && !work_is_rehearsal(work))
-		rate_count(RATE_SYNS, work->now);
+	if (packet_is_syn(&work->packet) && !work_is_rehearsal(work) &&
+	    rate_count(RATE_SYNS, work->now) >= SYN_FLOOD_RATE)
+		stamp(&flooded_at, work->now);
 
 	const int decision = request_open(work, backend, fallback);
 

@@ -220,6 +220,9 @@ INLINE int express_by_source(struct layout layout, const struct directory *direc
 
 INLINE int express_ip(struct frame frame, struct directory *directory, __u32 offset, bool ipv6)
 {
+	if (!frame_check(&frame, offset + ip_header_bytes(ipv6) + sizeof(struct udp_header)))
+		return FULL_ROAD;
+
 	const struct layout layout = { frame, offset, ipv6 };
 	struct packet packet;
 	const struct datagram *ip = &packet.ip;

@@ -15,6 +15,7 @@ struct frame {
 	/* Set for a stretch of code that neither resizes the frame nor calls a function. */
 	bool held;
 	void *start, *end;
+	__u32 checked; /* a constant: so many bytes from `start` on need no further check */
 };
 
 INLINE struct frame frame_of_xdp(struct xdp_md *context)
@@ -61,7 +62,15 @@ INLINE struct frame frame_hold(struct frame frame)
 	frame.start = frame_start(frame);
 	frame.end = frame_end(frame);
 	frame.held = true;
+	frame.checked = 0;
 	return frame;
+}
+
+/* For a held frame. */
+INLINE bool frame_check(struct frame *frame, __u32 size)
+{
+	frame->checked = size;
+	return LIKELY(frame->start + size <= frame->end);
 }
 
 /* `size` bytes at `offset`, or NULL. Resizing the frame or calling a function makes it stale. */
@@ -74,7 +83,8 @@ INLINE void *frame_at(struct frame frame, __u64 offset, __u32 size)
 
 	void *header = frame_start(frame) + offset;
 
-	if (UNLIKELY(header + size > frame_end(frame)))
+	if (!(__builtin_constant_p(offset) && offset + size <= frame.checked) &&
+	    UNLIKELY(header + size > frame_end(frame)))
 		return NULL;
 	__builtin_assume(header != NULL);
 	return header;

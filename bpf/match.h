@@ -134,6 +134,11 @@ INLINE const struct ring_table *match_table(__u32 table_id)
 	return map ? array_at(map, 0) : NULL;
 }
 
+struct slot {
+	__u16 owner, previous;
+	bool contested;
+};
+
 INLINE struct slot match_slot_in(__u32 table_id, const struct listed_service *service,
 				 const struct flow *flow)
 {
@@ -143,7 +148,11 @@ INLINE struct slot match_slot_in(__u32 table_id, const struct listed_service *se
 
 	const struct ring_table *table = match_table(table_id);
 
-	return table ? table->slots[index & (RING_SLOTS - 1)] : (struct slot){};
+	if (!table)
+		return (struct slot){};
+	index %= RING_SLOTS;
+	return (struct slot){ table->slots[index].owner, table->previous[index],
+			      table->slots[index].contested };
 }
 
 INLINE struct slot match_slot(const struct listed_service *service, const struct flow *flow)

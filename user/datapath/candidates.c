@@ -31,7 +31,7 @@ static void find_candidates(struct survey *survey)
 		if (candidate != RING_NOBODY &&
 		    survey->wide.ids[candidate] == survey->table.slots[i].owner)
 			candidate = survey->slots[i].successors[0];
-		survey->table.slots[i] = (struct slot){
+		survey->table.slots[i] = (struct ring_slot){
 			.owner = candidate == RING_NOBODY ? 0 : survey->wide.ids[candidate]
 		};
 	}

@@ -245,7 +245,7 @@ int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
 
 		const struct flow flow = flow_from_details(view_details(&view, i), target);
 		const uint16_t port = ntohs(flow.server_port);
-		struct slot *slot = &table->slots[flow_slot(key, &flow, table->by_client)];
+		struct ring_slot *slot = &table->slots[flow_slot(key, &flow, table->by_client)];
 
 		if (port >= pool->key.ports.first && port <= pool->key.ports.last &&
 		    slot->owner != record_backend(record))

@@ -64,13 +64,13 @@ static void take_stock(struct datapath *datapath, struct pool *pool, const struc
 	}
 	pool->contested = false;
 	for (size_t i = 0; i < RING_SLOTS; i++) {
-		const struct slot slot = table->slots[i];
-		struct member *owner = &datapath->members[slot.owner % BACKEND_IDS];
+		const struct ring_slot slot = table->slots[i];
+		struct member *owner = &datapath->members[slot.owner];
 
 		owner->slots++;
 		digest = digest * 1000003 + owner->endpoint_digest;
 		if (slot.contested) {
-			datapath->members[slot.previous].is_previous = true;
+			datapath->members[table->previous[i] % BACKEND_IDS].is_previous = true;
 			pool->contested = true;
 		}
 	}
@@ -157,20 +157,21 @@ static int batch_swap(struct datapath *datapath, struct batch *batch, struct err
 static void move_slots(struct datapath *datapath, struct batch *batch, uint32_t now)
 {
 	for (size_t i = 0; i < RING_SLOTS; i++) {
-		struct slot *slot = &batch->table.slots[i];
+		struct ring_slot *slot = &batch->table.slots[i];
+		uint16_t *previous = &batch->table.previous[i];
 		const uint16_t owner =
 			batch->owners[i] == RING_NOBODY ? 0 : batch->plan.ids[batch->owners[i]];
 
 		if (owner == slot->owner)
 			continue;
-		if (slot->owner && !slot->previous) {
+		if (slot->owner && !*previous) {
 			datapath->targets[slot->owner].lost_slots_at = now;
 			if (!(datapath->targets[slot->owner].flags & TARGET_DOWN))
-				slot->previous = slot->owner;
+				*previous = slot->owner;
 			slot->contested = true;
 		}
-		if (slot->previous == owner)
-			slot->previous = 0;
+		if (*previous == owner)
+			*previous = 0;
 		slot->owner = owner;
 	}
 }
@@ -186,8 +187,8 @@ static bool has_member_to_forget(const struct datapath *datapath, const struct p
 static void forget_previous_owners(const struct datapath *datapath, struct ring_table *table)
 {
 	for (size_t i = 0; i < RING_SLOTS; i++)
-		if (datapath->members[table->slots[i].previous].to_forget)
-			table->slots[i].previous = 0;
+		if (datapath->members[table->previous[i]].to_forget)
+			table->previous[i] = 0;
 }
 
 /* Whether another service, a removed one above all, may have left records of this one's ports. */
@@ -307,7 +308,7 @@ static int batch_settle(struct datapath *datapath, struct batch *batch, struct p
 
 	/* Only a slot with a previous owner can gain a record that disagrees while we look. */
 	for (size_t i = 0; i < RING_SLOTS; i++)
-		table->slots[i].contested = table->slots[i].previous != 0;
+		table->slots[i].contested = table->previous[i] != 0;
 	if (count_contested(table) == before)
 		return 0;
 	if (flows_mark_contested(datapath, pool, table, error))
