@@ -69,6 +69,15 @@ VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 	if (!table_store(&work->entry, state, backend, work->now))
 		return DROP_flow_table_full;
 
+	const int reason = is_nat(backend) ? replies_mirror(work) : DROP_none;
+
+	if (reason) {
+		table_replace(&work->entry, 0);
+		work->entry.position = NOWHERE;
+		return reason;
+	}
+
+	/* Last, since a compare-and-swap would wait for this line to arrive. */
 	const __u32 second_chance = work->service.flags & SERVICE_SECOND_CHANCE
 					    ? second_chance_of_slot(work, backend)
 					    : 0;
@@ -83,14 +92,6 @@ VERIFIED_ONCE int request_record(struct work *work, __u32 backend, __u32 pinned)
 			.watched_sequence = work->packet.sequence + work->packet.data_length,
 			.second_chance = second_chance,
 		};
-
-	const int reason = is_nat(backend) ? replies_mirror(work) : DROP_none;
-
-	if (reason) {
-		table_replace(&work->entry, 0);
-		work->entry.position = NOWHERE;
-		return reason;
-	}
 	if (work_is_rehearsal(work))
 		return DROP_none;
 	COUNT_EVENT(flows_recorded);

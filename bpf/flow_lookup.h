@@ -81,6 +81,21 @@ struct search {
 	const struct flow *flow;
 };
 
+/* Without a loop, so that the waits for a flow's two buckets overlap. */
+INLINE bool bucket_has_tag(const struct entry *entry, struct search search, bool second)
+{
+	const union flow_line *line = array_at(
+		search.map, bucket_line(entry->table, entry->hash, second, search.buckets));
+	__u64 below = 0;
+
+	if (!line)
+		return false;
+#pragma unroll
+	for (__u32 lane = 0; lane < BUCKET_RECORDS; lane++)
+		below |= ((READ_ONCE(line->records[lane]) ^ entry->hash) >> RECORD_TAG_SHIFT) - 1;
+	return (__s64)below < 0;
+}
+
 /* Without a flow it stops at the first match, and returns its place. */
 INLINE __u64 *bucket_scan(struct entry *entry, struct search search, bool second)
 {
@@ -161,7 +176,8 @@ VERIFIED_ONCE int table_find(struct entry *entry, __u32 table, const struct flow
 		search.map = &old_flows;
 		search.buckets = constants.old_buckets;
 	}
-	table_scan(entry, search);
+	if (bucket_has_tag(entry, search, false) || bucket_has_tag(entry, search, true))
+		table_scan(entry, search);
 	return entry->position != NOWHERE &&
 	       record_is_remembered(entry->record, now, &settings.lifetimes);
 }
