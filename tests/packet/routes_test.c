@@ -106,11 +106,14 @@ SCENARIO(replies_follow_nested_routes_to_their_very_edges, NAT)
 	remove_routes();
 }
 
+/* The IPv4 subnet also has a route in reserve, through a router. */
 SCENARIO(a_client_on_the_link_gets_its_own_replies, NAT)
 {
 	start("a");
+	gateway_rewire("ip route add 198.51.100.0/26 via 203.0.113.2 metric 9 " OURS);
 	for (int host = HOST_BACKEND; host < HOST_BACKEND + BACKEND_COUNT; host++)
 		assert_int_equal(way_to(host_address(FRONT, host, setup.ipv6)), host);
+	network_command("ip route flush " OURS);
 }
 
 SCENARIO(a_rule_divides_clients_as_a_route_does, IPV4(NAT))
@@ -174,6 +177,27 @@ SCENARIO(a_new_route_is_obeyed_without_the_daemon, NAT)
 	add_route(0x1200, 8, HOST_BACKEND);
 	gateway_neglect(LEASE_SECONDS + 1);
 	assert_int_equal(way_to(client_at(0x1234)), HOST_BACKEND);
+	remove_routes();
+}
+
+SCENARIO(replies_follow_default_routes_nexthop_objects_and_ipv6_routers, IPV4(NAT))
+{
+	const struct ip_address router = host_address(FRONT, HOST_BACKEND + 1, true);
+	const struct ip_address far = address_from_ipv4(htonl(0x64400001)); /* 100.64.0.1 */
+
+	start("a");
+	network_command("ip nexthop add id 7 via %s dev front", neighbour(HOST_BACKEND).text);
+	network_command("ip route add 198.18.5.0/24 via inet6 %s " OURS,
+			address_text(&router).text);
+	gateway_rewire("ip route add default nhid 7 " OURS);
+	assert_int_equal(way_to(far), HOST_BACKEND);
+	assert_int_equal(way_to(client_at(0x500)), HOST_BACKEND + 1);
+	assert_int_equal(way_to(client_at(0x600)), HOST_ROUTER);
+	network_command("ip nexthop replace id 7 via %s dev front",
+			neighbour(HOST_BACKEND + 2).text);
+	gateway_wait(1);
+	assert_int_equal(way_to(far), HOST_BACKEND + 2);
+	network_command("ip nexthop delete id 7");
 	remove_routes();
 }
 

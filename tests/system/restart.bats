@@ -131,6 +131,20 @@ set_format_version() {
 	assert_nothing_lost
 }
 
+@test "restart: a flow table too small for the open flows is refused" {
+	lab_up --backends 1
+	echo 'flows: 4096' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service web 4 dsr 1
+	hold held "${SERVICE[4]}" --count 1100 --quiet
+	entries=$(ids max_entries map "$PIN_DIR/flows")
+	echo 'flows: 1024' >"$LAB_DIR/ringlb.yaml"
+	run -1 ringlb reload
+	assert_output --partial '1100 flows are open'
+	assert_equal "$(ids max_entries map "$PIN_DIR/flows")" "$entries"
+	release held
+}
+
 @test "restart: without a daemon, open connections go on and new ones are balanced" {
 	daemon_killed
 	assert_reaches 'backend1 backend2 backend3' "${SERVICE[4]}"
