@@ -135,25 +135,23 @@ SCENARIO(a_udp_flow_stays_where_its_namesake_took_it, IPV4(DSR))
 	}
 }
 
-static void resize_into_namesakes(packet_of packet)
+SCENARIO(flows_that_a_resize_makes_namesakes_keep_their_backends, IPV4(NAT | DSR))
 {
 	start("a", .flows = LARGE_TABLE);
 
-	const struct pair pair = find_namesakes(packet, packet, true);
+	const struct pair by_tcp = find_namesakes(ack, ack, true);
+	const struct pair by_udp = find_namesakes(udp, udp, true);
 
-	make_steady(pair.first);
+	establish(by_tcp.first);
+	make_steady(by_udp.first);
 	change("Ab");
-	make_steady(pair.second);
+	establish(by_tcp.second);
+	make_steady(by_udp.second);
 	change("ABc");
 	plan.flows = SMALL_TABLE;
 	change("ABc");
-	HERE(expect_apart(packet, pair));
-}
-
-SCENARIO(flows_that_a_resize_makes_namesakes_keep_their_backends, IPV4(NAT | DSR))
-{
-	resize_into_namesakes(ack);
-	resize_into_namesakes(udp);
+	HERE(expect_apart(ack, by_tcp));
+	HERE(expect_apart(udp, by_udp));
 }
 
 /* Enough for a publish to pause between their tables. It lasts until the next call. */
@@ -189,13 +187,13 @@ static void take_glimpse(void *context)
 /* A daemon has died at the start of a resize, and packets come before the next moves the flows. */
 SCENARIO(a_flow_that_a_resize_has_yet_to_move_follows_no_namesake, ONCE)
 {
-	start("a", .flows = LARGE_TABLE, .more = many_services('a'));
+	start("a", .more = many_services('a'));
 
 	struct glimpse glimpse = { .pair = find_namesakes(ack, ack, false) };
 
 	open_apart(glimpse.pair);
 	network_command("mv " PIN_DIRECTORY "/flows " PIN_DIRECTORY "/old_flows");
-	plan = (struct plan){ .pool = "ABd", .more = many_services('b'), .flows = SMALL_TABLE };
+	plan = (struct plan){ .pool = "ABd", .more = many_services('b') };
 	gateway_restart_slowly(plan_text(), take_glimpse, &glimpse);
 	assert_int_equal(glimpse.first, 'a');
 	assert_int_equal(glimpse.second, 'b');
