@@ -15,6 +15,7 @@ struct listener {
 	const char *protocol;
 };
 
+/* Stateless where it can be, so that the short cut finds the service as well as the full road. */
 static void write_listener(FILE *out, const struct listener *listener)
 {
 	struct ip_address address = service_address(listener->address, setup.ipv6);
@@ -22,10 +23,10 @@ static void write_listener(FILE *out, const struct listener *listener)
 
 	fprintf(out,
 		"- {name: %s, address: '%s', port: %s, protocol: %s, mode: %s, check: none, "
-		"vnodes: 16,"
-		" backends: [{name: a, address: '%s'}]}\n",
+		"vnodes: 16, backends: [{name: a, address: '%s'}]}\n",
 		listener->name, address_text(&address).text, listener->ports, listener->protocol,
-		setup.mode == MODE_NAT ? "nat" : "dsr", address_text(&backend).text);
+		setup.mode == MODE_NAT ? "nat" : "dsr, stateless: true",
+		address_text(&backend).text);
 }
 
 static void start_listeners(const struct listener *listeners, size_t count)
@@ -61,7 +62,8 @@ SCENARIO(the_narrowest_range_of_ports_wins, NAT | DSR)
 	static const struct listener listeners[] = {
 		{ "outer", 1, "8000-8999", "tcp" }, { "single", 1, "8150", "tcp" },
 		{ "inner", 1, "8100-8199", "tcp" }, { "dns", 1, "53", "udp" },
-		{ "any", 2, "any", "tcp" },	    { "web", 2, "80", "tcp" },
+		{ "low", 2, "1-9", "tcp" },	    { "any", 2, "any", "tcp" },
+		{ "lowest", 2, "1-2", "tcp" },	    { "web", 2, "80", "tcp" },
 	};
 	static const struct {
 		int address;
@@ -72,9 +74,9 @@ SCENARIO(the_narrowest_range_of_ports_wins, NAT | DSR)
 		{ 1, 8100, "inner", NULL }, { 1, 8149, "inner", NULL }, { 1, 8150, "single", NULL },
 		{ 1, 8151, "inner", NULL }, { 1, 8199, "inner", NULL }, { 1, 8200, "outer", NULL },
 		{ 1, 8999, "outer", NULL }, { 1, 9000, NULL, NULL },	{ 1, 53, NULL, "dns" },
-		{ 1, 53 << 8, NULL, NULL }, { 2, 0, NULL, NULL },	{ 2, 1, "any", NULL },
-		{ 2, 80, "web", NULL },	    { 2, 8150, "any", NULL },	{ 2, 65535, "any", NULL },
-		{ 3, 80, NULL, NULL },
+		{ 1, 53 << 8, NULL, NULL }, { 2, 0, NULL, NULL },	{ 2, 1, "lowest", NULL },
+		{ 2, 3, "low", NULL },	    { 2, 10, "any", NULL },	{ 2, 80, "web", NULL },
+		{ 2, 8150, "any", NULL },   { 2, 65535, "any", NULL },	{ 3, 80, NULL, NULL },
 	};
 
 	start_listeners(listeners, ARRAY_SIZE(listeners));

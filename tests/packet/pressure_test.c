@@ -52,9 +52,6 @@ static void fill_table(void)
 		steer_handshake(FLOOD + i);
 }
 
-/* By chance a flow may find both its buckets full. More than this in one run is no chance. */
-enum { UNLUCKY = 4 };
-
 static void expect_capacity(uint32_t capacity, char (*open)(uint32_t))
 {
 	struct event_counters before;
@@ -67,10 +64,10 @@ static void expect_capacity(uint32_t capacity, char (*open)(uint32_t))
 	for (uint32_t client = 0; client < capacity; client++)
 		opened += !!open(client);
 	report = gateway_report();
-	assert_in_range(opened, capacity - UNLUCKY, capacity);
-	assert_in_range(report->open_flows, capacity - UNLUCKY, capacity);
-	assert_in_range(report->events.flows_unrecorded - before.flows_unrecorded, 0, UNLUCKY);
-	assert_in_range(report->events.flows_evicted - before.flows_evicted, 0, UNLUCKY);
+	assert_int_equal(opened, capacity);
+	assert_int_equal(report->open_flows, capacity);
+	assert_int_equal(report->events.flows_unrecorded, before.flows_unrecorded);
+	assert_int_equal(report->events.flows_evicted, before.flows_evicted);
 }
 
 SCENARIO(the_table_takes_its_stated_capacity, TRACKING)
@@ -140,12 +137,27 @@ SCENARIO(a_flood_during_a_change_leaves_room_for_every_handshake, TRACKING)
 	for (uint32_t client = 0; client < SMALL_TABLE / 4; client++)
 		assert_int_equal(steer_handshake(client), 'a');
 	change("Ab");
+
+	const uint64_t drops = gateway_report()->drops[DROP_flow_table_full];
+
 	flood(syn);
 	for (uint32_t i = 0; i < CLIENTS; i++)
 		check(steer_handshake(SMALL_TABLE + i), "connection %u failed", i);
 	assert_int_equal(gateway_report()->open_flows - gateway_report()->unconfirmed_flows,
 			 SMALL_TABLE / 4 + CLIENTS);
-	assert_int_equal(count_at(0, syn, 2 * FLOOD), 0);
+	assert_int_equal(gateway_report()->drops[DROP_flow_table_full], drops);
+}
+
+SCENARIO(a_smaller_table_takes_live_flows_before_a_floods_pins, ONCE)
+{
+	start("a", .flows = 4 * SMALL_TABLE, .timeouts = "handshake: 5m");
+	HERE(open_at('a', 0));
+	change("Ab");
+	flood(syn);
+	plan.flows = SMALL_TABLE;
+	change("Ab");
+	assert_int_equal(gateway_report()->open_flows - gateway_report()->unconfirmed_flows,
+			 CLIENTS);
 }
 
 /* Per thousand handshakes that wait 100 ms for their answer, at this many forged SYNs a second. */

@@ -15,12 +15,14 @@ quiet_flows_survive() {
 	assert_equal "$(event_count flows_recorded)" "$recorded"
 }
 
+# Of every map that the program uses.
 kernel_memory() {
-	local pin
+	local id
 
-	for pin in flows targets tables; do
-		bpftool -j map show pinned "$PIN_DIR/$pin"
-	done | jq -s 'map(.bytes_memlock) | add'
+	id=$(lab_in gateway ip -json link show front | jq '.[0].xdp.prog.id')
+	for id in $(bpftool -j prog show id "$id" | jq '.map_ids[]'); do
+		bpftool -j map show id "$id"
+	done | jq -se 'map(.bytes_memlock) | add'
 }
 
 # Backends that answer a flood slow it down, as they share its CPU. This lets it die past the gateway.

@@ -67,8 +67,21 @@ assert_harmed() {
 	assert_equal "$(backend_status web backend1 state)" active
 }
 
-@test "mutants: if a drop is not counted, the counters do not add up" {
+@test "mutants: if a drop is not counted, the counters do not add up, until an upgrade mends it" {
 	use_mutant drops-not-counted
 	flood_of_all_kinds
 	assert_equal "$(drop_count)" 0
+
+	lab_backend 2
+	add_backend empty 4 1
+	hold held "${SERVICE[4]}" --count 100
+	add_backend empty 4 2
+	ringlb backend drain empty backend1
+	lab_stop_daemon
+	RINGLB=$BUILD/ringlb
+	lab_start_daemon
+	flood "${SERVICE[6]}" --count 1000
+	assert_equal "$(drop_count denied)" 1000
+	assert_equal "$(backend_status empty backend1 flows)" 100
+	release held
 }

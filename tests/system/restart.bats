@@ -61,11 +61,9 @@ program_ids() {
 }
 
 # bats test_tags=vm
-@test "restart: another binary takes over the same links and maps" {
+@test "restart: newly loaded programs take over the same links and maps" {
 	start_traffic
 	kept=$(kept_ids) programs=$(program_ids)
-	cp "$RINGLB" "$BATS_TEST_TMPDIR/ringlb"
-	RINGLB=$BATS_TEST_TMPDIR/ringlb
 	lab_stop_daemon
 	lab_start_daemon
 	assert_equal "$(kept_ids)" "$kept"
