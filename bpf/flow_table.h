@@ -6,8 +6,11 @@
 #include "flow_lookup.h"
 
 enum {
-	/* Below this the first bucket is taken unseen, so that most lookups touch one line. */
-	CROWDED_BUCKET = 6,
+	/*
+	 * Below this the first bucket is taken unseen, so that most lookups touch one line. At 6,
+	 * one fill of a million flows in 700 would overflow.
+	 */
+	CROWDED_BUCKET = 5,
 	FRESH_SECONDS = 1,
 };
 

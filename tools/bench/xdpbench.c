@@ -91,6 +91,9 @@ int main(int argc, char **argv)
 			     &options.workload);
 	for (size_t i = 0; i < options.program_count; i++)
 		flows_open(&programs[i]);
+	/* Opening many flows takes so long that the first have gone idle. */
+	for (size_t i = 0; i < options.program_count; i++)
+		flows_time(&programs[i], 5 * options.workload.flows);
 	if (options.two_cpus)
 		speed_up = time_two_cpus(&options, programs, &timings);
 	else

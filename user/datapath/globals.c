@@ -4,7 +4,7 @@
 
 #include "datapath/internal.h"
 
-enum { EPOCHS_PER_TIMEOUT = 16, LONGEST_EPOCH = 256 };
+enum { EPOCHS_WITH_COPIES = 16, EPOCHS_WITHOUT = 2, LONGEST_EPOCH = 256 };
 
 /*
  * A steady packet stamps only its own record. The copy for replies and the client's record catch up
@@ -14,11 +14,13 @@ uint64_t globals_steady_mask(const struct config *config, enum protocol protocol
 			     const struct service *service, uint32_t steady_bit)
 {
 	uint32_t timeout = protocol == PROTOCOL_TCP ? config->timeouts.tcp : config->timeouts.udp;
+	const bool by_client = service && service->affinity == AFFINITY_CLIENT;
+	const bool has_copies = !service || service->mode == MODE_NAT || by_client;
 	uint32_t epoch = LONGEST_EPOCH;
 
-	if (service && service->affinity == AFFINITY_CLIENT)
+	if (by_client)
 		timeout = MIN(timeout, service->affinity_timeout);
-	while (epoch > 1 && epoch * EPOCHS_PER_TIMEOUT > timeout)
+	while (epoch > 1 && epoch * (has_copies ? EPOCHS_WITH_COPIES : EPOCHS_WITHOUT) > timeout)
 		epoch /= 2;
 	return record_steady_mask(steady_bit, epoch);
 }
