@@ -8,9 +8,9 @@
 #include "resize.h"
 
 /*
- * What a flow's copy becomes. A pinned SYN's is an ordinary one, since the next request restores
- * it. An established copy that a new flow finds is a namesake's, on the same backend. It is then
- * watched, which here means that it serves both flows and outlasts the end of either.
+ * What a flow's copy becomes. An established copy that a new flow finds is a namesake's, on the
+ * same backend. It is then watched, which here means that it serves both and outlasts the end of
+ * either.
  */
 INLINE enum flow_state state_of_copy(const struct work *work, enum flow_state state, __u32 backend)
 {
@@ -24,9 +24,7 @@ INLINE enum flow_state state_of_copy(const struct work *work, enum flow_state st
 	    (record_state(copy) == watched ||
 	     (record_state(copy) == established && state_is_unconfirmed(state))))
 		return watched;
-	if (state == watched)
-		return established;
-	return state == STATE_SYN_PINNED ? STATE_SYN : state;
+	return state == watched ? established : state;
 }
 
 INLINE bool replies_store(struct work *work, enum flow_state state, __u32 backend)

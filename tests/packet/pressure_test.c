@@ -59,7 +59,7 @@ static void expect_capacity(uint32_t capacity, char (*open)(uint32_t))
 	uint32_t opened = 0;
 
 	/* Long enough for the slowest machine. */
-	start("abcd", .flows = capacity, .timeouts = "tcp: 2h, udp: 2h");
+	start("abcd", .flows = capacity, .timeouts = "tcp: 2h, handshake: 1h");
 	before = gateway_report()->events;
 	for (uint32_t client = 0; client < capacity; client++)
 		opened += !!open(client);
@@ -80,14 +80,15 @@ SCENARIO(the_capacity_need_be_no_power_of_two, ONCE)
 	expect_capacity(65001, steer_handshake);
 }
 
-static char steer_datagram(uint32_t client)
+/* Not a datagram: of a million, one might pass for its namesake, and be recorded only later. */
+static char steer_syn(uint32_t client)
 {
-	return steer(udp(client));
+	return steer(syn(client));
 }
 
 SCENARIO(the_default_table_takes_a_million_flows, IPV4(NAT))
 {
-	expect_capacity(DEFAULT_FLOWS, steer_datagram);
+	expect_capacity(DEFAULT_FLOWS, steer_syn);
 }
 
 SCENARIO(a_flood_evicts_no_live_flow, TRACKING)
@@ -286,7 +287,7 @@ SCENARIO(a_syn_that_cannot_be_recorded_goes_where_its_ack_will, ANY_DIRECT)
 	expect_at('a', ack(1));
 }
 
-SCENARIO(a_flood_takes_no_handshake_from_a_moved_slot, ANY_DIRECT)
+SCENARIO(a_flood_takes_no_handshake_from_a_moved_slot, TRACKING)
 {
 	char backends[CLIENTS];
 

@@ -148,8 +148,8 @@ honest_connections_pass() {
 	lab_up --backends 1
 	echo "flows: $capacity" >"$LAB_DIR/ringlb.yaml"
 	lab_start_daemon
-	add_service web 4 dsr/udp 1
-	flood "${SERVICE[4]}" --kind udp --count "$capacity"
+	add_service web 4 dsr 1 -- --check none
+	flood "${SERVICE[4]}" --kind ack --count "$capacity"
 	wait_until backend_is web backend1 packets "$capacity"
 	assert_equal "$(event_count flows_unrecorded)" 0
 	assert_equal "$(event_count flows_evicted)" 0
