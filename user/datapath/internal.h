@@ -137,6 +137,7 @@ void programs_set_verbose(bool verbose);
 int programs_load(struct datapath *datapath, uint32_t flows, struct error *error);
 void programs_share(void *place, const void *value, size_t size);
 int programs_ask(struct datapath *datapath, enum question question, uint32_t argument);
+bool programs_find_table(struct datapath *datapath, uint32_t table_id);
 int programs_clock(struct datapath *datapath, uint32_t *now, struct error *error);
 int programs_wait_for_packets(struct datapath *datapath, struct error *error);
 struct bpf_prog_info program_info(int program_fd);

@@ -149,6 +149,12 @@ int programs_ask(struct datapath *datapath, enum question question, uint32_t arg
 	return failure ? failure : (int)run.retval;
 }
 
+/* Not by a lookup from here, which in Linux 6.1 waits for an RCU grace period each time. */
+bool programs_find_table(struct datapath *datapath, uint32_t table_id)
+{
+	return programs_ask(datapath, QUERY_COPY_TABLE, table_id) > 0;
+}
+
 /* The programs count seconds by jiffies, which user space cannot read. */
 int programs_clock(struct datapath *datapath, uint32_t *now, struct error *error)
 {

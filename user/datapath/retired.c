@@ -19,11 +19,8 @@ void retired_add(struct datapath *datapath, uint16_t id)
 /* Finds those that the last daemon did not get to. Call it once the pools are adopted. */
 void retired_adopt(struct datapath *datapath)
 {
-	const int tables = bpf_map__fd(datapath->programs->maps.tables);
-	__u32 map_id;
-
 	for (__u32 id = 1; id < SERVICE_IDS; id++)
-		if (!datapath->service_ids_used[id] && !bpf_map_lookup_elem(tables, &id, &map_id))
+		if (!datapath->service_ids_used[id] && programs_find_table(datapath, id))
 			retired_add(datapath, id);
 }
 

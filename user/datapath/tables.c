@@ -92,8 +92,7 @@ int tables_adopt(struct datapath *datapath, struct error *error)
 		if (found > 0)
 			take_stock(datapath, &datapath->pools[i], table);
 		datapath->pools[i].has_candidates =
-			programs_ask(datapath, QUERY_COPY_TABLE,
-				     CANDIDATE_TABLES + datapath->pools[i].id) > 0;
+			programs_find_table(datapath, CANDIDATE_TABLES + datapath->pools[i].id);
 	}
 	free(table);
 	return found < 0 ? -1 : 0;
