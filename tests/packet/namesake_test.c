@@ -7,8 +7,8 @@
 #include <bpf/bpf.h>
 
 #include "base/memory.h"
+#include "crowd.h"
 #include "flow_record.h"
-#include "scenario.h"
 
 enum { LARGE_TABLE = 65000 };
 
@@ -67,11 +67,6 @@ static struct pair find_namesakes(packet_of first, packet_of second, bool crosse
 	}
 	free(seen);
 	return pair;
-}
-
-static struct packet ack(uint32_t client)
-{
-	return tcp(client, ACK);
 }
 
 static struct packet ack_at_a(uint32_t client)
