@@ -68,6 +68,10 @@ test:
 	+@$(GIVE_BACK) MAKE='$(MAKE)' \
 		tools/run-tests test-unit test-packet test-fuzz test-system
 
+# Runs a cmocka command with each word of its input. None stops the others, nor mixes its lines in.
+side_by_side = CMOCKA_MESSAGE_OUTPUT=TAP xargs -n 1 -P "$$(nproc)" sh -c \
+	'log=$$($(1) $$0 2>&1); status=$$?; printf "%s\n" "$$log"; [ $$status = 0 ] || ! echo "\# $$0 failed"'
+
 root:
 	@[ "$$(id -u)" = 0 ] || { echo "This needs root: sudo make $(MAKECMDGOALS)" >&2; exit 1; }
 

@@ -1,29 +1,29 @@
 // SPDX-License-Identifier: MIT
-/* The balancer's programs. docs/architecture.md follows a packet through them. */
-#include "express.h"
+/* The balancer's programs. docs/bpf.md is the guide to this folder. */
+#include "fast_path.h"
+#include "hooks.h"
 #include "queries.h"
-#include "tc_road.h"
-#include "xdp_road.h"
 
 SEC("xdp.frags")
 int ringlb(struct xdp_md *context)
 {
-	const int verdict = express(context);
+	int decision = UNDECIDED;
+	const int verdict = constants.slow_path_only ? SLOW_PATH : fast_path(context, &decision);
 
-	return LIKELY(verdict > FULL_ROAD) ? verdict : xdp_full_road(context, FULL_ROAD - verdict);
+	return LIKELY(verdict != SLOW_PATH) ? verdict : xdp_receive(context, decision);
 }
 
 SEC("tc")
-int ringlb_send(struct __sk_buff *skb)
+int ringlb_tc(struct __sk_buff *skb)
 {
-	return tc_road(skb);
+	return tc_receive(skb);
 }
 
-/* Run by hand, on a probe that has its backend's id in the place of a hand-over's decision. */
+/* Run by hand, on a probe that has its backend's id in the place of a punt's decision. */
 SEC("tc")
 int ringlb_probe(struct __sk_buff *skb)
 {
-	return handover_mark_fragments(skb, STAGE_PROBE) &&
+	return punt_mark_again(skb, FROM_PROBE) &&
 	       !bpf_clone_redirect(skb, skb->ifindex, BPF_F_INGRESS);
 }
 

@@ -19,6 +19,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const struct outcome *outcome = model_check(data, size);
 
-	outcomes[outcome->fate][outcome->reason][outcome->handed_over] = 1;
+	outcomes[outcome->fate][outcome->reason][outcome->punted] = 1;
 	return 0;
 }

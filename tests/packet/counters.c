@@ -13,6 +13,8 @@ struct pin {
 	int fd;
 };
 
+static struct pin events = { .path = PIN_DIRECTORY "/event_stats" };
+
 static int pin_fd(struct pin *pin)
 {
 	if (!pin->fd)
@@ -53,11 +55,18 @@ static uint64_t account_backend(__u32 id, const struct backend_counters *old,
 	return new->packets - old->packets + new->reply_packets - old->reply_packets;
 }
 
+uint64_t counters_answers(void)
+{
+	struct event_counters counted = { 0 };
+
+	read_pin(&events, &counted, 1, sizeof(counted));
+	return counted.answers_sent + counted.pings_answered;
+}
+
 uint64_t counters_advance(struct counters *counters, struct outcome *outcome)
 {
 	static struct pin backends = { .path = PIN_DIRECTORY "/backend_stats" };
 	static struct pin drops = { .path = PIN_DIRECTORY "/drop_stats" };
-	static struct pin events = { .path = PIN_DIRECTORY "/event_stats" };
 	const struct counters old = *counters;
 	uint64_t count = 0;
 

@@ -49,7 +49,7 @@ static void check_address(const struct ip_address *got, struct ip_address expect
 /* A test run does not tell where a redirect leads, but the MACs do. */
 static void check_link(enum segment arrival, enum segment way_out, int host)
 {
-	check(!last->handed_over, "%s", outcome_text(last));
+	check(!last->punted, "%s", outcome_text(last));
 	check(last->verdict == (arrival == way_out ? XDP_TX : XDP_REDIRECT), "the verdict is %d",
 	      last->verdict);
 	check(!memcmp(last->frame.data, host_mac(way_out, host).bytes, ETH_ALEN),
@@ -107,7 +107,8 @@ static bool needs_kernel(const struct packet *packet)
 	bool plain = packet->protocol != IPPROTO_ICMP && !packet->no_checksum &&
 		     !packet->fragment.size && !(setup.ipv6 && packet->options);
 
-	return plan.segment == SIDE || (setup.mode == MODE_GUE && setup.backend_ipv6 && !plain);
+	return plan.segment == SIDE ||
+	       (way != WAY_TC && setup.mode == MODE_GUE && setup.backend_ipv6 && !plain);
 }
 
 void check_forwarded(enum segment arrival, struct packet expected, char backend)
@@ -116,7 +117,8 @@ void check_forwarded(enum segment arrival, struct packet expected, char backend)
 
 	check_counted(FORWARDED, expected, backend);
 	if (needs_kernel(&expected))
-		check(last->handed_over && last->events.sent_through_kernel, "tc was left out");
+		check(last->punted && last->events.sent_through_kernel == (way != WAY_TC),
+		      "tc was left out");
 	else
 		check_link(arrival, plan.segment,
 			   plan.remote ? HOST_ROUTER : HOST_BACKEND + backend - 'a');

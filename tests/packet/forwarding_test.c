@@ -125,13 +125,17 @@ SCENARIO(a_way_out_that_is_not_attached_goes_through_the_kernel, DIRECT)
 	exchange(1);
 }
 
-SCENARIO(a_frame_from_the_wire_cannot_pose_as_handed_over, ONCE)
+SCENARIO(a_frame_from_the_wire_cannot_pose_as_punted, ONCE)
 {
 	struct bytes frame = frame_on(FRONT, udp(1));
+	const enum way chosen = way;
 
+	/* Only XDP punts. */
+	gateway_choose_way(way == WAY_TC ? WAY_XDP : way);
 	start("a", .segment = SIDE);
 	assert_int_equal(gateway_run(FRONT, &frame), XDP_PASS);
 	HERE(check_fate(gateway_receive(FRONT, &frame), DROPPED, DROP_forged_handover));
+	gateway_choose_way(chosen);
 }
 
 SCENARIO(the_gue_port_is_a_setting, GUE)
@@ -165,7 +169,7 @@ SCENARIO(the_outer_checksum_covers_a_jumbo_packet_that_is_not_plain, GUE_OVER_IP
 	packet.no_checksum = !setup.ipv6;
 	packet = sized(packet, 8947);
 	frame = frame_on(WIDE, packet);
-	wire_send(WIDE, &frame);
+	gateway_send(WIDE, &frame);
 	HERE(wire_receive(WIDE, &frame));
 	view = check_frame(&frame);
 	view = check_tunnel(&view, 'a');
@@ -255,7 +259,7 @@ SCENARIO(a_reply_to_an_unknown_neighbour_goes_through_the_kernel, NAT)
 	packet.from.address = host_address(FRONT, HOST_SILENT, setup.ipv6);
 	expect_at('a', packet);
 	receive(BACK, from_backend(reversed(packet, 0), 'a'));
-	assert_true(last->fate == RETURNED && last->handed_over);
+	assert_true(last->fate == RETURNED && last->punted);
 	view = check_frame(&last->frame);
 	HERE(check_bytes(view.ip, view.size, reversed(packet, 0)));
 }

@@ -153,7 +153,7 @@ static void send_by_wire(enum segment arrival, struct packet packet)
 {
 	struct bytes frame = frame_on(arrival, packet);
 
-	wire_send(arrival, &frame);
+	gateway_send(arrival, &frame);
 }
 
 static void expect_pieces(enum segment way_out, struct packet expected)

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <linux/pkt_cls.h>
+#include <net/ethernet.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "config/file.h"
 #include "counters.h"
@@ -13,6 +16,10 @@ static struct datapath *datapath;
 static struct config *config;
 static struct error error;
 static uint32_t skipped_seconds;
+
+const char *const way_names[WAY_COUNT] = { "xdp", "batched", "slow", "tc" };
+enum way way;
+static enum xdp_trial loaded_trial;
 
 static struct report report;
 static bool counters_are_fresh;
@@ -35,6 +42,23 @@ static void open_datapath(const struct config *first)
 	datapath = datapath_open(PIN_DIRECTORY, first, net, false, &error);
 	check(datapath, "%s", error.text);
 	datapath_advance_clock(datapath, skipped_seconds);
+	loaded_trial = TRIAL_NONE;
+}
+
+void gateway_choose_way(enum way next)
+{
+	way = next;
+}
+
+static void load_for_way(void)
+{
+	const enum xdp_trial trial = way == WAY_BATCHED ? TRIAL_BATCHED
+				     : way == WAY_SLOW	? TRIAL_SLOW_PATH
+							: TRIAL_NONE;
+
+	if (trial != loaded_trial)
+		must(datapath_set_trial(datapath, trial, &error));
+	loaded_trial = trial;
 }
 
 static void close_datapath(void)
@@ -52,6 +76,7 @@ static void publish(struct config *next)
 	}
 	if (!datapath)
 		open_datapath(next);
+	load_for_way();
 	counters_are_fresh = false;
 	net_receive(net);
 	must(datapath_check(datapath, next, &error));
@@ -81,16 +106,16 @@ void gateway_restart(const char *config_text)
 	gateway_publish(config_text);
 }
 
-void gateway_restart_slowly(const char *config_text, void (*interlude)(void *context),
+void gateway_restart_slowly(const char *config_text, void (*yield)(void *context),
 			    void *context)
 {
 	struct config *next = parse(config_text);
 
 	close_datapath();
 	open_datapath(next);
-	datapath_set_interlude(datapath, interlude, context);
+	datapath_set_yield(datapath, yield, context);
 	gateway_publish(config_text);
-	datapath_set_interlude(datapath, NULL, NULL);
+	datapath_set_yield(datapath, NULL, NULL);
 	config_free(next);
 }
 
@@ -119,9 +144,9 @@ void gateway_neglect(uint32_t seconds)
 
 void gateway_wait(uint32_t seconds)
 {
-	must(datapath_tidy(datapath, &error));
+	must(datapath_collect_garbage(datapath, &error));
 	gateway_neglect(seconds);
-	must(datapath_tidy(datapath, &error));
+	must(datapath_collect_garbage(datapath, &error));
 }
 
 struct lookup gateway_lookup(const struct packet *packet)
@@ -146,32 +171,114 @@ const struct report *gateway_report(void)
 	return &report;
 }
 
-static int run(int program, void *context, size_t context_size, struct bytes *frame)
+/* Returns the verdict, or a negative errno less one, since tc has a verdict of -1. */
+static int try_run(int program, void *context, size_t context_size, struct bytes *frame)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, options, .data_in = frame->data, .data_size_in = frame->size,
 		    .data_out = frame->data, .data_size_out = sizeof(frame->data),
 		    .ctx_in = context, .ctx_size_in = context_size);
 
 	counters_are_fresh = false;
-	check(!bpf_prog_test_run_opts(program, &options), "test run of %zu bytes: %m", frame->size);
+	if (bpf_prog_test_run_opts(program, &options))
+		return -errno - 1;
 	frame->size = options.data_size_out;
 	return options.retval;
 }
 
-int gateway_run(enum segment segment, struct bytes *frame)
+static int run_xdp(enum segment segment, struct bytes *frame)
 {
 	struct xdp_md context = { .data_end = frame->size,
 				  .ingress_ifindex = segment_ifindex(segment) };
+	const int verdict = try_run(datapath_xdp_program(datapath), &context, sizeof(context), frame);
 
-	return run(datapath_xdp_program(datapath), &context, sizeof(context), frame);
+	check(verdict >= 0, "test run of %zu bytes: %m", frame->size);
+	return verdict;
 }
 
-static int run_tc(enum segment segment, struct bytes *frame)
+static void move_ethertype(struct bytes *frame, size_t from, size_t to)
 {
+	memmove(frame->data + to, frame->data + from, frame->size - from);
+	frame->size += to - from;
+}
+
+/* The kernel keeps a tag beside the frame for tc, and puts it back on what is passed or answered. */
+static int try_tc(enum segment segment, struct bytes *frame)
+{
+	enum { TYPE = 2 * ETH_ALEN };
 	struct __sk_buff context = { .ifindex = segment_ifindex(segment),
 				     .ingress_ifindex = segment_ifindex(segment) };
+	const bool tagged = frame->size >= ETHERNET_SIZE + TAG_SIZE &&
+			    get16(frame->data + TYPE) == ETHERTYPE_VLAN;
+	const uint32_t tag = tagged ? get32(frame->data + TYPE) : 0;
+	const uint64_t answers = tagged ? counters_answers() : 0;
 
-	return run(datapath_tc_program(datapath), &context, sizeof(context), frame);
+	if (tagged)
+		move_ethertype(frame, TYPE + TAG_SIZE, TYPE);
+
+	const int verdict = try_run(datapath_tc_program(datapath), &context, sizeof(context), frame);
+
+	if (tagged && (verdict <= TC_ACT_UNSPEC || counters_answers() != answers)) {
+		move_ethertype(frame, TYPE, TYPE + TAG_SIZE);
+		put32(frame->data + TYPE, tag);
+	}
+	return verdict;
+}
+
+/*
+ * A test run of tc takes no frame that ends within its IP header, nor in Linux 6.1 one of more than
+ * a page. Such a frame goes through XDP.
+ */
+static int run_first_hook(enum segment segment, struct bytes *frame, bool *by_tc)
+{
+	uint8_t own_mac[ETH_ALEN];
+
+	memcpy(own_mac, frame->data, ETH_ALEN);
+
+	const int verdict = way == WAY_TC ? try_tc(segment, frame) : -EINVAL - 1;
+
+	*by_tc = verdict != -EINVAL - 1;
+	if (!*by_tc)
+		return run_xdp(segment, frame);
+	check(verdict >= TC_ACT_UNSPEC, "test run of %zu bytes: %m", frame->size);
+	if (verdict == TC_ACT_UNSPEC || verdict == TC_ACT_SHOT)
+		return verdict == TC_ACT_SHOT ? XDP_DROP : XDP_PASS;
+	return memcmp(frame->data + ETH_ALEN, own_mac, ETH_ALEN) ? XDP_REDIRECT : XDP_TX;
+}
+
+int gateway_run(enum segment segment, struct bytes *frame)
+{
+	bool by_tc;
+
+	return run_first_hook(segment, frame, &by_tc);
+}
+
+/* Until the next publish, which puts ringlb back. */
+static void let_xdp_pass(enum segment segment)
+{
+	static const struct bpf_insn pass[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = XDP_PASS },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = BPF_XDP,
+		    .prog_flags = BPF_F_XDP_HAS_FRAGS);
+	const int program =
+		bpf_prog_load(BPF_PROG_TYPE_XDP, "pass", "GPL", pass, ARRAY_SIZE(pass), &options);
+	char path[64];
+
+	snprintf(path, sizeof(path), PIN_DIRECTORY "/link_%d", segment_ifindex(segment));
+
+	const int link = bpf_obj_get(path);
+
+	check(!bpf_link_update(link, program, NULL), "cannot take XDP out of the way: %m");
+	close(link);
+	close(program);
+}
+
+void gateway_send(enum segment segment, const struct bytes *frame)
+{
+	if (way == WAY_TC)
+		let_xdp_pass(segment);
+	wire_send(segment, frame);
 }
 
 const char *outcome_text(const struct outcome *outcome)
@@ -184,15 +291,15 @@ const char *outcome_text(const struct outcome *outcome)
 	static char text[128];
 
 	snprintf(text, sizeof(text), "%s%s%s%s", fates[outcome->fate], outcome->backend,
-		 reasons[outcome->reason], outcome->handed_over ? " through tc" : "");
+		 reasons[outcome->reason], outcome->punted ? " through tc" : "");
 	return text;
 }
 
 static bool verdict_fits(const struct outcome *outcome, int tc_verdict)
 {
 	if (outcome->fate == PASSED)
-		return outcome->verdict == XDP_PASS && !outcome->handed_over;
-	if (outcome->handed_over)
+		return outcome->verdict == XDP_PASS && !outcome->punted && tc_verdict == TC_ACT_UNSPEC;
+	if (outcome->punted && outcome->verdict == XDP_PASS)
 		return (tc_verdict == TC_ACT_SHOT) == (outcome->fate == DROPPED) &&
 		       tc_verdict != TC_ACT_OK && tc_verdict != TC_ACT_UNSPEC;
 	if (outcome->fate == DROPPED)
@@ -201,27 +308,46 @@ static bool verdict_fits(const struct outcome *outcome, int tc_verdict)
 	       (outcome->verdict == XDP_REDIRECT && outcome->fate != ANSWERED);
 }
 
+static bool frames_equal(const struct bytes *a, const struct bytes *b)
+{
+	return a->size == b->size && !memcmp(a->data, b->data, a->size);
+}
+
+static uint64_t read_counters(struct outcome *outcome)
+{
+	static struct counters counters;
+
+	datapath_commit_own_batch(datapath, sched_getcpu());
+	counters_are_fresh = true;
+	return counters_advance(&counters, outcome);
+}
+
 const struct outcome *gateway_receive(enum segment segment, const struct bytes *frame)
 {
 	static struct outcome outcome;
-	static struct counters counters;
 	int tc_verdict = TC_ACT_UNSPEC;
-	uint64_t count;
+	bool by_tc;
 
 	if (!counters_are_fresh)
-		counters_advance(&counters, &outcome);
+		read_counters(&outcome);
 	outcome = (struct outcome){ .frame = *frame };
-	outcome.verdict = gateway_run(segment, &outcome.frame);
-	outcome.handed_over = outcome.verdict == XDP_PASS &&
-			      (outcome.frame.size != frame->size ||
-			       memcmp(outcome.frame.data, frame->data, frame->size) != 0);
-	if (outcome.handed_over)
-		tc_verdict = run_tc(segment, &outcome.frame);
+	outcome.verdict = run_first_hook(segment, &outcome.frame, &by_tc);
+	if (by_tc) {
+		outcome.punted = outcome.verdict == XDP_REDIRECT &&
+				 outcome.frame.data[2 * ETH_ALEN - 1] != HOST_GATEWAY;
+	} else if (outcome.verdict == XDP_PASS) {
+		/* tc sees all that XDP passes, and must leave alone what was not punted. */
+		outcome.punted = !frames_equal(&outcome.frame, frame);
+		tc_verdict = try_tc(segment, &outcome.frame);
+		if (!outcome.punted && tc_verdict == -EINVAL - 1)
+			tc_verdict = TC_ACT_UNSPEC;
+	}
 
-	count = counters_advance(&counters, &outcome);
-	counters_are_fresh = true;
+	const uint64_t count = read_counters(&outcome);
+
 	check(count == (outcome.fate != PASSED), "%s, and counted %d times", outcome_text(&outcome),
 	      (int)count);
+	check(outcome.fate != PASSED || frames_equal(&outcome.frame, frame), "passed, but changed");
 	check(outcome.new_flows <= 1, "counted as %d new flows", (int)outcome.new_flows);
 	check(verdict_fits(&outcome, tc_verdict), "counted as %s, but XDP said %d and tc %d",
 	      outcome_text(&outcome), outcome.verdict, tc_verdict);

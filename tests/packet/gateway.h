@@ -10,6 +10,21 @@
 #include "datapath/sampling.h"
 #include "network.h"
 
+/* The ways through the programs. Every scenario must come out the same on each. */
+enum way {
+	WAY_XDP,
+	WAY_BATCHED, /* XDP, as on a busy CPU */
+	WAY_SLOW,    /* XDP with the fast path off */
+	WAY_TC,	     /* tc alone */
+	WAY_COUNT,
+};
+
+extern const char *const way_names[WAY_COUNT];
+extern enum way way;
+
+/* Takes effect with the next publish. */
+void gateway_choose_way(enum way next);
+
 enum fate {
 	PASSED,	   /* to the kernel, byte for byte, and counted nowhere */
 	FORWARDED, /* to a backend */
@@ -26,8 +41,8 @@ struct outcome {
 	char service[NAME_SIZE];
 	uint64_t bytes, new_flows;
 	struct event_counters events;
-	int verdict;	  /* XDP's */
-	bool handed_over; /* `frame` is then what tc made of it, still without its MACs */
+	int verdict; /* XDP's, or the one that says what tc alone did */
+	bool punted; /* left to tc, or by tc alone to the neighbour table; `frame` may lack its MACs */
 	struct bytes frame;
 };
 
@@ -36,7 +51,7 @@ void gateway_publish(const char *config_text);
 /* Closes the data path and opens it again on the same pins, as a new daemon does. */
 void gateway_restart(const char *config_text);
 /* The same, with a call between the tables of a long publish. It may use gateway_run(). */
-void gateway_restart_slowly(const char *config_text, void (*interlude)(void *context),
+void gateway_restart_slowly(const char *config_text, void (*yield)(void *context),
 			    void *context);
 /* Runs a command that changes the network, and lets the data path follow. */
 void gateway_rewire(const char *command);
@@ -57,8 +72,11 @@ const struct report *gateway_report(void);
 /* Runs a frame through, and requires that exactly one counter accounts for it, or none if passed.
  */
 const struct outcome *gateway_receive(enum segment segment, const struct bytes *frame);
-/* For packets by the thousand: XDP alone, in place, with no accounting. Returns the verdict. */
+/* For packets by the thousand: one hook, in place, with no accounting. Returns the verdict. */
 int gateway_run(enum segment segment, struct bytes *frame);
+
+/* Really sends a frame. */
+void gateway_send(enum segment segment, const struct bytes *frame);
 
 const char *outcome_text(const struct outcome *outcome);
 

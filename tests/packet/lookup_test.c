@@ -16,7 +16,7 @@ enum { CLIENTS = 48, PORTS = 3, STEPS = 1500, SMALLEST_TABLE = 1024, FILLER = 1 
 
 /* A bit for each that came up, so that a test cannot pass by meeting only the easy cases. */
 static struct {
-	uint32_t grounds, reasons;
+	uint32_t reasons, drops;
 } met;
 
 static uint32_t random_below(uint32_t limit)
@@ -24,14 +24,14 @@ static uint32_t random_below(uint32_t limit)
 	return (uint32_t)lrand48() % limit;
 }
 
-static const char *named_by(const struct lookup *lookup, enum ground ground)
+static const char *named_by(const struct lookup *lookup, enum reason reason)
 {
-	switch (ground) {
-	case GROUND_record:
+	switch (reason) {
+	case REASON_record:
 		return lookup->record.backend;
-	case GROUND_affinity:
+	case REASON_affinity:
 		return lookup->bound;
-	case GROUND_owner:
+	case REASON_owner:
 		return lookup->owner;
 	default:
 		return lookup->previous_owner ?: lookup->owner;
@@ -42,19 +42,19 @@ static const char *named_by(const struct lookup *lookup, enum ground ground)
 static char foretell_and_send(struct packet packet)
 {
 	const struct lookup lookup = gateway_lookup(&packet);
-	const struct ruling *ruling = packet.flags == SYN ? &lookup.opening : &lookup.ongoing;
+	const struct outlook *outlook = packet.flags == SYN ? &lookup.opening : &lookup.ongoing;
 
 	receive(FRONT, packet);
-	check(ruling->reason == last->reason && !strcmp(ruling->backend ?: "", last->backend),
-	      "foretold '%s' and drop reason %d, but %s", ruling->backend ?: "", ruling->reason,
+	check(outlook->dropped == last->reason && !strcmp(outlook->backend ?: "", last->backend),
+	      "foretold '%s' and drop reason %d, but %s", outlook->backend ?: "", outlook->dropped,
 	      outcome_text(last));
-	met.reasons |= 1U << ruling->reason;
-	if (!ruling->backend)
+	met.drops |= 1U << outlook->dropped;
+	if (!outlook->backend)
 		return 0;
-	met.grounds |= 1U << ruling->ground;
-	check(named_by(&lookup, ruling->ground) == ruling->backend, "ground %d does not name %s",
-	      ruling->ground, ruling->backend);
-	return *ruling->backend;
+	met.reasons |= 1U << outlook->reason;
+	check(named_by(&lookup, outlook->reason) == outlook->backend, "reason %d does not name %s",
+	      outlook->reason, outlook->backend);
+	return *outlook->backend;
 }
 
 static void open_connection(uint32_t client)
@@ -120,23 +120,23 @@ SCENARIO(lookup_foretells_every_packet_through_changes, TRACKING)
 
 	snprintf(deny, sizeof(deny), "deny: ['%s']", address_text(&denied).text);
 	HERE(walk(deny));
-	assert_met(grounds, GROUND_record);
-	assert_met(grounds, GROUND_owner);
-	assert_met(grounds, GROUND_previous_owner);
-	assert_met(reasons, DROP_denied);
-	assert_met(reasons, DROP_flow_cut);
+	assert_met(reasons, REASON_record);
+	assert_met(reasons, REASON_owner);
+	assert_met(reasons, REASON_previous_owner);
+	assert_met(drops, DROP_denied);
+	assert_met(drops, DROP_flow_cut);
 }
 
 SCENARIO(lookup_foretells_client_affinity, IPV4(NAT) | IPV6(DSR))
 {
 	HERE(walk("affinity: client, affinity-timeout: 1500"));
-	assert_met(grounds, GROUND_affinity);
+	assert_met(reasons, REASON_affinity);
 }
 
 SCENARIO(lookup_foretells_a_stateless_service, ANY_DIRECT)
 {
 	HERE(walk("stateless: true"));
-	assert_met(grounds, GROUND_previous_owner);
+	assert_met(reasons, REASON_previous_owner);
 }
 
 SCENARIO(lookup_foretells_that_no_backend_can_be_reached, IPV4(NAT))
@@ -148,8 +148,8 @@ SCENARIO(lookup_foretells_that_no_backend_can_be_reached, IPV4(NAT))
 	HERE(foretell_and_send(tcp(1, ACK)));
 	HERE(open_connection(2));
 	gateway_rewire("ip route del unreachable 203.0.113.202");
-	assert_met(reasons, DROP_no_next_hop);
-	assert_met(reasons, DROP_no_active_backend);
+	assert_met(drops, DROP_no_next_hop);
+	assert_met(drops, DROP_no_active_backend);
 }
 
 static uint64_t digest_pin(const char *path)
@@ -215,7 +215,7 @@ SCENARIO(lookup_foretells_a_full_table, IPV4(NAT) | IPV6(DSR))
 	for (uint32_t client = 0; client < CLIENTS; client++)
 		HERE(open_connection(client));
 	if (setup.mode == MODE_NAT)
-		assert_met(reasons, DROP_flow_table_full);
+		assert_met(drops, DROP_flow_table_full);
 	else
-		assert_met(grounds, GROUND_table_full);
+		assert_met(reasons, REASON_table_full);
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Runs every scenario in each of its setups, or those whose names match the argument's wildcards.
- */
+/* packet_test xdp|batched|slow|tc [WILDCARDS]: runs each scenario in each of its setups that way. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "config/settings.h"
@@ -37,7 +37,8 @@ static void run_instance(void **state)
 static void name_instance(struct instance *instance)
 {
 	setup_choose(instance->setup);
-	snprintf(instance->name, sizeof(instance->name), "%s %s%s: %s", mode_name(setup.mode),
+	snprintf(instance->name, sizeof(instance->name), "%s, %s %s%s: %s", way_names[way],
+		 mode_name(setup.mode),
 		 setup.ipv6 ? "ipv6" : "ipv4",
 		 !mode_is_tunnel(setup.mode) ? ""
 		 : setup.backend_ipv6	     ? " in ipv6"
@@ -53,6 +54,12 @@ int main(int argc, char **argv)
 	size_t count = 0;
 	int failures;
 
+	while (argc > 1 && way < WAY_COUNT && strcmp(argv[1], way_names[way]) != 0)
+		gateway_choose_way(way + 1);
+	if (argc < 2 || way == WAY_COUNT) {
+		fputs("usage: packet_test xdp|batched|slow|tc [WILDCARDS]\n", stderr);
+		exit(EXIT_FAILURE);
+	}
 	/* Setup by setup, since scenarios in a row often share their config. */
 	for (int index = 0; index < SETUP_COUNT; index++) {
 		for (size_t i = 0; i < scenario_count; i++) {
@@ -67,8 +74,8 @@ int main(int argc, char **argv)
 							      .initial_state = instance };
 		}
 	}
-	if (argc > 1)
-		cmocka_set_test_filter(argv[1]);
+	if (argc > 2)
+		cmocka_set_test_filter(argv[2]);
 	/* A machine that cannot run any of them says so once. */
 	start("a");
 	failures = _cmocka_run_group_tests("packet", tests, count, NULL, NULL);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "directory.h"
+#include "abi/service_table.h"
 #include "scenario.h"
 
 struct listener {
@@ -107,8 +107,8 @@ SCENARIO(each_of_many_services_gets_its_own, DSR)
 
 static uint32_t shortcut_of(struct endpoint to)
 {
-	return directory_shortcut(&to.address,
-				  directory_endpoint(htons(to.port), IPPROTO_TCP, setup.ipv6),
+	return service_table_shortcut(&to.address,
+				  service_table_endpoint(htons(to.port), IPPROTO_TCP, setup.ipv6),
 				  setup.ipv6);
 }
 

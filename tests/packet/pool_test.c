@@ -5,7 +5,7 @@
 
 #include <bpf/bpf.h>
 
-#include "abi.h"
+#include "abi/backend.h"
 #include "scenario.h"
 
 enum { CLIENTS = 200 };

@@ -58,7 +58,7 @@ static int way_to(struct ip_address client)
 	assert_int_equal(steer(syn), 'a');
 	check_fate(receive(plan.segment, from_backend(reversed(syn, SYN | ACK), 'a')), RETURNED,
 		   DROP_none);
-	check(!last->handed_over, "the reply to %s left XDP", address_text(&client).text);
+	check(!last->punted, "the reply to %s left XDP", address_text(&client).text);
 	return last->frame.data[5];
 }
 
@@ -223,7 +223,7 @@ SCENARIO(more_routes_than_groups_can_hold_are_all_obeyed, IPV4(NAT))
 
 	start("a");
 	check(batch = popen("ip -batch -", "w"), "cannot run ip: %m");
-	for (uint32_t bits = 0; bits < 2 * (MAX_ROUTED_PREFIXES + 10); bits += 2) {
+	for (uint32_t bits = 0; bits < 2 * (8192 + 10); bits += 2) {
 		const struct ip_address client = client_at(bits);
 
 		fprintf(batch, "route add %s via %s " OURS "\n", address_text(&client).text,

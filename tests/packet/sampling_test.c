@@ -75,7 +75,7 @@ SCENARIO(light_traffic_is_sampled_whole_and_only_while_wanted, ALL)
 SCENARIO(packets_that_go_through_the_kernel_are_sampled_too, ANY_DIRECT)
 {
 	check_light_traffic(SIDE);
-	assert_true(last->handed_over);
+	assert_true(last->punted);
 }
 
 /* A fixed stride would see only some of the clients that take turns on a backend. */

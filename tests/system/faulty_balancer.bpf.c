@@ -11,7 +11,7 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
-#include "types.h"
+#include "abi/types.h"
 
 /* bench.bats lists these in the same order. */
 enum fault { NONE, CHECKSUM, PAYLOAD, NEXT_HOP, HALF_POOL, RANDOM_BACKEND, DROPS_WHEN_TIMED };

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 #include "ring/relief.h"
-#include "types.h"
+#include "abi/types.h"
 
 #include <cmocka.h>
 

@@ -4,10 +4,8 @@
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_TESTS = $(patsubst %.c,$(SANITIZED)/%,$(wildcard tests/unit/*_test.c))
 
-# They run side by side, and none stops the others. `make test` counts their TAP lines.
 test-unit: $(UNIT_TESTS)
-	@printf '%s\n' $^ | CMOCKA_MESSAGE_OUTPUT=TAP xargs -n 1 -P "$$(nproc)" sh -c \
-		'log=$$($$0 2>&1); status=$$?; printf "%s\n" "$$log"; [ $$status = 0 ] || ! echo "# $$0 failed"'
+	@printf '%s\n' $^ | $(call side_by_side,)
 
 $(SANITIZED)/%_test: $(SANITIZED)/%_test.o $(SANITIZED)/libringlb.a
 	$(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) $(filter %.o,$^) $(filter %.a,$^) -o $@ \

@@ -3,7 +3,7 @@
 #ifndef RINGLB_BENCH_FEED_H
 #define RINGLB_BENCH_FEED_H
 
-#include "types.h"
+#include "abi/types.h"
 
 enum {
 	FRAME_BYTES = 80,

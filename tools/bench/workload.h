@@ -7,7 +7,7 @@
 #include <linux/if_ether.h>
 #include <stdint.h>
 
-#include "types.h"
+#include "abi/types.h"
 
 enum {
 	POOL_GROWTH = 25,

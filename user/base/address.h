@@ -6,7 +6,7 @@
 #include <netinet/in.h>
 #include <stddef.h>
 
-#include "types.h"
+#include "abi/types.h"
 
 /* Returned by value, so that `address_text(&address).text` can stand in an argument list. */
 struct address_text {

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "types.h"
+#include "abi/types.h"
 
 /* Of an even number of bytes. Sums may be added, to each other and to numbers in host order. */
 uint32_t checksum_sum(const void *data, size_t size);

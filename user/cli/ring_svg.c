@@ -9,7 +9,7 @@
 
 #include "cli/ring.h"
 #include "control/json.h"
-#include "types.h"
+#include "abi/types.h"
 
 enum {
 	WIDTH = 860,

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "cli/top.h"
-#include "flow_record.h"
+#include "abi/flow_record.h"
 
 static const struct {
 	const char *name, *counter;

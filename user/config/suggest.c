@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "types.h"
+#include "abi/types.h"
 
 /* Levenshtein's distance, without regard to case. No valid word is longer than a name. */
 static size_t edit_distance(const char *a, const char *b)

@@ -11,7 +11,7 @@
 #include "datapath/internal.h"
 #include "ring/successors.h"
 
-struct survey {
+struct workspace {
 	struct ring_plan wide;
 	uint16_t owners[RING_SLOTS];
 	struct succession slots[RING_SLOTS];
@@ -19,39 +19,39 @@ struct survey {
 };
 
 /* Turns the service's table, in place, into the table of its candidates. */
-static void find_candidates(struct survey *survey)
+static void find_candidates(struct workspace *workspace)
 {
-	ring_build(&survey->wide.spec, survey->owners);
+	ring_build(&workspace->wide.spec, workspace->owners);
 	for (uint32_t i = 0; i < RING_SLOTS; i++)
-		survey->slots[i] = (struct succession){ .slot = i, .owner = survey->owners[i] };
-	ring_successors(&survey->wide.spec, NULL, 1, survey->slots, RING_SLOTS);
+		workspace->slots[i] = (struct succession){ .slot = i, .owner = workspace->owners[i] };
+	ring_successors(&workspace->wide.spec, NULL, 1, workspace->slots, RING_SLOTS);
 	for (uint32_t i = 0; i < RING_SLOTS; i++) {
-		uint16_t candidate = survey->owners[i];
+		uint16_t candidate = workspace->owners[i];
 
 		if (candidate != RING_NOBODY &&
-		    survey->wide.ids[candidate] == survey->table.slots[i].owner)
-			candidate = survey->slots[i].successors[0];
-		survey->table.slots[i] = (struct ring_slot){
-			.owner = candidate == RING_NOBODY ? 0 : survey->wide.ids[candidate]
+		    workspace->wide.ids[candidate] == workspace->table.slots[i].owner)
+			candidate = workspace->slots[i].successors[0];
+		workspace->table.slots[i] = (struct ring_slot){
+			.owner = candidate == RING_NOBODY ? 0 : workspace->wide.ids[candidate]
 		};
 	}
 }
 
 static int follow_pool(struct datapath *datapath, const struct config *config, struct pool *pool,
-		       struct survey *survey, struct error *error)
+		       struct workspace *workspace, struct error *error)
 {
-	rings_plan(datapath, config, pool, true, &survey->wide);
+	rings_plan(datapath, config, pool, true, &workspace->wide);
 
-	const uint64_t digest = hash_mix(pool->ring_digest) + survey->wide.digest;
+	const uint64_t digest = hash_mix(pool->ring_digest) + workspace->wide.digest;
 	const __u32 id = CANDIDATE_TABLES + pool->id;
 
 	if (pool->has_candidates && digest == pool->candidate_digest)
 		return 0;
-	if (tables_read(datapath, pool, &survey->table, error) < 0)
+	if (tables_read(datapath, pool, &workspace->table, error) < 0)
 		return -1;
-	find_candidates(survey);
+	find_candidates(workspace);
 
-	const int fd = tables_create(pool, &survey->table, error);
+	const int fd = tables_create(pool, &workspace->table, error);
 
 	if (fd < 0)
 		return -1;
@@ -71,21 +71,21 @@ static int follow_pool(struct datapath *datapath, const struct config *config, s
 
 int candidates_publish(struct datapath *datapath, const struct config *config, struct error *error)
 {
-	struct survey *survey = NULL;
+	struct workspace *workspace = NULL;
 	int result = 0;
 
 	for (size_t i = 0; i < datapath->pool_count && !result; i++) {
 		struct pool *pool = &datapath->pools[i];
 		const __u32 id = CANDIDATE_TABLES + pool->id;
 
-		if (pool->service && pool->service->second_chance && pool->member_count) {
-			survey = survey ?: memory_zeroed(1, sizeof(*survey));
-			result = follow_pool(datapath, config, pool, survey, error);
+		if (pool->service && pool->service->second_chance && pool->backend_count) {
+			workspace = workspace ?: memory_zeroed(1, sizeof(*workspace));
+			result = follow_pool(datapath, config, pool, workspace, error);
 		} else if (pool->has_candidates) {
 			bpf_map_delete_elem(bpf_map__fd(datapath->programs->maps.tables), &id);
 			pool->has_candidates = false;
 		}
 	}
-	free(survey);
+	free(workspace);
 	return result;
 }

@@ -30,7 +30,7 @@ static int read_backend_counters(const struct datapath *datapath, struct backend
 {
 	__u32 count = BACKEND_IDS, position;
 
-	while (count > 1 && !datapath->members[count - 1].used)
+	while (count > 1 && !datapath->backends[count - 1].used)
 		count--;
 
 	__u32 *ids = memory_zeroed(count, sizeof(*ids));

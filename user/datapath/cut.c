@@ -10,10 +10,10 @@ int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, s
 	bool *doomed = memory_zeroed(BACKEND_IDS, sizeof(*doomed));
 
 	for (size_t i = 0; i < count; i++) {
-		struct member *member = &datapath->members[ids[i]];
+		struct pool_backend *backend = &datapath->backends[ids[i]];
 
 		doomed[ids[i]] = true;
-		member->to_forget = member->is_previous;
+		backend->to_forget = backend->is_previous;
 	}
 
 	/* First the tables, so that no packet can make a new record behind the walk. */
@@ -21,9 +21,10 @@ int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, s
 			    flows_cut(datapath, doomed, error);
 
 	for (size_t i = 0; i < count && !failed; i++) {
-		datapath->targets[ids[i]].unrecorded_at[UNRECORDED_FLOW] = 0;
-		datapath->targets[ids[i]].unrecorded_at[UNRECORDED_SYN] = 0;
+		datapath->entries[ids[i]].unrecorded_at[UNRECORDED_FLOW] = 0;
+		datapath->entries[ids[i]].unrecorded_at[UNRECORDED_SYN] = 0;
 	}
+	batches_release(datapath);
 	free(doomed);
 	return failed ? -1 : 0;
 }
@@ -36,16 +37,16 @@ int cut_fallen(struct datapath *datapath, struct error *error)
 	int result;
 
 	for (size_t i = 0; i < datapath->pool_count; i++)
-		MEMBERS_FOREACH(member, datapath, &datapath->pools[i]) {
-			const uint16_t id = member - datapath->members;
+		BACKENDS_FOREACH(backend, datapath, &datapath->pools[i]) {
+			const uint16_t id = backend - datapath->backends;
 
-			member->to_cut &= (datapath->targets[id].flags & TARGET_DOWN) != 0;
-			if (member->to_cut)
+			backend->to_cut &= (datapath->entries[id].flags & BACKEND_IS_DOWN) != 0;
+			if (backend->to_cut)
 				*ARRAY_APPEND(ids, count) = id;
 		}
 	result = count ? datapath_cut(datapath, ids, count, error) : 0;
 	for (size_t i = 0; i < count && !result; i++)
-		datapath->members[ids[i]].to_cut = false;
+		datapath->backends[ids[i]].to_cut = false;
 	free(ids);
 	return result;
 }

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "config/model.h"
-#include "metrics.h"
+#include "abi/metrics.h"
 #include "net/net.h"
 
 struct datapath;
@@ -36,12 +36,12 @@ int datapath_check(struct datapath *datapath, const struct config *config, struc
  */
 int datapath_publish(struct datapath *datapath, const struct config *config, struct error *error);
 /* Call once a second: ramps slow starts; forgets previous owners, lapsed flows and unused ids. */
-int datapath_tidy(struct datapath *datapath, struct error *error);
+int datapath_collect_garbage(struct datapath *datapath, struct error *error);
 /*
  * Has a publish of many tables call this between them. The call may use datapath_report(), which
  * then shows the new config as far as it has got, and nothing else of the data path.
  */
-void datapath_set_interlude(struct datapath *datapath, void (*interlude)(void *context),
+void datapath_set_yield(struct datapath *datapath, void (*yield)(void *context),
 			    void *context);
 /* Ends the flows of these backends now. None of them may be active. */
 int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, struct error *error);
@@ -121,9 +121,16 @@ int datapath_report(struct datapath *datapath, struct report *report, struct err
 int datapath_outline(struct datapath *datapath, struct report *report, struct error *error);
 void report_free(struct report *report);
 
+/* The ways through XDP that only tests ask for. */
+enum xdp_trial { TRIAL_NONE, TRIAL_BATCHED /* however few the packets */, TRIAL_SLOW_PATH };
+
 /* For tests, which run the programs on packets of their own and must not wait for timeouts. */
 int datapath_xdp_program(const struct datapath *datapath);
 int datapath_tc_program(const struct datapath *datapath);
 void datapath_advance_clock(struct datapath *datapath, uint32_t seconds);
+/* Loads the programs anew. Publish afterwards. */
+int datapath_set_trial(struct datapath *datapath, enum xdp_trial trial, struct error *error);
+/* For a CPU on which no packet is under way. */
+void datapath_commit_own_batch(struct datapath *datapath, int cpu);
 
 #endif

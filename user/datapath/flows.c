@@ -7,37 +7,38 @@
 #include "datapath/walk.h"
 
 struct view {
-	union flow_line *lines;
+	char *bytes;
 	size_t size;
 	uint32_t buckets, now;
-	struct lifetimes lifetimes;
+	size_t positions; /* in each table */
+	const struct lifetimes *lifetimes;
 };
 
 /* Takes the table's addresses, with nothing behind them yet. */
 static int view_reserve(struct datapath *datapath, struct view *view, struct error *error)
 {
 	view->buckets = datapath->programs->rodata->constants.buckets;
-	view->size = (size_t)view->buckets * LINES_PER_BUCKET * sizeof(union flow_line);
-	view->lifetimes = datapath->programs->bss->settings.lifetimes;
+	view->positions = (size_t)view->buckets * BUCKET_RECORDS;
+	view->size = blocks_for(view->buckets) * sizeof(union flow_block);
+	view->lifetimes = &datapath->programs->bss->settings.lifetimes;
 	if (programs_clock(datapath, &view->now, error))
 		return -1;
-	view->lines = mmap(NULL, view->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	return view->lines == MAP_FAILED ? fail(error, "cannot map the flow table: %m") : 0;
+	view->bytes = mmap(NULL, view->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return view->bytes == MAP_FAILED ? fail(error, "cannot map the flow table: %m") : 0;
 }
 
 static int view_close(const struct view *view)
 {
-	return munmap(view->lines, view->size);
+	return munmap(view->bytes, view->size);
 }
 
 /* The kernel maps every page at once, so a short walk asks for few. A failure closes the view. */
 static int view_map(const struct datapath *datapath, const struct view *view, const void *from,
 		    const void *to, struct error *error)
 {
-	char *const table = (char *)view->lines;
-	const off_t start = ((const char *)from - table) / getpagesize() * getpagesize();
+	const off_t start = ((const char *)from - view->bytes) / getpagesize() * getpagesize();
 
-	if (mmap(table + start, (const char *)to - table - start, PROT_READ | PROT_WRITE,
+	if (mmap(view->bytes + start, (const char *)to - view->bytes - start, PROT_READ | PROT_WRITE,
 		 MAP_SHARED | MAP_FIXED, bpf_map__fd(datapath->programs->maps.flows),
 		 start) != MAP_FAILED)
 		return 0;
@@ -49,53 +50,47 @@ static int view_map(const struct datapath *datapath, const struct view *view, co
 /* Mapped for one walk, so that the table does not count as the daemon's memory as well. */
 static int view_open(struct datapath *datapath, struct view *view, struct error *error)
 {
-	if (view_reserve(datapath, view, error))
+	if (batches_commit(datapath, error) || view_reserve(datapath, view, error))
 		return -1;
-	return view_map(datapath, view, view->lines, (char *)view->lines + view->size, error);
+	return view_map(datapath, view, view->bytes, view->bytes + view->size, error);
 }
 
-/* The first position past a table. */
-static size_t view_end(const struct view *view, enum flow_table table)
+/* Of a client's record, only the word is there. */
+static struct flow_record *view_record(const struct view *view, enum flow_table table,
+				       size_t position)
 {
-	return (size_t)(table + 1) * view->buckets * BUCKET_RECORDS;
+	return (void *)(view->bytes + word_offset(table, position, view->buckets));
 }
 
-static __u64 *view_place(const struct view *view, size_t position)
+static __u64 view_word(const struct view *view, enum flow_table table, size_t position)
 {
-	return (__u64 *)view->lines + position;
-}
-
-static __u64 view_record(const struct view *view, size_t position)
-{
-	return __atomic_load_n(view_place(view, position), __ATOMIC_RELAXED);
+	return __atomic_load_n(&view_record(view, table, position)->word, __ATOMIC_RELAXED);
 }
 
 static struct flow_details *view_details(const struct view *view, size_t position)
 {
-	return &view->lines[details_line(position, view->buckets)].details[position % 2];
+	return (void *)(view->bytes + details_offset(position, view->buckets));
 }
 
-/* The other backend that a record names, or 0. It spares most records a look at their details. */
-static uint16_t view_second_chance(const struct datapath *datapath, const struct view *view,
-				   size_t position, __u64 record)
+/* The other backend that a record names, or 0. */
+static uint16_t view_second_chance(const struct view *view, enum flow_table table, size_t position)
 {
-	if (position >= view_end(view, TABLE_REQUESTS) ||
-	    record_state(record) == STATE_TCP_ESTABLISHED ||
-	    datapath->targets[record_backend(record)].mode != MODE_GUE)
-		return 0;
-	return view_details(view, position)->second_chance % BACKEND_IDS;
+	return table == TABLE_REQUESTS
+		       ? view_record(view, table, position)->second_chance % BACKEND_IDS
+		       : 0;
 }
 
-INLINE __u64 view_record_if_open(const struct view *view, size_t position)
+INLINE __u64 view_word_if_open(const struct view *view, size_t position)
 {
-	const __u64 record = view_record(view, position);
+	const __u64 word = view_word(view, TABLE_REQUESTS, position);
 
-	return record && record_is_open(record, view->now, &view->lifetimes) ? record : 0;
+	return word && record_is_open(word, view->now, view->lifetimes) ? word : 0;
 }
 
-static bool view_replace(const struct view *view, size_t position, __u64 seen, __u64 record)
+static bool view_replace(const struct view *view, enum flow_table table, size_t position, __u64 seen,
+			 __u64 word)
 {
-	return __sync_bool_compare_and_swap(view_place(view, position), seen, record);
+	return __sync_bool_compare_and_swap(&view_record(view, table, position)->word, seen, word);
 }
 
 int flows_count(struct datapath *datapath, struct flow_census *census, struct error *error)
@@ -104,15 +99,15 @@ int flows_count(struct datapath *datapath, struct flow_census *census, struct er
 
 	if (view_open(datapath, &view, error))
 		return -1;
-	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
-		const __u64 record = view_record_if_open(&view, i);
+	for (size_t i = 0; i < view.positions; i++) {
+		const __u64 record = view_word_if_open(&view, i);
 
 		if (!record)
 			continue;
 		census->open[record_backend(record)]++;
-		census->open[view_second_chance(datapath, &view, i, record)]++;
+		census->open[view_second_chance(&view, TABLE_REQUESTS, i)]++;
 		census->total++;
-		census->unconfirmed += !record_is_live(record, view.now, &view.lifetimes);
+		census->unconfirmed += !record_is_live(record, view.now, view.lifetimes);
 	}
 	return view_close(&view);
 }
@@ -129,30 +124,50 @@ int datapath_walk_flows(struct datapath *datapath, uint32_t first, uint32_t coun
 	const size_t end = (size_t)first + count;
 	struct view view;
 
-	if (view_reserve(datapath, &view, error) ||
-	    view_map(datapath, &view, view_place(&view, first), view_place(&view, end), error) ||
+	if ((!first && batches_commit(datapath, error)) || view_reserve(datapath, &view, error) ||
+	    view_map(datapath, &view, view_record(&view, TABLE_REQUESTS, first),
+		     view_record(&view, TABLE_REQUESTS, end), error) ||
 	    view_map(datapath, &view, view_details(&view, first), view_details(&view, end - 1) + 1,
 		     error))
 		return -1;
 	for (size_t i = first; i < end; i++) {
-		const __u64 record = view_record_if_open(&view, i);
+		const __u64 record = view_word_if_open(&view, i);
 
 		if (!record)
 			continue;
 
-		const __s32 age = record_age(record, view.now);
+		const __s64 age = record_age(record, view.now);
 		const struct open_flow flow = {
 			.flow = flow_from_details(view_details(&view, i),
-						  &datapath->targets[record_backend(record)]),
+						  &datapath->entries[record_backend(record)]),
 			.state = record_state(record),
 			.idle_seconds = age > 0 ? age : 0,
 			.backend = record_backend(record),
-			.second_chance = view_second_chance(datapath, &view, i, record),
+			.second_chance = view_second_chance(&view, TABLE_REQUESTS, i),
 		};
 
 		visit(context, &flow);
 	}
 	return view_close(&view);
+}
+
+static void sweep_record(const struct datapath *datapath, const struct view *view,
+			 enum flow_table table, size_t position, bool *named)
+{
+	const __u64 record = view_word(view, table, position);
+
+	if (!record)
+		return;
+
+	const bool binds_to_removed =
+		table == TABLE_CLIENTS && !datapath->backends[record_backend(record)].config;
+	const bool honoured =
+		!binds_to_removed && record_is_remembered(record, view->now, view->lifetimes);
+
+	if (honoured || !view_replace(view, table, position, record, 0)) {
+		named[record_backend(record)] = true;
+		named[view_second_chance(view, table, position)] = true;
+	}
 }
 
 /*
@@ -165,22 +180,9 @@ int flows_sweep(struct datapath *datapath, bool named[BACKEND_IDS], struct error
 
 	if (view_open(datapath, &view, error))
 		return -1;
-	for (size_t i = 0, end = view_end(&view, TABLE_CLIENTS); i < end; i++) {
-		const __u64 record = view_record(&view, i);
-
-		if (!record)
-			continue;
-
-		const bool binds_to_removed = i >= view_end(&view, TABLE_REPLIES) &&
-					      !datapath->members[record_backend(record)].backend;
-		const bool honoured = !binds_to_removed &&
-				      record_is_remembered(record, view.now, &view.lifetimes);
-
-		if (honoured || !view_replace(&view, i, record, 0)) {
-			named[record_backend(record)] = true;
-			named[view_second_chance(datapath, &view, i, record)] = true;
-		}
-	}
+	for (enum flow_table table = TABLE_REQUESTS; table <= TABLE_CLIENTS; table++)
+		for (size_t i = 0; i < view.positions; i++)
+			sweep_record(datapath, &view, table, i, named);
 	return view_close(&view);
 }
 
@@ -189,26 +191,26 @@ int flows_sweep(struct datapath *datapath, bool named[BACKEND_IDS], struct error
  * connection that may be on either of two backends is left to the one that is not cut. False on a
  * lost race.
  */
-static bool cut_record(const struct datapath *datapath, const struct view *view, size_t position,
+static bool cut_record(const struct view *view, enum flow_table table, size_t position,
 		       const bool *doomed)
 {
-	const __u64 record = view_record(view, position);
+	const __u64 record = view_word(view, table, position);
 
 	if (!record || record_state(record) == STATE_CUT ||
-	    !record_is_remembered(record, view->now, &view->lifetimes))
+	    !record_is_remembered(record, view->now, view->lifetimes))
 		return true;
 
 	const uint16_t first = record_backend(record);
-	const uint16_t second = view_second_chance(datapath, view, position, record);
+	const uint16_t second = view_second_chance(view, table, position);
 	const __u64 next =
 		second && !doomed[second]
 			? record_make(record, record_state(record), second, (__u32)record)
 			: record_make(record, STATE_CUT, first, view->now);
 
-	if (doomed[first] && !view_replace(view, position, record, next))
+	if (doomed[first] && !view_replace(view, table, position, record, next))
 		return false;
 	if (second && (doomed[first] || doomed[second]))
-		view_details(view, position)->second_chance = 0;
+		view_record(view, table, position)->second_chance = 0;
 	return true;
 }
 
@@ -218,12 +220,13 @@ int flows_cut(struct datapath *datapath, const bool doomed[BACKEND_IDS], struct 
 
 	if (view_open(datapath, &view, error))
 		return -1;
-	for (size_t i = 0, end = view_end(&view, TABLE_REPLIES); i < end;)
-		i += cut_record(datapath, &view, i, doomed);
+	for (enum flow_table table = TABLE_REQUESTS; table <= TABLE_REPLIES; table++)
+		for (size_t i = 0; i < view.positions;)
+			i += cut_record(&view, table, i, doomed);
 	return view_close(&view);
 }
 
-/* Marks each slot of the pool's table in which a record names another backend than the owner. */
+/* Marks each slot of the pool's table that has a record which is cut, or of another backend. */
 int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
 			 struct ring_table *table, struct error *error)
 {
@@ -232,23 +235,24 @@ int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
 
 	if (view_open(datapath, &view, error))
 		return -1;
-	for (size_t i = 0, end = view_end(&view, TABLE_REQUESTS); i < end; i++) {
-		const __u64 record = view_record(&view, i);
-		const struct target *target = &datapath->targets[record_backend(record)];
+	for (size_t i = 0; i < view.positions; i++) {
+		const __u64 record = view_word(&view, TABLE_REQUESTS, i);
+		const struct backend_entry *entry = &datapath->entries[record_backend(record)];
 
 		/* By address and not by id: the records of a service that this one replaced count
 		 * too. */
-		if (!record || !address_equal(&target->service_address, &pool->key.address) ||
-		    target->protocol != pool->key.protocol ||
-		    !record_is_remembered(record, view.now, &view.lifetimes))
+		if (!record || !address_equal(&entry->service_address, &pool->key.address) ||
+		    entry->protocol != pool->key.protocol ||
+		    !record_is_remembered(record, view.now, view.lifetimes))
 			continue;
 
-		const struct flow flow = flow_from_details(view_details(&view, i), target);
+		const struct flow flow = flow_from_details(view_details(&view, i), entry);
 		const uint16_t port = ntohs(flow.server_port);
 		struct ring_slot *slot = &table->slots[flow_slot(key, &flow, table->by_client)];
 
 		if (port >= pool->key.ports.first && port <= pool->key.ports.last &&
-		    slot->owner != record_backend(record))
+		    (slot->owner != record_backend(record) ||
+		     record_state(record) == STATE_CUT))
 			slot->contested = true;
 	}
 	return view_close(&view);

@@ -9,16 +9,16 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
-#include "client_groups.h"
+#include "abi/globals.h"
+#include "abi/service_table.h"
 #include "datapath/datapath.h"
 #include "datapath/rings.h"
-#include "directory.h"
 
 #include "balancer.skel.h"
 
 /* A backend id in use. */
-struct member {
-	const struct backend *backend; /* NULL once it is removed */
+struct pool_backend {
+	const struct backend *config; /* NULL once it is removed */
 	struct backend_label label;    /* as last written to `backends` */
 	char *problem;		       /* why it has no next hop, or NULL */
 	uint64_t endpoint_digest;
@@ -43,8 +43,8 @@ struct pool {
 	bool all_down;		       /* as last logged */
 	char name[NAME_SIZE];
 	uint16_t id;	   /* 0 while it has no members */
-	uint16_t *members; /* sorted by what they are known by */
-	size_t member_count;
+	uint16_t *ids; /* sorted by what they are known by */
+	size_t backend_count;
 	/* Of its published table. */
 	bool has_table, by_client, contested;
 	uint64_t ring_digest, key_digest;
@@ -52,7 +52,7 @@ struct pool {
 	bool has_candidates;
 	uint64_t candidate_digest;
 	struct pool_ring *ring, *last_ring; /* what it was built from, and the one before */
-	uint64_t steering_reach;	    /* of the pins whose slots are known to be contested */
+	uint64_t client_pins_reach;	    /* of the pins whose slots are known to be contested */
 	uint32_t next_settling; /* when to look again for slots that no record contests */
 	bool sampled;
 	double packets_per_round; /* of sampling */
@@ -71,6 +71,7 @@ struct rule_set {
 	uint64_t digest;
 	struct rule *keys;
 	size_t key_count;
+	bool whole;
 	bool wanted;
 };
 
@@ -81,14 +82,15 @@ struct datapath {
 	int lock_fd;
 	struct identity identity;
 	uint32_t clock_offset;
+	enum xdp_trial trial;
 
 	struct balancer_bpf *programs;
-	struct target *targets; /* mapped; by backend id */
+	struct backend_entry *entries; /* mapped; by backend id */
 	struct rule_set *rule_sets;
 	size_t rule_set_count;
 
-	struct member *members; /* by backend id */
-	size_t member_count;
+	struct pool_backend *backends; /* by backend id */
+	size_t backend_count;
 	struct pool *pools; /* sorted by key */
 	size_t pool_count;
 	bool service_ids_used[SERVICE_IDS];
@@ -104,21 +106,21 @@ struct datapath {
 	bool resolving;
 	bool grace_owed; /* a packet may still be reading the spare directory */
 	uint32_t last_sweep;
-	uint32_t groups_drawn_for; /* net_route_changes() at the time */
+	bool batches_held;
 
-	void (*interlude)(void *context);
-	void *interlude_context;
+	void (*yield)(void *context);
+	void *yield_context;
 };
 
-#define MEMBERS_FOREACH(member, datapath, pool)                                                    \
-	for (size_t index = 0; index < (pool)->member_count; index++)                              \
-		for (struct member *member = &(datapath)->members[(pool)->members[index]]; member; \
-		     (member) = NULL)
+#define BACKENDS_FOREACH(backend, datapath, pool)                                                    \
+	for (size_t index = 0; index < (pool)->backend_count; index++)                              \
+		for (struct pool_backend *backend = &(datapath)->backends[(pool)->ids[index]]; backend; \
+		     (backend) = NULL)
 
-/* 0 unless the target has a port of its own. */
-static inline uint16_t target_nat_port(const struct target *target)
+/* 0 unless the entry has a port of its own. */
+static inline uint16_t entry_nat_port(const struct backend_entry *entry)
 {
-	return target->mode == MODE_NAT ? ntohs(target->port) : 0;
+	return entry->mode == MODE_NAT ? ntohs(entry->port) : 0;
 }
 
 /* pins.c */
@@ -128,13 +130,18 @@ struct pin_path {
 struct pin_path pin_path(const char *pin_dir, const char *name);
 int pins_lock(const char *pin_dir, bool create, struct error *error);
 int pins_read_identity(const char *pin_dir, struct identity *identity, struct error *error);
-uint32_t pins_flow_buckets(const char *pin_dir, const char *name);
-void pins_assign(const char *pin_dir, struct balancer_bpf *programs, bool resizing);
+/* A pinned flow table. It has no buckets if there is none. */
+struct pinned_table {
+	uint32_t buckets, blocks, block_bytes;
+	bool format2;
+};
+struct pinned_table pins_flow_table(const char *pin_dir, const char *name);
+void pins_assign(const char *pin_dir, struct balancer_bpf *programs);
 int pins_remove(const char *pin_dir, struct error *error);
 
 /* programs.c */
 void programs_set_verbose(bool verbose);
-int programs_load(struct datapath *datapath, uint32_t flows, struct error *error);
+int programs_load(struct datapath *datapath, uint32_t new_buckets, bool resize, struct error *error);
 void programs_share(void *place, const void *value, size_t size);
 int programs_ask(struct datapath *datapath, enum question question, uint32_t argument);
 bool programs_find_table(struct datapath *datapath, uint32_t table_id);
@@ -176,15 +183,15 @@ void registry_release(struct datapath *datapath, struct pool *pool, size_t index
 void registry_release_empty_pools(struct datapath *datapath);
 void registry_close(const struct datapath *datapath);
 struct pool *registry_pool(const struct datapath *datapath, const struct service *service);
-uint16_t registry_member(const struct datapath *datapath, const struct pool *pool,
+uint16_t registry_id(const struct datapath *datapath, const struct pool *pool,
 			 const struct service *service, const struct backend *backend);
 
-/* hops.c */
-int hops_follow(struct datapath *datapath, struct error *error);
+/* egress.c */
+int egress_follow(struct datapath *datapath, struct error *error);
 
-/* standing.c */
-int standing_decide(struct datapath *datapath, struct error *error);
-size_t standing_foresee(const struct datapath *datapath, const struct service *service,
+/* eligibility.c */
+int eligibility_decide(struct datapath *datapath, struct error *error);
+size_t eligibility_foresee(const struct datapath *datapath, const struct service *service,
 			struct ring_member *members, uint16_t *ids);
 
 /* cut.c */
@@ -224,33 +231,45 @@ uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct
 				   uint16_t id);
 uint32_t previous_until(const struct datapath *datapath, const struct pool *pool, uint16_t id);
 
-/* listing.c */
-int listing_publish(struct datapath *datapath, const struct config *config, struct error *error);
+/* builder.c */
+int service_table_publish(struct datapath *datapath, const struct config *config, struct error *error);
 
-/* groups.c */
-int groups_renew(struct datapath *datapath, struct error *error);
+/* batches.c */
+int batches_hold(struct datapath *datapath, struct error *error);
+void batches_release(struct datapath *datapath);
+int batches_commit(struct datapath *datapath, struct error *error);
+
+/* resize.c */
+bool resize_is_needed(const struct datapath *datapath, const struct config *config);
+int resize_check(struct datapath *datapath, const struct config *config, struct error *error);
+int resize_copy_clients(struct datapath *datapath, struct error *error);
+int resize_empty_old_table(struct datapath *datapath, struct error *error);
+
+/* routers.c */
+int routers_follow(struct datapath *datapath, struct error *error);
 
 /* rules.c */
 struct rule_set *rules_begin(struct datapath *datapath, const struct bpf_map *map, uint64_t digest);
 int rules_put(struct rule_set *set, const struct prefix_list *list, const void *value);
-int rules_add(struct datapath *datapath, const struct service *service, __u64 *digest,
+int rules_add(struct datapath *datapath, const struct pool *pool, __u64 *digest,
 	      struct error *error);
+void rules_adopt(struct datapath *datapath);
 uint32_t rules_mapped_length(const struct prefix *prefix);
 void rules_prune(struct datapath *datapath);
 void rules_forget(struct datapath *datapath);
 
-/* steering.c */
-int steering_add(struct datapath *datapath, const struct config *config, const struct pool *pool,
+/* client_pins.c */
+int client_pins_add(struct datapath *datapath, const struct config *config, const struct pool *pool,
 		 __u64 *digest, struct error *error);
-bool steering_spreads(const struct service *service);
-uint64_t steering_reach(const struct service *service);
-void steering_contest(const struct datapath *datapath, const struct service *service,
+bool client_pins_spreads(const struct service *service);
+uint64_t client_pins_reach(const struct service *service);
+void client_pins_contest(const struct datapath *datapath, const struct service *service,
 		      struct ring_table *table);
 
 /* globals.c */
 void globals_publish(struct datapath *datapath, const struct config *config);
-uint64_t globals_steady_mask(const struct config *config, enum protocol protocol,
-			     const struct service *service, uint32_t steady_bit);
+uint8_t globals_epoch_mask(const struct config *config, enum protocol protocol,
+			   const struct service *service);
 
 /* flows.c */
 struct flow_census {

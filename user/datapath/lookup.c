@@ -5,28 +5,28 @@
 #include <sys/param.h>
 
 #include "datapath/internal.h"
-#include "decision.h"
+#include "abi/decision.h"
 
 static const char *name_of(const struct datapath *datapath, int id)
 {
-	return id > 0 ? datapath->members[decision_backend(id)].label.backend : NULL;
+	return id > 0 ? datapath->backends[decision_backend(id)].label.backend : NULL;
 }
 
-static int rehearse(struct datapath *datapath, const struct flow *flow, uint8_t tcp_flags,
-		    struct ruling *ruling, struct error *error)
+static int run_dry(struct datapath *datapath, const struct flow *flow, uint8_t tcp_flags,
+		    struct outlook *outlook, struct error *error)
 {
-	struct rehearsal *rehearsal = &datapath->programs->bss->rehearsal;
+	struct dry_run *dry_run = &datapath->programs->bss->dry_run;
 	int answered;
 
-	*rehearsal = (struct rehearsal){ .flow = *flow };
-	answered = programs_ask(datapath, QUERY_REHEARSE, tcp_flags);
+	*dry_run = (struct dry_run){ .flow = *flow };
+	answered = programs_ask(datapath, QUERY_DRY_RUN, tcp_flags);
 	if (answered < 0)
 		return fail(error, "cannot ask the data path: %m");
 	if (!answered)
 		return fail(error,
 			    "the data path is in the middle of a change; see `ringlb status`");
-	*ruling = (struct ruling){ name_of(datapath, rehearsal->decision), rehearsal->ground,
-				   decision_reason(MIN(rehearsal->decision, PASS)) };
+	*outlook = (struct outlook){ name_of(datapath, dry_run->decision), dry_run->reason,
+				   decision_reason(MIN(dry_run->decision, PASS)) };
 	return 0;
 }
 
@@ -34,11 +34,12 @@ int datapath_lookup(struct datapath *datapath, const struct service *service,
 		    const struct flow *flow, struct lookup *lookup, struct error *error)
 {
 	const struct settings *settings = &datapath->programs->bss->settings;
-	const struct rehearsal *found = &datapath->programs->bss->rehearsal;
+	const struct dry_run *found = &datapath->programs->bss->dry_run;
 	const bool by_client = service->affinity == AFFINITY_CLIENT;
 
-	if (rehearse(datapath, flow, TH_SYN, &lookup->opening, error) ||
-	    rehearse(datapath, flow, TH_ACK, &lookup->ongoing, error))
+	if (batches_commit(datapath, error) ||
+	    run_dry(datapath, flow, TH_SYN, &lookup->opening, error) ||
+	    run_dry(datapath, flow, TH_ACK, &lookup->ongoing, error))
 		return -1;
 	lookup->hash = flow_ring_hash(&settings->ring_key, flow, by_client);
 	lookup->slot = flow_slot(&settings->ring_key, flow, by_client);

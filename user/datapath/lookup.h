@@ -4,13 +4,13 @@
 #define RINGLB_DATAPATH_LOOKUP_H
 
 #include "datapath/datapath.h"
-#include "flow_record.h"
-#include "grounds.h"
+#include "abi/flow_record.h"
+#include "abi/reasons.h"
 
-struct ruling {
+struct outlook {
 	const char *backend;	 /* NULL: dropped */
-	enum ground ground;	 /* of the backend */
-	enum drop_reason reason; /* of the drop */
+	enum reason reason;	 /* of the backend */
+	enum drop_reason dropped; /* of the drop */
 };
 
 /* A backend's name is NULL where there is none, and lasts until the next publish. */
@@ -27,7 +27,7 @@ struct lookup {
 		bool open;
 	} record;
 	/* For a new connection's SYN, and for a later packet. UDP has no such difference. */
-	struct ruling opening, ongoing;
+	struct outlook opening, ongoing;
 };
 
 /* The flow must be one that this service of the published config takes. */

@@ -13,16 +13,20 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "abi/format2.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "datapath/internal.h"
 
 #define USUAL_MOUNT "/sys/fs/bpf"
 
+enum { OLDEST_PIN_FORMAT = 2 };
+
 /* `identity` is made first and removed last, so it is there whenever any other is. */
 static const char *const pinned_maps[] = {
-	"backends", "backend_stats", "drop_stats", "event_stats",     "targets",  "tables",
-	"flows",    "old_flows",     "fragments",  "forgotten_stats", "identity",
+	"backends",  "backend_stats", "drop_stats", "event_stats", "forgotten_stats",
+	"targets",   "tables",	      "flows",	    "old_flows",   "batches",
+	"fragments", "nat_pairs",     "rules",	    "rule_sets",   "identity",
 };
 
 struct pin_path pin_path(const char *pin_dir, const char *name)
@@ -131,11 +135,11 @@ static int invent_identity(struct identity *identity, struct error *error)
 		return fail(error, "cannot get random bytes: %m");
 	identity->format_version = PIN_FORMAT_VERSION;
 	/* It stands in for the start of a MAC: unicast, and locally administered. */
-	identity->handover_mark = (identity->handover_mark & ~3U) | 2;
+	identity->punt_mark = (identity->punt_mark & ~3U) | 2;
 	return 0;
 }
 
-/* The identity of the pins that are there, or a new one if there are none. */
+/* The identity of the pins that are there, as it is once they are upgraded; else a new one. */
 int pins_read_identity(const char *pin_dir, struct identity *identity, struct error *error)
 {
 	union {
@@ -159,34 +163,42 @@ int pins_read_identity(const char *pin_dir, struct identity *identity, struct er
 	/* All zero: the daemon that made the pins died before it could attach anything. */
 	if (readable && !identity->format_version && !identity->secret_seed)
 		return invent_identity(identity, error);
-	if (!readable || identity->format_version != PIN_FORMAT_VERSION)
+	if (!readable || identity->format_version < OLDEST_PIN_FORMAT ||
+	    identity->format_version > PIN_FORMAT_VERSION)
 		return fail(
 			error,
-			"the pins in %s have format version %u and this ringlb reads version %u; "
+			"the pins in %s have format version %u and this ringlb reads %u to %u; "
 			"forwarding goes on as it is: run the release that made them, or `ringlb "
 			"detach` first",
-			pin_dir, identity->format_version, PIN_FORMAT_VERSION);
+			pin_dir, identity->format_version, OLDEST_PIN_FORMAT, PIN_FORMAT_VERSION);
+	identity->format_version = PIN_FORMAT_VERSION;
 	return 0;
 }
 
-/* The size of a pinned flow table; 0 if there is none. */
-uint32_t pins_flow_buckets(const char *pin_dir, const char *name)
+/* By the map itself, since an upgrade may have been stopped at any step. */
+struct pinned_table pins_flow_table(const char *pin_dir, const char *name)
 {
 	struct bpf_map_info info;
 	const int fd = open_map(pin_dir, name, &info);
+	const bool format2 = info.value_size == FORMAT2_BLOCK_BYTES;
 
 	if (fd >= 0)
 		close(fd);
-	return info.max_entries / LINES_PER_BUCKET;
+	return (struct pinned_table){ format2 ? info.max_entries / FORMAT2_BLOCKS_PER_BUCKET
+					      : buckets_in(info.max_entries),
+				      info.max_entries, info.value_size, format2 };
 }
 
-/* On loading, libbpf takes each map from its pin, or creates and pins it. */
-void pins_assign(const char *pin_dir, struct balancer_bpf *programs, bool resizing)
+/* On loading, libbpf takes each map from its pin, or creates and pins it. Not the flow tables. */
+void pins_assign(const char *pin_dir, struct balancer_bpf *programs)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(pinned_maps); i++) {
-		struct bpf_map *map = bpf_object__find_map_by_name(programs->obj, pinned_maps[i]);
+		struct bpf_map *map =
+			!strcmp(pinned_maps[i], "targets")
+				? programs->maps.backend_entries
+				: bpf_object__find_map_by_name(programs->obj, pinned_maps[i]);
 
-		if (map != programs->maps.old_flows || resizing)
+		if (map != programs->maps.flows && map != programs->maps.old_flows)
 			bpf_map__set_pin_path(map, pin_path(pin_dir, pinned_maps[i]).text);
 	}
 }

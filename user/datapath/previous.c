@@ -4,15 +4,15 @@
 
 #include "datapath/internal.h"
 
-/* 0 if no such flow can have been alive when the target last lost slots. */
-static uint32_t alive_until(const struct target *target, enum unrecorded kind, uint32_t timeout)
+/* 0 if no such flow can have been alive when the entry last lost slots. */
+static uint32_t alive_until(const struct backend_entry *entry, enum unrecorded kind, uint32_t timeout)
 {
-	const uint32_t last_seen = target->unrecorded_at[kind];
+	const uint32_t last_seen = entry->unrecorded_at[kind];
 
-	if (!last_seen || last_seen + timeout < target->lost_slots_at)
+	if (!last_seen || last_seen + timeout < entry->lost_slots_at)
 		return 0;
 	/* What it has had since then in the slots that it kept does not count. */
-	return MAX(MIN(last_seen, target->lost_slots_at), target->fallen_back_at) + timeout;
+	return MAX(MIN(last_seen, entry->lost_slots_at), entry->fallen_back_at) + timeout;
 }
 
 /* What a drain waits for. 0 if every flow was recorded. */
@@ -20,15 +20,15 @@ uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct
 				   uint16_t id)
 {
 	const struct timeouts *timeouts = &datapath->config->timeouts;
-	const struct target *target = &datapath->targets[id];
+	const struct backend_entry *entry = &datapath->entries[id];
 
 	/* Without a record, a UDP packet cannot be told from a new flow, and goes to the owner. */
 	if (pool->key.protocol == PROTOCOL_UDP)
 		return pool->service && pool->service->stateless
 			       ? 0
-			       : alive_until(target, UNRECORDED_FLOW, timeouts->udp);
-	return MAX(alive_until(target, UNRECORDED_FLOW, timeouts->tcp),
-		   alive_until(target, UNRECORDED_SYN, timeouts->handshake));
+			       : alive_until(entry, UNRECORDED_FLOW, timeouts->udp);
+	return MAX(alive_until(entry, UNRECORDED_FLOW, timeouts->tcp),
+		   alive_until(entry, UNRECORDED_SYN, timeouts->handshake));
 }
 
 /*
@@ -38,9 +38,9 @@ uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct
 uint32_t previous_until(const struct datapath *datapath, const struct pool *pool, uint16_t id)
 {
 	const struct timeouts *timeouts = &datapath->config->timeouts;
-	const struct target *target = &datapath->targets[id];
-	const uint32_t evictable_until = MAX(target->lost_slots_at + timeouts->handshake,
-					     alive_until(target, UNRECORDED_SYN, timeouts->tcp));
+	const struct backend_entry *entry = &datapath->entries[id];
+	const uint32_t evictable_until = MAX(entry->lost_slots_at + timeouts->handshake,
+					     alive_until(entry, UNRECORDED_SYN, timeouts->tcp));
 
 	return MAX(evictable_until, previous_unrecorded_until(datapath, pool, id));
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Puts the daemon's probes on the tc road, which frames and encapsulates them as any packet. */
+/* Puts the daemon's probes through the tc hook, which frames and encapsulates them as any packet. */
 #include <string.h>
 
 #include "datapath/internal.h"
-#include "datapath/standing.h"
+#include "datapath/eligibility.h"
 #include "net/host.h"
 
 enum { MAX_PROBE_BYTES = 128 };
@@ -17,37 +17,37 @@ static bool is_service_address(const struct datapath *datapath, const struct ip_
 	return false;
 }
 
-static bool can_be_answered(const struct datapath *datapath, const struct target *target,
+static bool can_be_answered(const struct datapath *datapath, const struct backend_entry *entry,
 			    const struct ip_address *address)
 {
 	struct in6_addr ipv6;
 
 	memcpy(&ipv6, address, sizeof(ipv6));
-	return address_family(address) == address_family(&target->service_address) &&
+	return address_family(address) == address_family(&entry->service_address) &&
 	       !IN6_IS_ADDR_LINKLOCAL(&ipv6) && !is_service_address(datapath, address);
 }
 
 int datapath_probe_source(const struct datapath *datapath, uint16_t id, struct ip_address *source,
 			  struct error *error)
 {
-	const struct target *target = &datapath->targets[id];
+	const struct backend_entry *entry = &datapath->entries[id];
 	size_t count;
 	const struct host_address *own = host_addresses(datapath->net, &count);
 
-	if (target->flags & TARGET_UNREACHABLE)
+	if (entry->flags & BACKEND_IS_UNREACHABLE)
 		return fail(error, "it has no next hop");
-	*source = target->source;
-	if (net_is_local(datapath->net, source) && can_be_answered(datapath, target, source))
+	*source = entry->source;
+	if (net_is_local(datapath->net, source) && can_be_answered(datapath, entry, source))
 		return 0;
 	/* Of this host's other addresses, a backend is likely to reach only those on its side. */
 	for (; count--; own++) {
 		*source = own->address;
-		if (own->ifindex == (int)target->route.ifindex && !own->tentative &&
-		    can_be_answered(datapath, target, source))
+		if (own->ifindex == (int)entry->route.ifindex && !own->tentative &&
+		    can_be_answered(datapath, entry, source))
 			return 0;
 	}
 	return fail(error, "this host has no %s address of its own on the link to it",
-		    address_is_ipv4(&target->service_address) ? "IPv4" : "IPv6");
+		    address_is_ipv4(&entry->service_address) ? "IPv4" : "IPv6");
 }
 
 /* Any attached interface will do: the backend's route decides where the probe leaves. */
@@ -66,10 +66,10 @@ static int find_entrance(const struct datapath *datapath)
 int datapath_send_probe(struct datapath *datapath, uint16_t id, const void *packet, size_t size,
 			struct error *error)
 {
-	const bool ipv4 = address_is_ipv4(&datapath->targets[id].service_address);
+	const bool ipv4 = address_is_ipv4(&datapath->entries[id].service_address);
 	const struct __sk_buff context = { .ifindex = find_entrance(datapath) };
 	struct {
-		struct handover header;
+		struct punt_header header;
 		__be16 type;
 		uint8_t packet[MAX_PROBE_BYTES];
 	} frame = { .header.decision = id, .type = htons(ipv4 ? ETH_P_IP : ETH_P_IPV6) };

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -79,44 +80,101 @@ static int explain_load_failure(uint32_t buckets, struct error *error)
 		return fail(error, "not permitted to load BPF programs; run as root");
 	if (errno == ENOMEM)
 		return fail(error, "no memory for a flow table of %zu MiB; lower `flows`",
-			    (size_t)buckets * LINES_PER_BUCKET * sizeof(union flow_line) >> 20);
+			    blocks_for(buckets) * sizeof(union flow_block) >> 20);
 	return fail(error, "cannot load the BPF programs: %m; Linux 6.1 or later is needed, and "
 			   "`ringlb run --verbose` shows the verifier's log");
 }
 
+static int reuse_pin(struct bpf_map *map, const char *pin_dir, const char *name)
+{
+	const int fd = bpf_obj_get(pin_path(pin_dir, name).text);
+	const int result = fd < 0 ? fd : bpf_map__reuse_fd(map, fd);
+
+	if (fd >= 0)
+		close(fd);
+	return result;
+}
+
+/* `renewing` sets the pinned table aside for a new one. */
+static int assign_flow_tables(const char *pin_dir, struct balancer_bpf *programs, bool renewing,
+			      uint32_t new_buckets, struct error *error)
+{
+	const char *old_name = renewing ? "flows" : "old_flows";
+	const struct pinned_table old = pins_flow_table(pin_dir, old_name);
+	const uint32_t pinned = renewing ? 0 : pins_flow_table(pin_dir, "flows").buckets;
+	struct constants *constants = (struct constants *)&programs->rodata->constants;
+
+	/* An upgrade keeps the size, so that the clients' records can be copied as they lie. */
+	constants->buckets = pinned ?: old.format2 ? old.buckets : new_buckets;
+	constants->old_buckets = old.buckets;
+	constants->old_format2 = old.format2;
+	if ((pinned ? reuse_pin(programs->maps.flows, pin_dir, "flows")
+		    : bpf_map__set_max_entries(programs->maps.flows,
+					       blocks_for(constants->buckets))) ||
+	    (old.buckets && reuse_pin(programs->maps.old_flows, pin_dir, old_name)))
+		return fail(error, "cannot open the flow table in %s: %m", pin_dir);
+	return 0;
+}
+
+/* Only once the programs have loaded, so that a failure leaves the pins to the release before. */
+static int pin_flow_table(const char *pin_dir, const struct balancer_bpf *programs, bool renewing,
+			  struct error *error)
+{
+	const struct pin_path path = pin_path(pin_dir, "flows");
+
+	if (renewing && rename(path.text, pin_path(pin_dir, "old_flows").text))
+		return fail(error, "cannot set the flow table aside: %m");
+	if (bpf_obj_pin(bpf_map__fd(programs->maps.flows), path.text) && errno != EEXIST)
+		return fail(error, "cannot pin the flow table: %m");
+	return 0;
+}
+
+static int load(const struct datapath *datapath, struct balancer_bpf *programs, uint32_t new_buckets,
+		bool resize, struct error *error)
+{
+	const char *pin_dir = datapath->pin_dir;
+	const bool renewing = resize || pins_flow_table(pin_dir, "flows").format2;
+
+	if (renewing && pins_flow_table(pin_dir, "old_flows").buckets)
+		return fail(error,
+			    "the release that made the pins in %s was stopped while it resized the "
+			    "flow table; forwarding goes on as it is: start that release once more, "
+			    "and then upgrade",
+			    pin_dir);
+	programs->rodata->constants = (struct constants){
+		.seconds_per_jiffy = seconds_per_jiffy(),
+		.punt_mark = datapath->identity.punt_mark,
+		.slow_path_only = datapath->trial == TRIAL_SLOW_PATH,
+	};
+	pins_assign(pin_dir, programs);
+	if (assign_flow_tables(pin_dir, programs, renewing, new_buckets, error))
+		return -1;
+	if (balancer_bpf__load(programs))
+		return explain_load_failure(programs->rodata->constants.buckets, error);
+	return store_first_values(datapath, programs, error)
+		       ?: pin_flow_table(pin_dir, programs, renewing, error);
+}
+
 /*
- * A flow table that is pinned keeps its size, and a new one holds `flows`. The programs start with
- * an empty directory and are attached nowhere; those loaded before live on in their links.
+ * A pinned flow table is kept, unless it is of an older format or `resize` is asked for. It then
+ * becomes the old table, which resize.c empties. The programs start with an empty service table and
+ * are attached nowhere; those loaded before live on in their links.
  */
-int programs_load(struct datapath *datapath, uint32_t flows, struct error *error)
+int programs_load(struct datapath *datapath, uint32_t new_buckets, bool resize, struct error *error)
 {
 	struct balancer_bpf *programs = balancer_bpf__open();
-	const uint32_t pinned = pins_flow_buckets(datapath->pin_dir, "flows");
-	const struct constants constants = {
-		.seconds_per_jiffy = seconds_per_jiffy(),
-		.buckets = pinned ? pinned : buckets_for(flows),
-		.old_buckets = pins_flow_buckets(datapath->pin_dir, "old_flows"),
-		.handover_mark = datapath->identity.handover_mark,
-	};
 
 	if (!programs)
 		return fail(error, "cannot open the BPF programs: %m");
-	programs->rodata->constants = constants;
-	bpf_map__set_max_entries(programs->maps.flows, constants.buckets * LINES_PER_BUCKET);
-	if (constants.old_buckets)
-		bpf_map__set_max_entries(programs->maps.old_flows,
-					 constants.old_buckets * LINES_PER_BUCKET);
-	pins_assign(datapath->pin_dir, programs, constants.old_buckets);
-	if (balancer_bpf__load(programs) ? explain_load_failure(constants.buckets, error)
-					 : store_first_values(datapath, programs, error)) {
+	if (load(datapath, programs, new_buckets, resize, error)) {
 		balancer_bpf__destroy(programs);
 		return -1;
 	}
 	programs->bss->settings.clock_offset = datapath->clock_offset;
-	/* The rules were in a map of the old programs. */
 	rules_forget(datapath);
 	balancer_bpf__destroy(datapath->programs);
 	datapath->programs = programs;
+	rules_adopt(datapath);
 	return 0;
 }
 
@@ -184,7 +242,13 @@ int datapath_xdp_program(const struct datapath *datapath)
 
 int datapath_tc_program(const struct datapath *datapath)
 {
-	return bpf_program__fd(datapath->programs->progs.ringlb_send);
+	return bpf_program__fd(datapath->programs->progs.ringlb_tc);
+}
+
+int datapath_set_trial(struct datapath *datapath, enum xdp_trial trial, struct error *error)
+{
+	datapath->trial = trial;
+	return programs_load(datapath, 0, false, error);
 }
 
 void datapath_advance_clock(struct datapath *datapath, uint32_t seconds)

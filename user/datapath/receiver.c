@@ -2,7 +2,7 @@
 #include "datapath/receiver.h"
 
 #include "datapath/internal.h"
-#include "receiver_abi.h"
+#include "abi/receiver.h"
 
 #include "receiver.skel.h"
 

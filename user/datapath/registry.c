@@ -2,7 +2,7 @@
 /*
  * Gives services and backends the ids that records and tables name them by. A backend is known by
  * its service's address, protocol and ports, and by its own mode, address and port; a change to any
- * of these makes a new one, while the old one drains. Ids are released in tidy.c.
+ * of these makes a new one, while the old one drains. Ids are released in garbage.c.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -21,15 +21,15 @@ static int compare_pools(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct pool_key));
 }
 
-/* With all that never changes; hops.c adds the way out. */
-static struct target target_of(const struct service *service, const struct backend *backend)
+/* With all that never changes; egress.c adds the way out. */
+static struct backend_entry entry_of(const struct service *service, const struct backend *backend)
 {
 	const bool maps_port =
 		service->mode == MODE_NAT && backend->port && backend->port != service->ports.first;
 
-	return (struct target){
+	return (struct backend_entry){
 		.mode = service->mode,
-		.flags = TARGET_UNREACHABLE,
+		.flags = BACKEND_IS_UNREACHABLE,
 		.port = htons(service->mode == MODE_GUE ? service->gue_port
 			      : maps_port		? backend->port
 							: 0),
@@ -41,17 +41,17 @@ static struct target target_of(const struct service *service, const struct backe
 	};
 }
 
-static int compare_targets(const struct target *a, const struct target *b)
+static int compare_entries(const struct backend_entry *a, const struct backend_entry *b)
 {
 	const int by_address = address_compare(&a->address, &b->address);
 
 	return by_address ? by_address : a->mode != b->mode ? a->mode - b->mode : a->port - b->port;
 }
 
-static int compare_members(const void *a, const void *b, void *targets)
+static int compare_backends(const void *a, const void *b, void *entries)
 {
-	return compare_targets((struct target *)targets + *(const uint16_t *)a,
-			       (struct target *)targets + *(const uint16_t *)b);
+	return compare_entries((struct backend_entry *)entries + *(const uint16_t *)a,
+			       (struct backend_entry *)entries + *(const uint16_t *)b);
 }
 
 static struct pool *find_pool(const struct datapath *datapath, const struct pool_key *key)
@@ -68,26 +68,26 @@ struct pool *registry_pool(const struct datapath *datapath, const struct service
 	return find_pool(datapath, &key);
 }
 
-struct wanted_member {
-	struct target target;
-	const struct target *targets;
+struct wanted_backend {
+	struct backend_entry entry;
+	const struct backend_entry *entries;
 };
 
-static int compare_to_member(const void *key, const void *id)
+static int compare_to_backend(const void *key, const void *id)
 {
-	const struct wanted_member *wanted = key;
+	const struct wanted_backend *wanted = key;
 
-	return compare_targets(&wanted->target, &wanted->targets[*(const uint16_t *)id]);
+	return compare_entries(&wanted->entry, &wanted->entries[*(const uint16_t *)id]);
 }
 
 /* The id of a backend, or 0. `pool` may be NULL. */
-uint16_t registry_member(const struct datapath *datapath, const struct pool *pool,
+uint16_t registry_id(const struct datapath *datapath, const struct pool *pool,
 			 const struct service *service, const struct backend *backend)
 {
-	const struct wanted_member wanted = { target_of(service, backend), datapath->targets };
-	const uint16_t *id = pool && pool->member_count
-				     ? bsearch(&wanted, pool->members, pool->member_count,
-					       sizeof(*id), compare_to_member)
+	const struct wanted_backend wanted = { entry_of(service, backend), datapath->entries };
+	const uint16_t *id = pool && pool->backend_count
+				     ? bsearch(&wanted, pool->ids, pool->backend_count,
+					       sizeof(*id), compare_to_backend)
 				     : NULL;
 
 	return id ? *id : 0;
@@ -96,7 +96,7 @@ uint16_t registry_member(const struct datapath *datapath, const struct pool *poo
 uint16_t datapath_backend_id(const struct datapath *datapath, const struct service *service,
 			     const struct backend *backend)
 {
-	return registry_member(datapath, registry_pool(datapath, service), service, backend);
+	return registry_id(datapath, registry_pool(datapath, service), service, backend);
 }
 
 static struct pool *ensure_pool(struct datapath *datapath, const struct pool_key *key)
@@ -112,18 +112,18 @@ static struct pool *ensure_pool(struct datapath *datapath, const struct pool_key
 	return pool;
 }
 
-static void sort_members(struct datapath *datapath, struct pool *pool)
+static void sort_backends(struct datapath *datapath, struct pool *pool)
 {
-	if (pool->member_count)
-		qsort_r(pool->members, pool->member_count, sizeof(*pool->members), compare_members,
-			datapath->targets);
+	if (pool->backend_count)
+		qsort_r(pool->ids, pool->backend_count, sizeof(*pool->ids), compare_backends,
+			datapath->entries);
 }
 
 static void enrol(struct datapath *datapath, struct pool *pool, uint16_t id)
 {
-	*ARRAY_APPEND(pool->members, pool->member_count) = id;
-	datapath->members[id].used = true;
-	datapath->member_count++;
+	*ARRAY_APPEND(pool->ids, pool->backend_count) = id;
+	datapath->backends[id].used = true;
+	datapath->backend_count++;
 }
 
 /* A service without members has no label, yet its totals must be dropped if it is gone. */
@@ -142,28 +142,28 @@ int registry_adopt(struct datapath *datapath, struct error *error)
 	__u32 id = 0;
 
 	for (const __u32 *last = NULL; !bpf_map_get_next_key(labels, last, &id); last = &id) {
-		if (!id || id >= BACKEND_IDS || !datapath->targets[id].service ||
-		    datapath->targets[id].service >= SERVICE_IDS ||
-		    bpf_map_lookup_elem(labels, &id, &datapath->members[id].label))
+		if (!id || id >= BACKEND_IDS || !datapath->entries[id].service ||
+		    datapath->entries[id].service >= SERVICE_IDS ||
+		    bpf_map_lookup_elem(labels, &id, &datapath->backends[id].label))
 			return fail(error,
 				    "backend %u in %s is damaged; `ringlb detach` clears the pins",
 				    id, datapath->pin_dir);
 
-		const struct target *target = &datapath->targets[id];
-		const struct backend_label *label = &datapath->members[id].label;
-		const struct pool_key key = { target->service_address, label->service_ports,
-					      target->protocol };
+		const struct backend_entry *entry = &datapath->entries[id];
+		const struct backend_label *label = &datapath->backends[id].label;
+		const struct pool_key key = { entry->service_address, label->service_ports,
+					      entry->protocol };
 		struct pool *pool = ensure_pool(datapath, &key);
 
-		datapath->members[id].health = label->health;
-		datapath->members[id].joined_at = label->joined_at;
-		pool->id = target->service;
+		datapath->backends[id].health = label->health;
+		datapath->backends[id].joined_at = label->joined_at;
+		pool->id = entry->service;
 		datapath->service_ids_used[pool->id] = true;
 		memcpy(pool->name, label->service, sizeof(pool->name));
 		enrol(datapath, pool, id);
 	}
 	for (size_t i = 0; i < datapath->pool_count; i++)
-		sort_members(datapath, &datapath->pools[i]);
+		sort_backends(datapath, &datapath->pools[i]);
 	adopt_forgotten(datapath);
 	return 0;
 }
@@ -172,7 +172,7 @@ int registry_check(const struct datapath *datapath, const struct config *config,
 		   struct error *error)
 {
 	size_t pools = datapath->pool_count + datapath->retired_count;
-	size_t members = datapath->member_count;
+	size_t members = datapath->backend_count;
 
 	for (size_t i = 0; i < config->service_count; i++) {
 		const struct service *service = &config->services[i];
@@ -180,7 +180,7 @@ int registry_check(const struct datapath *datapath, const struct config *config,
 
 		pools += !pool;
 		for (size_t j = 0; j < service->backend_count; j++)
-			members += !registry_member(datapath, pool, service, &service->backends[j]);
+			members += !registry_id(datapath, pool, service, &service->backends[j]);
 	}
 	if (pools >= SERVICE_IDS)
 		return fail(error,
@@ -213,28 +213,28 @@ static int follow_service(struct datapath *datapath, const struct service *servi
 	for (size_t i = 0; i < service->backend_count && !result; i++) {
 		const struct backend *backend = &service->backends[i];
 
-		sorted.members = pool->members;
+		sorted.ids = pool->ids;
 
-		uint16_t id = registry_member(datapath, &sorted, service, backend);
+		uint16_t id = registry_id(datapath, &sorted, service, backend);
 
 		if (!id) {
-			while (datapath->members[*free_id].used)
+			while (datapath->backends[*free_id].used)
 				++*free_id;
 			id = *free_id;
-			datapath->targets[id] = target_of(service, backend);
-			datapath->targets[id].service = pool->id;
+			datapath->entries[id] = entry_of(service, backend);
+			datapath->entries[id].service = pool->id;
 			enrol(datapath, pool, id);
 			result = counters_zero(datapath, id, error);
 		}
-		datapath->members[id].backend = backend;
-		datapath->members[id].unnamed_sweeps = 0;
+		datapath->backends[id].config = backend;
+		datapath->backends[id].unnamed_sweeps = 0;
 	}
-	if (pool->member_count != sorted.member_count)
-		sort_members(datapath, pool);
+	if (pool->backend_count != sorted.backend_count)
+		sort_backends(datapath, pool);
 	return result;
 }
 
-/* Links every pool and member to its part of the config; those left unlinked are the removed. */
+/* Links every pool and backend to its part of the config; those left unlinked are the removed. */
 int registry_follow(struct datapath *datapath, const struct config *config, struct error *error)
 {
 	uint16_t free_id = 1;
@@ -245,8 +245,8 @@ int registry_follow(struct datapath *datapath, const struct config *config, stru
 		struct pool *pool = &datapath->pools[i];
 
 		pool->service = NULL;
-		for (size_t j = 0; j < pool->member_count; j++)
-			datapath->members[pool->members[j]].backend = NULL;
+		for (size_t j = 0; j < pool->backend_count; j++)
+			datapath->backends[pool->ids[j]].config = NULL;
 	}
 	for (size_t i = 0; i < config->service_count; i++)
 		if (follow_service(datapath, &config->services[i], &free_id, error))
@@ -254,41 +254,41 @@ int registry_follow(struct datapath *datapath, const struct config *config, stru
 	return 0;
 }
 
-static enum backend_state label_state(const struct member *member)
+static enum backend_state label_state(const struct pool_backend *backend)
 {
-	if (!member->backend)
+	if (!backend->config)
 		return BACKEND_removed;
-	if (member->backend->drain)
+	if (backend->config->drain)
 		return BACKEND_draining;
-	return member->problem ? BACKEND_no_next_hop : BACKEND_active;
+	return backend->problem ? BACKEND_no_next_hop : BACKEND_active;
 }
 
 static int write_label(struct datapath *datapath, const struct pool *pool, __u32 id,
 		       struct error *error)
 {
-	struct member *member = &datapath->members[id];
-	struct backend_label label = member->label;
+	struct pool_backend *backend = &datapath->backends[id];
+	struct backend_label label = backend->label;
 
 	strncpy(label.service, pool->name, sizeof(label.service));
-	if (member->backend)
-		strncpy(label.backend, member->backend->name, sizeof(label.backend));
+	if (backend->config)
+		strncpy(label.backend, backend->config->name, sizeof(label.backend));
 	if (!*label.address)
-		memcpy(label.address, address_text(&datapath->targets[id].address).text,
+		memcpy(label.address, address_text(&datapath->entries[id].address).text,
 		       sizeof(label.address));
 	label.since = label.since ?: (__u32)time(NULL);
-	label.state = label_state(member);
+	label.state = label_state(backend);
 	label.service_ports = pool->key.ports;
-	label.health = member->health;
-	label.joined_at = member->joined_at;
-	if (member->new_reason)
-		strncpy(label.health_reason, member->new_reason, HEALTH_REASON_SIZE - 1);
-	if (memcmp(&label, &member->label, sizeof(label)) != 0 &&
+	label.health = backend->health;
+	label.joined_at = backend->joined_at;
+	if (backend->new_reason)
+		strncpy(label.health_reason, backend->new_reason, HEALTH_REASON_SIZE - 1);
+	if (memcmp(&label, &backend->label, sizeof(label)) != 0 &&
 	    bpf_map_update_elem(bpf_map__fd(datapath->programs->maps.backends), &id, &label,
 				BPF_ANY))
 		return fail(error, "cannot register backend %s: %m", label.backend);
-	member->label = label;
-	free(member->new_reason);
-	member->new_reason = NULL;
+	backend->label = label;
+	free(backend->new_reason);
+	backend->new_reason = NULL;
 	return 0;
 }
 
@@ -296,41 +296,41 @@ static int write_label(struct datapath *datapath, const struct pool *pool, __u32
 int registry_write_labels(struct datapath *datapath, struct error *error)
 {
 	for (size_t i = 0; i < datapath->pool_count; i++)
-		for (size_t j = 0; j < datapath->pools[i].member_count; j++)
+		for (size_t j = 0; j < datapath->pools[i].backend_count; j++)
 			if (write_label(datapath, &datapath->pools[i],
-					datapath->pools[i].members[j], error))
+					datapath->pools[i].ids[j], error))
 				return -1;
 	return 0;
 }
 
-static void member_clear(struct member *member)
+static void backend_clear(struct pool_backend *backend)
 {
-	free(member->problem);
-	free(member->new_reason);
-	*member = (struct member){ 0 };
+	free(backend->problem);
+	free(backend->new_reason);
+	*backend = (struct pool_backend){ 0 };
 }
 
-/* For a member that no record and no table names. */
+/* For a backend that no record and no table names. */
 void registry_release(struct datapath *datapath, struct pool *pool, size_t index)
 {
-	const __u32 id = pool->members[index];
+	const __u32 id = pool->ids[index];
 
 	if (bpf_map_delete_elem(bpf_map__fd(datapath->programs->maps.backends), &id) &&
 	    errno != ENOENT)
 		return;
 	counters_keep(datapath, pool, id);
-	datapath->targets[id] = (struct target){ .flags = TARGET_UNREACHABLE };
-	member_clear(&datapath->members[id]);
-	datapath->member_count--;
-	memmove(&pool->members[index], &pool->members[index + 1],
-		(--pool->member_count - index) * sizeof(*pool->members));
+	datapath->entries[id] = (struct backend_entry){ .flags = BACKEND_IS_UNREACHABLE };
+	backend_clear(&datapath->backends[id]);
+	datapath->backend_count--;
+	memmove(&pool->ids[index], &pool->ids[index + 1],
+		(--pool->backend_count - index) * sizeof(*pool->ids));
 }
 
 static void pool_free(const struct datapath *datapath, const struct pool *pool)
 {
-	for (size_t i = 0; i < pool->member_count; i++)
-		member_clear(&datapath->members[pool->members[i]]);
-	free(pool->members);
+	for (size_t i = 0; i < pool->backend_count; i++)
+		backend_clear(&datapath->backends[pool->ids[i]]);
+	free(pool->ids);
 	free(pool->ring);
 	free(pool->last_ring);
 }
@@ -340,7 +340,7 @@ void registry_close(const struct datapath *datapath)
 	for (size_t i = 0; i < datapath->pool_count; i++)
 		pool_free(datapath, &datapath->pools[i]);
 	free(datapath->pools);
-	free(datapath->members);
+	free(datapath->backends);
 }
 
 /* Call it once no packet can be reading a directory that lists them by id. */
@@ -351,7 +351,7 @@ void registry_release_empty_pools(struct datapath *datapath)
 	for (size_t i = 0; i < datapath->pool_count; i++) {
 		struct pool *pool = &datapath->pools[i];
 
-		if (!pool->member_count) {
+		if (!pool->backend_count) {
 			if (pool->has_table)
 				retired_add(datapath, pool->id);
 			else
@@ -359,7 +359,7 @@ void registry_release_empty_pools(struct datapath *datapath)
 			pool_free(datapath, pool);
 			*pool = (struct pool){ .key = pool->key, .service = pool->service };
 		}
-		if (pool->member_count || pool->service)
+		if (pool->backend_count || pool->service)
 			datapath->pools[kept++] = *pool;
 		else
 			bpf_map_delete_elem(bpf_map__fd(datapath->programs->maps.forgotten_stats),

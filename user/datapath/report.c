@@ -22,36 +22,36 @@ static void add_counters(struct backend_counters *sum, const struct backend_coun
 	sum->new_flows += counters->new_flows;
 }
 
-static void report_member(const struct datapath *datapath, const struct readings *readings,
+static void report_backend(const struct datapath *datapath, const struct readings *readings,
 			  const struct pool *pool, uint16_t id, struct service_report *service)
 {
-	const struct member *member = &datapath->members[id];
-	const struct target *target = &datapath->targets[id];
-	const uint32_t until = member->is_previous && !member->slots
+	const struct pool_backend *backend = &datapath->backends[id];
+	const struct backend_entry *entry = &datapath->entries[id];
+	const uint32_t until = backend->is_previous && !backend->slots
 				       ? previous_unrecorded_until(datapath, pool, id)
 				       : 0;
-	struct backend_report backend = {
-		.backend = member->backend,
+	struct backend_report line = {
+		.backend = backend->config,
 		.id = id,
-		.since = member->label.since,
-		.address = target->address,
-		.port = target_nat_port(target),
-		.slots = member->slots,
-		.health = member->label.health,
-		.starting = member->steps_left,
+		.since = backend->label.since,
+		.address = entry->address,
+		.port = entry_nat_port(entry),
+		.slots = backend->slots,
+		.health = backend->label.health,
+		.starting = backend->steps_left,
 		.flows = readings->census.open[id],
 		.unrecorded_wait = until >= readings->now ? until - readings->now + 1 : 0,
 		.counters = readings->counters[id],
 	};
 
-	add_counters(&service->counters, &backend.counters);
-	if (!backend.backend && !backend.flows && !backend.unrecorded_wait)
+	add_counters(&service->counters, &line.counters);
+	if (!line.backend && !line.flows && !line.unrecorded_wait)
 		return;
-	memcpy(backend.name, member->label.backend, sizeof(backend.name));
-	memcpy(backend.health_reason, member->label.health_reason, sizeof(backend.health_reason));
-	if (member->problem)
-		strncpy(backend.problem, member->problem, sizeof(backend.problem) - 1);
-	*ARRAY_APPEND(service->backends, service->backend_count) = backend;
+	memcpy(line.name, backend->label.backend, sizeof(line.name));
+	memcpy(line.health_reason, backend->label.health_reason, sizeof(line.health_reason));
+	if (backend->problem)
+		strncpy(line.problem, backend->problem, sizeof(line.problem) - 1);
+	*ARRAY_APPEND(service->backends, service->backend_count) = line;
 }
 
 static void report_pool(const struct datapath *datapath, const struct readings *readings,
@@ -63,18 +63,18 @@ static void report_pool(const struct datapath *datapath, const struct readings *
 		.address = pool->key.address,
 		.ports = pool->key.ports,
 		.protocol = pool->key.protocol,
-		.mode = wanted ? wanted->mode : datapath->targets[pool->members[0]].mode,
+		.mode = wanted ? wanted->mode : datapath->entries[pool->ids[0]].mode,
 		.counters = counters_forgotten(datapath, pool),
 	};
 
 	memcpy(service.name, wanted ? wanted->name : pool->name, sizeof(service.name));
 	for (size_t i = 0; wanted && i < wanted->backend_count; i++)
-		report_member(datapath, readings, pool,
-			      registry_member(datapath, pool, wanted, &wanted->backends[i]),
+		report_backend(datapath, readings, pool,
+			      registry_id(datapath, pool, wanted, &wanted->backends[i]),
 			      &service);
-	for (size_t i = 0; i < pool->member_count; i++)
-		if (!datapath->members[pool->members[i]].backend)
-			report_member(datapath, readings, pool, pool->members[i], &service);
+	for (size_t i = 0; i < pool->backend_count; i++)
+		if (!datapath->backends[pool->ids[i]].config)
+			report_backend(datapath, readings, pool, pool->ids[i], &service);
 	if (wanted || service.backend_count)
 		*ARRAY_APPEND(report->services, report->service_count) = service;
 }
@@ -119,7 +119,7 @@ static int make_report(struct datapath *datapath, bool with_flows, struct report
 		report_pool(datapath, readings, registry_pool(datapath, &config->services[i]),
 			    report);
 	for (size_t i = 0; i < datapath->pool_count; i++)
-		if (!datapath->pools[i].service && datapath->pools[i].member_count)
+		if (!datapath->pools[i].service && datapath->pools[i].backend_count)
 			report_pool(datapath, readings, &datapath->pools[i], report);
 	free(readings);
 	return 0;
@@ -136,15 +136,15 @@ int datapath_outline(struct datapath *datapath, struct report *report, struct er
 }
 
 bool datapath_know_backend(const struct datapath *datapath, uint16_t id,
-			   struct known_backend *backend)
+			   struct known_backend *known)
 {
-	const struct member *member = &datapath->members[id];
-	const struct target *target = &datapath->targets[id];
+	const struct pool_backend *backend = &datapath->backends[id];
+	const struct backend_entry *entry = &datapath->entries[id];
 
-	*backend = (struct known_backend){ member->label.service, member->label.backend,
-					   target->address,
-					   target_nat_port(target) ?: ntohs(target->service_port) };
-	return member->used;
+	*known = (struct known_backend){ backend->label.service, backend->label.backend,
+					   entry->address,
+					   entry_nat_port(entry) ?: ntohs(entry->service_port) };
+	return backend->used;
 }
 
 void report_free(struct report *report)

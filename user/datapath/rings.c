@@ -37,9 +37,9 @@ static void plan_digest(struct ring_plan *plan)
 static bool may_have_connections(const struct service *service, const struct backend *backend,
 				 uint8_t flags)
 {
-	if (backend->drain || flags & TARGET_ACTIVE)
+	if (backend->drain || flags & BACKEND_IS_ACTIVE)
 		return true;
-	return (flags & (TARGET_DOWN | TARGET_UNREACHABLE)) == TARGET_DOWN && !backend->backup &&
+	return (flags & (BACKEND_IS_DOWN | BACKEND_IS_UNREACHABLE)) == BACKEND_IS_DOWN && !backend->backup &&
 	       service->on_down == ON_DOWN_KEEP;
 }
 
@@ -51,14 +51,14 @@ void rings_plan(const struct datapath *datapath, const struct config *config,
 		const struct pool *pool, bool wide, struct ring_plan *plan)
 {
 	plan_start(plan, config, pool->service);
-	for (size_t i = 0; i < pool->member_count; i++) {
-		const uint16_t id = pool->members[i];
-		const struct member *member = &datapath->members[id];
-		const struct backend *backend = member->backend;
-		const uint8_t flags = datapath->targets[id].flags;
+	for (size_t i = 0; i < pool->backend_count; i++) {
+		const uint16_t id = pool->ids[i];
+		const struct pool_backend *member = &datapath->backends[id];
+		const struct backend *backend = member->config;
+		const uint8_t flags = datapath->entries[id].flags;
 
 		if (!backend || !(wide ? may_have_connections(pool->service, backend, flags)
-				       : flags & TARGET_ACTIVE))
+				       : flags & BACKEND_IS_ACTIVE))
 			continue;
 		plan->ids[plan->spec.member_count] = id;
 		plan->members[plan->spec.member_count++] =
@@ -125,7 +125,7 @@ struct pool_ring *datapath_foresee_ring(const struct datapath *datapath,
 	struct pool_ring *ring;
 
 	plan_start(plan, config, service);
-	plan->spec.member_count = standing_foresee(datapath, service, plan->members, plan->ids);
+	plan->spec.member_count = eligibility_foresee(datapath, service, plan->members, plan->ids);
 	plan_digest(plan);
 	ring = copy_ring(plan, service->affinity == AFFINITY_CLIENT);
 	free(plan);
@@ -134,7 +134,7 @@ struct pool_ring *datapath_foresee_ring(const struct datapath *datapath,
 
 const char *datapath_zone(const struct datapath *datapath, uint16_t id)
 {
-	const struct backend *backend = datapath->members[id].backend;
+	const struct backend *backend = datapath->backends[id].config;
 
 	return backend ? backend->zone : "";
 }

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "datapath/datapath.h"
-#include "flow_hash.h"
+#include "abi/flow_hash.h"
 #include "ring/ring.h"
 
 struct pool_ring {

@@ -37,9 +37,9 @@ static int collect(void *context, void *data, size_t size)
 	/* Its sampling had just been turned off. */
 	if (!sample->chance)
 		return 0;
-	collection->packets[datapath->targets[sample->backend].service] += packets;
+	collection->packets[datapath->entries[sample->backend].service] += packets;
 	collection->round->take(collection->round->context,
-				datapath->members[sample->backend].label.service, &load);
+				datapath->backends[sample->backend].label.service, &load);
 	return 0;
 }
 
@@ -87,8 +87,8 @@ int datapath_sample(struct datapath *datapath, const struct sampling_round *roun
 				: 0;
 
 		pool->sampled = chance;
-		for (size_t i = 0; i < pool->member_count; i++) {
-			__u16 *shared = &datapath->targets[pool->members[i]].sample_chance;
+		for (size_t i = 0; i < pool->backend_count; i++) {
+			__u16 *shared = &datapath->entries[pool->ids[i]].sample_chance;
 
 			if (*shared != chance)
 				__atomic_store_n(shared, chance, __ATOMIC_RELAXED);
@@ -99,5 +99,5 @@ int datapath_sample(struct datapath *datapath, const struct sampling_round *roun
 
 bool datapath_is_active(const struct datapath *datapath, uint16_t id)
 {
-	return datapath->targets[id].flags & TARGET_ACTIVE;
+	return datapath->entries[id].flags & BACKEND_IS_ACTIVE;
 }

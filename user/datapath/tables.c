@@ -11,16 +11,16 @@
 #include "ring/scratch.h"
 
 /* Each update of `tables` waits for packets under way, so they are made many at a time. */
-enum { BATCH_TABLES = 128 };
+enum { SWAP_TABLES = 128 };
 /* So many are built in a moment, for which anything else can wait. */
 enum { QUICK_TABLES = 32 };
 
-struct batch {
-	struct pool *pools[BATCH_TABLES];
-	__u32 ids[BATCH_TABLES];
-	int fds[BATCH_TABLES];
+struct swap {
+	struct pool *pools[SWAP_TABLES];
+	__u32 ids[SWAP_TABLES];
+	int fds[SWAP_TABLES];
 	__u32 count;
-	size_t built; /* in this batch and those before */
+	size_t built; /* in this swap and those before */
 	struct ring_table table;
 	struct ring_plan plan;
 	union ring_scratch scratch;
@@ -53,24 +53,24 @@ static void take_stock(struct datapath *datapath, struct pool *pool, const struc
 {
 	uint64_t digest = 0;
 
-	for (size_t i = 0; i < pool->member_count; i++) {
-		struct member *member = &datapath->members[pool->members[i]];
-		const struct target *target = &datapath->targets[pool->members[i]];
+	for (size_t i = 0; i < pool->backend_count; i++) {
+		struct pool_backend *backend = &datapath->backends[pool->ids[i]];
+		const struct backend_entry *entry = &datapath->entries[pool->ids[i]];
 
-		member->slots = 0;
-		member->is_previous = member->to_forget = false;
-		member->endpoint_digest = XXH3_64bits_withSeed(
-			&target->address, sizeof(target->address), target_nat_port(target));
+		backend->slots = 0;
+		backend->is_previous = backend->to_forget = false;
+		backend->endpoint_digest = XXH3_64bits_withSeed(
+			&entry->address, sizeof(entry->address), entry_nat_port(entry));
 	}
 	pool->contested = false;
 	for (size_t i = 0; i < RING_SLOTS; i++) {
 		const struct ring_slot slot = table->slots[i];
-		struct member *owner = &datapath->members[slot.owner];
+		struct pool_backend *owner = &datapath->backends[slot.owner];
 
 		owner->slots++;
 		digest = digest * 1000003 + owner->endpoint_digest;
 		if (slot.contested) {
-			datapath->members[table->previous[i] % BACKEND_IDS].is_previous = true;
+			datapath->backends[table->previous[i] % BACKEND_IDS].is_previous = true;
 			pool->contested = true;
 		}
 	}
@@ -113,59 +113,62 @@ int tables_create(const struct pool *pool, const struct ring_table *table, struc
 	return -1;
 }
 
-static int batch_add(struct datapath *datapath, struct batch *batch, struct pool *pool,
+static int swap_add(struct datapath *datapath, struct swap *swap, struct pool *pool,
 		     struct error *error)
 {
-	const int fd = tables_create(pool, &batch->table, error);
+	const int fd = tables_create(pool, &swap->table, error);
 
 	if (fd < 0)
 		return -1;
-	take_stock(datapath, pool, &batch->table);
-	batch->pools[batch->count] = pool;
-	batch->ids[batch->count] = pool->id;
-	batch->fds[batch->count++] = fd;
-	batch->built++;
+	take_stock(datapath, pool, &swap->table);
+	swap->pools[swap->count] = pool;
+	swap->ids[swap->count] = pool->id;
+	swap->fds[swap->count++] = fd;
+	swap->built++;
 	return 0;
 }
 
-static int batch_swap(struct datapath *datapath, struct batch *batch, struct error *error)
+static int swap_in(struct datapath *datapath, struct swap *swap, struct error *error)
 {
-	__u32 swapped = batch->count;
-	int result = 0;
+	__u32 swapped = swap->count;
+	int result;
 
-	if (!batch->count)
+	if (!swap->count)
 		return 0;
-	if (bpf_map_update_batch(bpf_map__fd(datapath->programs->maps.tables), batch->ids,
-				 batch->fds, &swapped, NULL)) {
+	/* A flow in a slot that is about to move must have its record by then. */
+	result = batches_hold(datapath, error);
+	if (!result && bpf_map_update_batch(bpf_map__fd(datapath->programs->maps.tables), swap->ids,
+					    swap->fds, &swapped, NULL))
+		result = fail(error, "cannot swap in the table of %s: %m", swap->pools[0]->name);
+	if (result) {
 		struct error ignored;
 
-		result = fail(error, "cannot swap in the table of %s: %m", batch->pools[0]->name);
 		/* Stock was taken of tables that are not all in use. */
-		for (size_t i = 0; i < batch->count; i++)
-			batch->pools[i]->has_table = false;
+		for (size_t i = 0; i < swap->count; i++)
+			swap->pools[i]->has_table = false;
 		tables_adopt(datapath, &ignored);
 	} else {
 		datapath->grace_owed = false;
 	}
-	while (batch->count)
-		close(batch->fds[--batch->count]);
+	while (swap->count)
+		close(swap->fds[--swap->count]);
 	return result;
 }
 
 /* A slot that moves remembers its oldest previous owner: flows begun since then have records. */
-static void move_slots(struct datapath *datapath, struct batch *batch, uint32_t now)
+static void move_slots(struct datapath *datapath, struct swap *swap, uint32_t now)
 {
 	for (size_t i = 0; i < RING_SLOTS; i++) {
-		struct ring_slot *slot = &batch->table.slots[i];
-		uint16_t *previous = &batch->table.previous[i];
+		struct ring_slot *slot = &swap->table.slots[i];
+		uint16_t *previous = &swap->table.previous[i];
 		const uint16_t owner =
-			batch->owners[i] == RING_NOBODY ? 0 : batch->plan.ids[batch->owners[i]];
+			swap->owners[i] == RING_NOBODY ? 0 : swap->plan.ids[swap->owners[i]];
 
 		if (owner == slot->owner)
 			continue;
 		if (slot->owner && !*previous) {
-			datapath->targets[slot->owner].lost_slots_at = now;
-			if (!(datapath->targets[slot->owner].flags & TARGET_DOWN))
+			datapath->entries[slot->owner].lost_slots_at = now;
+			if (!(datapath->entries[slot->owner].flags & BACKEND_IS_DOWN))
 				*previous = slot->owner;
 			slot->contested = true;
 		}
@@ -175,10 +178,10 @@ static void move_slots(struct datapath *datapath, struct batch *batch, uint32_t 
 	}
 }
 
-static bool has_member_to_forget(const struct datapath *datapath, const struct pool *pool)
+static bool has_backend_to_forget(const struct datapath *datapath, const struct pool *pool)
 {
-	for (size_t i = 0; i < pool->member_count; i++)
-		if (datapath->members[pool->members[i]].to_forget)
+	for (size_t i = 0; i < pool->backend_count; i++)
+		if (datapath->backends[pool->ids[i]].to_forget)
 			return true;
 	return false;
 }
@@ -186,7 +189,7 @@ static bool has_member_to_forget(const struct datapath *datapath, const struct p
 static void forget_previous_owners(const struct datapath *datapath, struct ring_table *table)
 {
 	for (size_t i = 0; i < RING_SLOTS; i++)
-		if (datapath->members[table->previous[i]].to_forget)
+		if (datapath->backends[table->previous[i]].to_forget)
 			table->previous[i] = 0;
 }
 
@@ -203,13 +206,13 @@ static bool overlaps_older(const struct datapath *datapath, const struct pool *p
 	return false;
 }
 
-static int batch_revise(struct datapath *datapath, const struct config *config, struct batch *batch,
+static int swap_revise(struct datapath *datapath, const struct config *config, struct swap *swap,
 			struct pool *pool, struct error *error)
 {
-	struct ring_table *table = &batch->table;
-	const struct ring_plan *plan = &batch->plan;
+	struct ring_table *table = &swap->table;
+	const struct ring_plan *plan = &swap->plan;
 
-	rings_plan(datapath, config, pool, false, &batch->plan);
+	rings_plan(datapath, config, pool, false, &swap->plan);
 
 	const uint64_t key_digest = hash_mix(config->hash_key);
 	const bool by_client =
@@ -217,7 +220,7 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 	const bool rebuilding = !pool->has_table || plan->digest != pool->ring_digest;
 	const bool rekeying =
 		pool->has_table && (key_digest != pool->key_digest || by_client != pool->by_client);
-	const bool forgetting = has_member_to_forget(datapath, pool);
+	const bool forgetting = has_backend_to_forget(datapath, pool);
 	uint32_t now;
 
 	/* The old pool serves until its replacement has answered, so that no flow finds none. */
@@ -233,8 +236,8 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 	if (forgetting)
 		forget_previous_owners(datapath, table);
 	if (rebuilding) {
-		ring_build_in(&batch->scratch, &plan->spec, batch->owners);
-		move_slots(datapath, batch, now);
+		ring_build_in(&swap->scratch, &plan->spec, swap->owners);
+		move_slots(datapath, swap, now);
 	}
 	/* Records may then lie in any slot. */
 	if (rekeying || (!pool->has_table && overlaps_older(datapath, pool)))
@@ -243,23 +246,23 @@ static int batch_revise(struct datapath *datapath, const struct config *config, 
 	table->ring_digest = plan->digest;
 	table->key_digest = key_digest;
 	table->by_client = by_client;
-	return batch_add(datapath, batch, pool, error);
+	return swap_add(datapath, swap, pool, error);
 }
 
-void datapath_set_interlude(struct datapath *datapath, void (*interlude)(void *context),
+void datapath_set_yield(struct datapath *datapath, void (*yield)(void *context),
 			    void *context)
 {
-	datapath->interlude = interlude;
-	datapath->interlude_context = context;
+	datapath->yield = yield;
+	datapath->yield_context = context;
 }
 
 /* The pools point into `config` already, so that is the one to report. */
-static void hold_interlude(struct datapath *datapath, const struct config *config)
+static void yield_to_caller(struct datapath *datapath, const struct config *config)
 {
 	const struct config *published = datapath->config;
 
 	datapath->config = config;
-	datapath->interlude(datapath->interlude_context);
+	datapath->yield(datapath->yield_context);
 	datapath->config = published;
 }
 
@@ -267,22 +270,22 @@ static void hold_interlude(struct datapath *datapath, const struct config *confi
 int tables_publish(struct datapath *datapath, const struct config *config, bool first_only,
 		   struct error *error)
 {
-	struct batch *batch = memory_zeroed(1, sizeof(*batch));
+	struct swap *swap = memory_zeroed(1, sizeof(*swap));
 	struct error later;
 	int result = 0;
 
 	for (size_t i = 0; i < datapath->pool_count && !result; i++) {
 		struct pool *pool = &datapath->pools[i];
 
-		if (pool->member_count && !(first_only && pool->has_table))
-			result = batch_revise(datapath, config, batch, pool, error);
-		if (!result && batch->count == BATCH_TABLES)
-			result = batch_swap(datapath, batch, error);
-		if (batch->built > QUICK_TABLES && datapath->interlude)
-			hold_interlude(datapath, config);
+		if (pool->backend_count && !(first_only && pool->has_table))
+			result = swap_revise(datapath, config, swap, pool, error);
+		if (!result && swap->count == SWAP_TABLES)
+			result = swap_in(datapath, swap, error);
+		if (swap->built > QUICK_TABLES && datapath->yield)
+			yield_to_caller(datapath, config);
 	}
-	result |= batch_swap(datapath, batch, result ? &later : error);
-	free(batch);
+	result |= swap_in(datapath, swap, result ? &later : error);
+	free(swap);
 	return result;
 }
 
@@ -295,10 +298,10 @@ static size_t count_contested(const struct ring_table *table)
 	return count;
 }
 
-static int batch_settle(struct datapath *datapath, struct batch *batch, struct pool *pool,
+static int swap_settle(struct datapath *datapath, struct swap *swap, struct pool *pool,
 			struct error *error)
 {
-	struct ring_table *table = &batch->table;
+	struct ring_table *table = &swap->table;
 
 	if (tables_read(datapath, pool, table, error) < 0)
 		return -1;
@@ -314,44 +317,44 @@ static int batch_settle(struct datapath *datapath, struct batch *batch, struct p
 		return -1;
 	if (count_contested(table) == before)
 		return 0;
-	return batch_add(datapath, batch, pool, error) || batch_swap(datapath, batch, error) ? -1
+	return swap_add(datapath, swap, pool, error) || swap_in(datapath, swap, error) ? -1
 											     : 0;
 }
 
 /* Lets the slots that no record contests any more go without the flow table again. */
 int tables_settle(struct datapath *datapath, struct pool *pool, struct error *error)
 {
-	struct batch *batch = memory_zeroed(1, sizeof(*batch));
-	const int result = batch_settle(datapath, batch, pool, error);
+	struct swap *swap = memory_zeroed(1, sizeof(*swap));
+	const int result = swap_settle(datapath, swap, pool, error);
 
-	free(batch);
+	free(swap);
 	return result;
 }
 
 static int contest(struct datapath *datapath, struct pool *pool, struct error *error)
 {
-	struct batch *batch = memory_zeroed(1, sizeof(*batch));
-	bool failed = tables_read(datapath, pool, &batch->table, error) < 0;
-	const size_t before = count_contested(&batch->table);
+	struct swap *swap = memory_zeroed(1, sizeof(*swap));
+	bool failed = tables_read(datapath, pool, &swap->table, error) < 0;
+	const size_t before = count_contested(&swap->table);
 
-	steering_contest(datapath, pool->service, &batch->table);
-	if (!failed && count_contested(&batch->table) != before)
-		failed = batch_add(datapath, batch, pool, error) ||
-			 batch_swap(datapath, batch, error);
-	free(batch);
+	client_pins_contest(datapath, pool->service, &swap->table);
+	if (!failed && count_contested(&swap->table) != before)
+		failed = swap_add(datapath, swap, pool, error) ||
+			 swap_in(datapath, swap, error);
+	free(swap);
 	return failed ? -1 : 0;
 }
 
-/* Before a directory brings client pins, makes the slots of their clients use the flow table. */
+/* Before a service table brings client pins, makes the slots of their clients use the flow table. */
 int tables_contest(struct datapath *datapath, struct error *error)
 {
 	for (struct pool *pool = datapath->pools; pool < datapath->pools + datapath->pool_count;
 	     pool++) {
-		const uint64_t reach = pool->has_table ? steering_reach(pool->service) : 0;
+		const uint64_t reach = pool->has_table ? client_pins_reach(pool->service) : 0;
 
-		if (reach && reach != pool->steering_reach && contest(datapath, pool, error))
+		if (reach && reach != pool->client_pins_reach && contest(datapath, pool, error))
 			return -1;
-		pool->steering_reach = reach;
+		pool->client_pins_reach = reach;
 	}
 	return 0;
 }

@@ -4,7 +4,7 @@
 #define RINGLB_DATAPATH_WALK_H
 
 #include "datapath/datapath.h"
-#include "flow_record.h"
+#include "abi/flow_record.h"
 
 /* The names last until the next publish. */
 struct known_backend {

@@ -11,7 +11,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "datapath/standing.h"
+#include "datapath/eligibility.h"
 
 struct inquiry {
 	struct gateway *gateway;
@@ -33,7 +33,7 @@ static bool passes_check(const struct gateway *gateway, const struct service *se
 
 	if (!backend || !service->withdraw_when_all_down)
 		return true;
-	health = datapath_standing(gateway->datapath, service, backend).health;
+	health = datapath_eligibility(gateway->datapath, service, backend).health;
 	return health == HEALTH_pending ? exports_have(&gateway->routes, &service->address)
 					: health != HEALTH_down;
 }

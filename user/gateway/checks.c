@@ -9,9 +9,9 @@
 
 #include "base/memory.h"
 #include "config/check.h"
-#include "datapath/standing.h"
+#include "datapath/eligibility.h"
 #include "datapath/walk.h"
-#include "flow_record.h"
+#include "abi/flow_record.h"
 #include "health/health.h"
 
 static const struct timeval pause_length = { .tv_usec = 200000 };
@@ -109,7 +109,7 @@ void checks_close(struct checks *checks)
 }
 
 static void watch(struct checks *checks, const struct service *service,
-		  const struct backend *backend, struct standing standing)
+		  const struct backend *backend, struct eligibility standing)
 {
 	/* A first probe that beat the next hop could not try the real path. */
 	if (!standing.resolving || health_is_watching(checks->health, standing.id))
@@ -119,16 +119,16 @@ static void watch(struct checks *checks, const struct service *service,
 static void watch_service(struct checks *checks, const struct service *service)
 {
 	const struct datapath *datapath = checks->datapath;
-	struct standing standing;
+	struct eligibility standing;
 	struct backend leaver;
 	size_t cursor = 0;
 
 	for (size_t i = 0; i < service->backend_count; i++)
 		watch(checks, service, &service->backends[i],
-		      datapath_standing(datapath, service, &service->backends[i]));
+		      datapath_eligibility(datapath, service, &service->backends[i]));
 	/* A busy UDP flow never ends, so only a verdict gets it off a removed backend that dies. */
 	while (service->protocol == PROTOCOL_UDP &&
-	       datapath_next_leaver(datapath, service, &cursor, &leaver, &standing))
+	       datapath_next_removed(datapath, service, &cursor, &leaver, &standing))
 		watch(checks, service, &leaver, standing);
 }
 

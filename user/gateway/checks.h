@@ -17,7 +17,7 @@ int checks_start(struct checks *checks, struct datapath *datapath, struct error 
 void checks_close(struct checks *checks);
 /* Call after each publish that succeeds, and before the config that it replaced is freed. */
 void checks_follow(struct checks *checks, const struct config *config);
-/* Call it after datapath_tidy(), before the ids that it has freed are used again. */
+/* Call it after datapath_collect_garbage(), before the ids that it has freed are used again. */
 void checks_tidy(struct checks *checks);
 /* Whether some new backend's first verdict has yet to reach the data path. */
 bool checks_are_settling(const struct checks *checks);

@@ -12,7 +12,7 @@
 #include "base/memory.h"
 #include "control/exporter.h"
 #include "control/socket.h"
-#include "datapath/standing.h"
+#include "datapath/eligibility.h"
 #include "gateway/attract.h"
 #include "gateway/traps.h"
 #include "net/announce.h"
@@ -108,7 +108,7 @@ void gateway_follow_verdicts(struct gateway *gateway)
 	/* After a failure only a whole publish is safe, and gateway_tidy() is trying that. */
 	if (!*gateway->faults[CHORE_PUBLISH].text)
 		gateway_note_chore(gateway, CHORE_PUBLISH,
-				   datapath_publish_standing(gateway->datapath, &error), &error);
+				   datapath_publish_eligibility(gateway->datapath, &error), &error);
 	follow_routes(gateway);
 }
 
@@ -119,7 +119,7 @@ void gateway_tidy(struct gateway *gateway)
 	if (*gateway->faults[CHORE_PUBLISH].text || *gateway->faults[CHORE_ANNOUNCE].text)
 		gateway_follow_network(gateway);
 	gateway_follow_answers(gateway);
-	gateway_note_chore(gateway, CHORE_TIDY, datapath_tidy(gateway->datapath, &error), &error);
+	gateway_note_chore(gateway, CHORE_TIDY, datapath_collect_garbage(gateway->datapath, &error), &error);
 	checks_tidy(gateway->checks);
 	follow_metrics(gateway, gateway->config);
 	follow_routes(gateway);
@@ -291,7 +291,7 @@ static int take_over(struct gateway *gateway, const struct gateway_options *opti
 		config_free(config);
 		return -1;
 	}
-	datapath_set_interlude(gateway->datapath, gateway->interlude, gateway->context);
+	datapath_set_yield(gateway->datapath, gateway->interlude, gateway->context);
 	gateway->routes = exports_of(options->pin_dir);
 	recall_answers(gateway, config);
 	resolve_backends(gateway, config);

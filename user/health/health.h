@@ -12,7 +12,7 @@
 #include <event2/event.h>
 
 #include "config/model.h"
-#include "metrics.h"
+#include "abi/metrics.h"
 
 struct health;
 

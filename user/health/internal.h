@@ -5,7 +5,7 @@
 
 #include <sys/queue.h>
 
-#include "flow_record.h"
+#include "abi/flow_record.h"
 #include "health/health.h"
 #include "health/verdict.h"
 #include "http/http.h"

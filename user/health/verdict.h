@@ -4,7 +4,7 @@
 #define RINGLB_HEALTH_VERDICT_H
 
 #include "config/model.h"
-#include "metrics.h"
+#include "abi/metrics.h"
 
 enum {
 	STEADY_PROBES = 120,	      /* up for so many after a recovery, it is forgiven */

@@ -93,6 +93,7 @@ void hops_settle(struct net *net)
 		followed->hop = hop;
 		net->changed = true;
 	}
+	routers_settle(net);
 	table_sweep(&net->neighbours);
 	net->hops_stale = false;
 }

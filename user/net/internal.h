@@ -23,14 +23,14 @@ struct net {
 	size_t link_count;
 	struct host_address *addresses;
 	size_t address_count;
-	struct table hops, neighbours;
+	struct table hops, routers, neighbours;
+	size_t router_count; /* as last given */
 
 	/* The work that is due, each step causing the next. */
 	bool links_stale, addresses_stale, routes_stale, hops_stale;
 	bool changed;	  /* and the caller has not been told */
 	int route_budget; /* how many more routes may be asked for before the next tick */
 	unsigned int ticks;
-	uint32_t route_changes;
 };
 
 /* The protocol of the addresses and routes that we announce. No one has claimed it. */
@@ -57,9 +57,6 @@ const struct ip_address *addresses_facing(const struct net *net, int ifindex,
 struct next_hop route_find(struct net *net, const struct ip_address *address, int ifindex);
 /* Every path of a multipath route, as `ifindex` and `via`. The caller frees them. */
 struct next_hop *route_paths(struct net *net, const struct ip_address *address, size_t *count);
-/* The same, of a route that the kernel has sent. */
-struct next_hop *route_paths_in(const struct nlmsghdr *route, const struct ip_address *address,
-				size_t *count);
 
 /* Sets the hop's state and MAC, and follows its neighbour until a sweep finds it unwanted. */
 void neighbours_resolve(struct net *net, struct next_hop *hop);
@@ -72,5 +69,7 @@ void neighbours_tick(struct net *net);
 void hops_reroute(struct net *net);
 void hops_settle(struct net *net);
 bool hops_are_resolving(const struct net *net);
+
+void routers_settle(struct net *net);
 
 #endif

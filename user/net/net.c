@@ -95,6 +95,7 @@ void net_close(struct net *net)
 	netlink_close(&net->events);
 	netlink_close(&net->route_events);
 	table_clear(&net->hops);
+	table_clear(&net->routers);
 	table_clear(&net->neighbours);
 	free(net->links);
 	free(net->addresses);
@@ -104,11 +105,6 @@ void net_close(struct net *net)
 int net_fd(const struct net *net)
 {
 	return net->epoll;
-}
-
-uint32_t net_route_changes(const struct net *net)
-{
-	return net->route_changes;
 }
 
 static void hear_event(const struct nlmsghdr *message, void *context)
@@ -137,7 +133,6 @@ static bool follow_hops(struct net *net)
 	prober_drain(&net->prober, neighbours_hear_claim, net);
 	if (netlink_drain(&net->route_events, NULL, NULL))
 		net->routes_stale = true;
-	net->route_changes += net->routes_stale;
 	if (net->routes_stale && net->route_budget > 0)
 		hops_reroute(net);
 	if (net->hops_stale)

@@ -93,20 +93,9 @@ void net_await_answers(struct net *net);
 /* Stops following the addresses that nobody asked for since the last call. */
 void net_forget_unasked(struct net *net);
 
-/* How the addresses under a route are reached, from the most alike to the least. */
-enum route_reach { REACH_ONE_WAY, REACH_SEVERAL_WAYS, REACH_EACH_ITS_OWN };
-
-struct routed_prefix {
-	struct ip_address address;
-	uint8_t length;
-	enum route_reach reach;
-};
-
-enum { MAX_ROUTED_PREFIXES = 8192 };
-
-/* Of all rules and tables; the caller frees them. False if some are missing, as past the limit. */
-bool net_routed_prefixes(bool ipv6, struct routed_prefix **prefixes, size_t *count);
-/* Rises whenever they may have changed. */
-uint32_t net_route_changes(const struct net *net);
+/* Checks from now on that these routers answer, and no others. Each is a `via` on an `ifindex`. */
+void net_follow_routers(struct net *net, const struct next_hop *routers, size_t count);
+/* Those, with their states. The caller frees them. */
+struct next_hop *net_routers(const struct net *net, size_t *count);
 
 #endif

@@ -87,16 +87,6 @@ static void parse_paths(const struct nlmsghdr *message, void *context)
 	}
 }
 
-struct next_hop *route_paths_in(const struct nlmsghdr *route, const struct ip_address *address,
-				size_t *count)
-{
-	struct path_list list = { .destination = address };
-
-	parse_paths(route, &list);
-	*count = list.count;
-	return list.items;
-}
-
 struct next_hop *route_paths(struct net *net, const struct ip_address *address, size_t *count)
 {
 	struct path_list list = { .destination = address };

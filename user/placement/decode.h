@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "flow_hash.h"
+#include "abi/flow_hash.h"
 
 struct link_header {
 	int type_offset; /* of its EtherType; -1 if it has none, and IP follows */

@@ -4,7 +4,7 @@
 #define RINGLB_PLACEMENT_KEYS_H
 
 #include "config/model.h"
-#include "flow_hash.h"
+#include "abi/flow_hash.h"
 
 struct keys {
 	const struct service *service; /* gives the affinity; it may lack an address */

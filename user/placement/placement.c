@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 #include "base/memory.h"
-#include "flow_hash.h"
+#include "abi/flow_hash.h"
 
 static uint64_t member_hash(const struct ring_spec *spec, size_t member)
 {

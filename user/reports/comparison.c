@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "control/json.h"
-#include "flow_record.h"
+#include "abi/flow_record.h"
 #include "ring/moves.h"
 
 enum { MOVES_LISTED = 256 };

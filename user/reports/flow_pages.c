@@ -14,18 +14,17 @@
 /* A table at its capacity has a flow at every other position. */
 enum { PAGE_POSITIONS = 16384 };
 
-static const char *const state_names[RECORD_STATES] = {
+static const char *const state_names[FLOW_STATES] = {
 	[STATE_TCP_ESTABLISHED] = "established",
 	[STATE_TCP_UNANSWERED] = "unanswered",
 	[STATE_TCP_ADOPTED] = "adopted",
-	[STATE_TCP_WATCHED] = "established",
+	[STATE_TCP_INHERITED] = "established",
 	[STATE_UDP_ESTABLISHED] = "established",
 	[STATE_UDP_UNANSWERED] = "unanswered",
 	[STATE_UDP_NEW] = "new",
-	[STATE_UDP_WATCHED] = "established",
 	[STATE_SYN_UNANSWERED] = "unanswered",
 	[STATE_SYN] = "syn",
-	[STATE_SYN_PINNED] = "syn",
+	[STATE_SYN_PROTECTED] = "syn",
 	[STATE_REOPENING] = "reopening",
 	[STATE_CLIENT_FIN] = "client_fin",
 	[STATE_SERVER_FIN] = "server_fin",
@@ -80,7 +79,7 @@ static void add_flow(void *context, const struct open_flow *open)
 	fprintf(page->out, "%s\t%s\t%s\t%s\t%s\t%s\t%u\n", known.service,
 		protocol_name(flow->protocol), end_text(&flow->client, flow->client_port).text,
 		end_text(&flow->server, flow->server_port).text, known.name,
-		open->state == STATE_TCP_WATCHED && open->second_chance ? "inherited"
+		open->state == STATE_TCP_INHERITED && open->second_chance ? "inherited"
 									: state_names[open->state],
 		open->idle_seconds);
 }

@@ -85,19 +85,19 @@ static int read_inquiry(const struct config *config, const struct request *reque
 	return read_number(request, "spread", 2, SUCCESSORS_MAX, &inquiry->spread, error);
 }
 
-static json_t *ruling_json(const struct ruling *ruling)
+static json_t *outlook_json(const struct outlook *outlook)
 {
-#define GROUND_WORDS(name, text) { #name, text },
-#define REASON_NAME(name) [DROP_##name] = #name,
+#define REASON_WORDS(name, text) { #name, text },
+#define DROP_NAME(name) [DROP_##name] = #name,
 	static const struct {
 		const char *name, *text;
-	} grounds[] = { GROUNDS(GROUND_WORDS) };
-	static const char *const reasons[] = { [DROP_none] = "none", DROP_REASONS(REASON_NAME) };
+	} reasons[] = { REASONS(REASON_WORDS) };
+	static const char *const drops[] = { [DROP_none] = "none", DROP_REASONS(DROP_NAME) };
 
-	if (!ruling->backend)
-		return json_pack("{sn ss}", "backend", "dropped", reasons[ruling->reason]);
-	return json_pack("{ss ss ss}", "backend", ruling->backend, "decided_by",
-			 grounds[ruling->ground].name, "why", grounds[ruling->ground].text);
+	if (!outlook->backend)
+		return json_pack("{sn ss}", "backend", "dropped", drops[outlook->dropped]);
+	return json_pack("{ss ss ss}", "backend", outlook->backend, "decided_by",
+			 reasons[outlook->reason].name, "why", reasons[outlook->reason].text);
 }
 
 static json_t *record_json(const struct lookup *lookup)
@@ -124,11 +124,11 @@ static json_t *lookup_json(const struct inquiry *inquiry, const struct lookup *l
 				  protocol_name(inquiry->service->protocol));
 
 	json_object_update_new(
-		reply, ruling_json(lookup->record.open ? &lookup->ongoing : &lookup->opening));
+		reply, outlook_json(lookup->record.open ? &lookup->ongoing : &lookup->opening));
 	json_object_update_new(reply,
 			       json_pack("{so so so si ss? ss? ss? so}", "new",
-					 ruling_json(&lookup->opening), "ongoing",
-					 ruling_json(&lookup->ongoing), "hash",
+					 outlook_json(&lookup->opening), "ongoing",
+					 outlook_json(&lookup->ongoing), "hash",
 					 json_text("%016llx", (unsigned long long)lookup->hash),
 					 "slot", (int)lookup->slot, "owner", lookup->owner,
 					 "previous_owner", lookup->previous_owner, "affinity",

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "datapath/steering.h"
+#include "datapath/client_pins.h"
 #include "reports/look.h"
 
 json_t *look_pin_json(const struct client_pin *pin)
@@ -16,8 +16,8 @@ json_t *look_pin_json(const struct client_pin *pin)
 
 static json_t *service_json(const struct gateway *gateway, const struct service *service)
 {
-	struct steering_report *reports =
-		datapath_steering(gateway->datapath, gateway->served, service);
+	struct client_pin_report *reports =
+		datapath_client_pins(gateway->datapath, gateway->served, service);
 	json_t *pins = json_array();
 
 	for (size_t i = 0; i < service->pin_count; i++) {

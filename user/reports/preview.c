@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "datapath/walk.h"
-#include "flow_record.h"
+#include "abi/flow_record.h"
 #include "reports/comparison.h"
 
 struct flow_slots {

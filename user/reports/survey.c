@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 #include "config/values.h"
-#include "flow_record.h"
+#include "abi/flow_record.h"
 #include "reports/look.h"
 
 const char *const measure_names[] = { [MEASURE_PACKETS] = "packets", [MEASURE_BYTES] = "bytes" };

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "types.h"
+#include "abi/types.h"
 
 enum { RING_NOBODY = UINT16_MAX, RING_RAMP_STEPS = 10 };
 

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* `batches`, pinned and per CPU: packets that were sent before their commit. See commit/batch.h. */
+#ifndef RINGLB_ABI_BATCH_H
+#define RINGLB_ABI_BATCH_H
+
+#include "abi/types.h"
+
+enum { BATCH_NOTES = 32 };
+
+/* All that commit needs to know of a datagram, or of a segment without SYN, FIN or RST. */
+struct note {
+	__u64 hash;
+	__u32 check;
+	__u16 backend;
+	__u16 epoch_mask;
+	__be16 client_port, server_port;
+	__u32 sequence;
+	__u32 data_length;
+	__u32 padding;
+	struct ip_address client; /* of IPv4, only the last word */
+};
+
+enum batch_lock {
+	BATCH_FREE,
+	BATCH_SEALED, /* the daemon wants the notes committed, by their CPU or else by itself */
+	BATCH_HELD,   /* the daemon is changing the slots, and no note may be added */
+};
+
+struct batch {
+	__u64 open_in; /* the tick in which notes may be added; 0 while it is closed */
+	__u32 count;
+	__u32 now; /* of all the notes */
+	__u32 lock;
+	/* How busy the CPU is. */
+	__u32 packets;
+	__u64 tick;
+	struct note notes[BATCH_NOTES];
+};
+
+#endif

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Carries out a plan. Each function returns false if it lost a race for a record, and the packet
+ * must then be planned again. Every change of a flow's state by a packet is made here, with the old
+ * word and the new at hand.
+ */
+#ifndef RINGLB_COMMIT_COMMIT_H
+#define RINGLB_COMMIT_COMMIT_H
+
+#include "commit/write.h"
+#include "count/counters.h"
+#include "flow/request.h"
+#include "flow/room.h"
+#include "match/fragments.h"
+#include "select/client_pins.h"
+
+/* Tells the daemon that this backend has a flow which it cannot count. */
+INLINE void commit_unrecorded(struct backend_entry *backend, __u32 id, bool syn, __u32 now)
+{
+	if (syn) {
+		count_new_flow(id);
+		stamp(&backend->unrecorded_at[UNRECORDED_SYN], now);
+	} else {
+		stamp(&backend->unrecorded_at[UNRECORDED_FLOW], now);
+	}
+}
+
+/* For a packet of which needs_no_record() holds. */
+INLINE void commit_no_record(const struct service_entry *service, struct backend_entry *backend,
+			     __u32 id, bool syn, __u32 now)
+{
+	commit_unrecorded(backend, id, syn, now);
+	if (syn && !(service->flags & SERVICE_STATELESS))
+		COUNT_EVENT(syns_unrecorded);
+}
+
+/* An evicted flow may be alive all the same, and then only its slot knows its backend. */
+INLINE void commit_eviction(__u64 victim, __u32 now)
+{
+	const enum flow_state state = record_state(victim);
+
+	COUNT_EVENT(flows_evicted);
+	if (LIKELY(state != STATE_SYN && state != STATE_TCP_ADOPTED))
+		return;
+
+	struct backend_entry *backend = backend_at(record_backend(victim));
+
+	if (!backend || !record_is_open(victim, now, &settings.lifetimes))
+		return;
+	if (state == STATE_SYN)
+		stamp(&backend->unrecorded_at[UNRECORDED_SYN], now);
+	else
+		stamp(&backend->unrecorded_at[UNRECORDED_FLOW], now);
+}
+
+/* What a flow that had no record does to the counters, whether or not it gets one. */
+INLINE void commit_choice(const struct plan *plan)
+{
+	if (plan_is_syn(plan) && rate_count(RATE_SYNS, plan->now) >= SYN_FLOOD_RATE)
+		stamp(&flooded_at, plan->now);
+	if (LIKELY(plan->backend != plan->slot.previous))
+		return;
+
+	struct backend_entry *backend = backend_at(plan->backend);
+
+	COUNT_EVENT(sent_to_previous);
+	if (backend)
+		stamp(&backend->fallen_back_at, plan->now);
+}
+
+INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
+			    struct flow_details *details)
+{
+	record->reopened_to = 0;
+	record->second_chance = plan->second_chance;
+	*details = (struct flow_details){
+		.client = plan->flow.client,
+		.client_port = plan->flow.client_port,
+		.server_port = plan->flow.server_port,
+		.syn_sequence = plan->packet.sequence,
+		.watched_sequence = plan->packet.sequence + plan->packet.data_length,
+		.opened_at = plan->now,
+	};
+	COUNT_EVENT(flows_recorded);
+	if (plan->request.evicts)
+		commit_eviction(plan->request.word, plan->now);
+	if (plan_is_syn(plan) || plan_is_udp(plan))
+		count_new_flow(plan->backend);
+	commit_choice(plan);
+}
+
+/* `sent_to` differs from the record's backend for a SYN that reopens the flow. */
+INLINE void commit_update(const struct plan *plan, struct flow_record *record,
+			  struct flow_details *details, __u32 sent_to)
+{
+	if (UNLIKELY(sent_to != plan->backend)) {
+		details->watched_sequence = plan->packet.sequence;
+		record->reopened_to = sent_to;
+	} else if (UNLIKELY(plan->backend != record_backend(plan->request.word))) {
+		details->syn_sequence = details->watched_sequence;
+	}
+	if (plan->packet.tcp_flags & (TCP_FIN | TCP_RST) && !plan_is_syn(plan))
+		details->watched_sequence = plan->packet.sequence + plan->packet.data_length;
+}
+
+INLINE bool commit_copy(const struct plan *plan)
+{
+	if (plan->state == STATE_TCP_ESTABLISHED || plan_is_udp(plan))
+		fragments_note_pair(&plan->flow, plan->backend, plan->state, plan->now);
+	return table_write(&plan->reply, TABLE_REPLIES, plan->state, plan->backend, plan->now);
+}
+
+INLINE bool commit_records(const struct plan *plan, __u32 sent_to)
+{
+	struct flow_record *record =
+		table_write(&plan->request, TABLE_REQUESTS, plan->state, plan->backend, plan->now);
+	/* Before the details, since a compare-and-swap would wait for their line to arrive. */
+	const bool copied = !record || !plan->has_copy || commit_copy(plan);
+	struct flow_details *details = table_details(plan->request.position);
+
+	if (!record || !details)
+		return false;
+	if (plan->action == ACTION_UPDATE) {
+		commit_update(plan, record, details, sent_to);
+		return true;
+	}
+	commit_creation(plan, record, details);
+	return copied;
+}
+
+/* Binds the client to this flow's backend, unless it is pinned or bound elsewhere. */
+VERIFIED_ONCE int commit_affinity(struct plan *plan)
+{
+	if (!plan || !is_active_in(&plan->service, plan->backend) || client_pin_find(plan))
+		return 0;
+
+	const __u32 bound = affinity_find(plan);
+	/* A flood of spoofed clients must displace only its own kind. */
+	const bool known = (plan->follows_record && (state_is_established(plan->state) ||
+						     plan->state == STATE_UDP_ESTABLISHED)) ||
+			   (bound && record_state(plan->client.word) == STATE_CLIENT_KNOWN);
+
+	if ((!bound || bound == plan->backend) &&
+	    table_find_room(&plan->client, TABLE_CLIENTS, false))
+		table_write(&plan->client, TABLE_CLIENTS,
+			    known ? STATE_CLIENT_KNOWN : STATE_CLIENT_NEW, plan->backend, plan->now);
+	return 0;
+}
+
+/* Whether the packet speaks for its client. A stateless service has only its SYNs to go by. */
+INLINE bool request_binds(const struct plan *plan)
+{
+	return plan->follows_record || plan->action == ACTION_CREATE ||
+	       (plan->service.flags & SERVICE_STATELESS && plan_is_syn(plan));
+}
+
+/* For a request that is forwarded to `sent_to`. */
+INLINE bool commit_request(struct plan *plan, __u32 sent_to)
+{
+	if (plan->action == ACTION_UPDATE || plan->action == ACTION_CREATE) {
+		if (!commit_records(plan, sent_to))
+			return false;
+	} else if (plan->action != ACTION_NONE) {
+		struct backend_entry *backend = backend_at(sent_to);
+
+		if (backend && plan->action == ACTION_NO_RECORD) {
+			commit_no_record(&plan->service, backend, sent_to, plan_is_syn(plan),
+					 plan->now);
+		} else if (backend) {
+			COUNT_EVENT(flows_unrecorded);
+			commit_unrecorded(backend, sent_to, plan_is_syn(plan), plan->now);
+			commit_choice(plan);
+		}
+	}
+	if (plan->service.flags & SERVICE_BY_CLIENT && sent_to == plan->backend && request_binds(plan))
+		commit_affinity(plan);
+	return true;
+}
+
+INLINE bool commit_reply(const struct plan *plan)
+{
+	if (plan->action == ACTION_DELETE)
+		table_swap(&plan->reply, TABLE_REPLIES, 0);
+	if (plan->action != ACTION_UPDATE)
+		return true;
+	if (plan->follows_record &&
+	    !table_swap(&plan->request, TABLE_REQUESTS,
+			record_make(plan->request.key.hash, plan->state, plan->backend, plan->now)))
+		return false;
+	/* Losing the race for a copy leaves one that is just as new. */
+	commit_copy(plan);
+	return true;
+}
+
+#endif

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* The writes to the flow table. All CPUs share it and take no lock. */
+#ifndef RINGLB_COMMIT_WRITE_H
+#define RINGLB_COMMIT_WRITE_H
+
+#include "flow/lookup.h"
+
+/*
+ * Puts `word` in the place. NULL if another CPU changed the record first, where a new time alone
+ * does not count as a change of the flow's own record.
+ */
+INLINE struct flow_record *table_swap(const struct place *place, enum flow_table table, __u64 word)
+{
+	struct flow_record *record = table_record(table, place->position);
+
+	if (!record || word == place->word)
+		return record;
+
+	const __u64 found = __sync_val_compare_and_swap(&record->word, place->word, word);
+
+	if (LIKELY(found == place->word))
+		return record;
+	if (!place->found || (found ^ place->word) >> RECORD_BACKEND_SHIFT)
+		return NULL;
+	return __sync_val_compare_and_swap(&record->word, found, word) == found ? record : NULL;
+}
+
+/* Until its check is written too, a new record is found by no flow. */
+INLINE struct flow_record *table_write(const struct place *place, enum flow_table table,
+				       enum flow_state state, __u32 backend, __u32 now)
+{
+	struct flow_record *record =
+		table_swap(place, table, record_make(place->key.hash, state, backend, now));
+
+	if (record && table != TABLE_CLIENTS &&
+	    (!place->found || record_backend(place->word) != backend)) {
+		record->extra = 0;
+		WRITE_ONCE(record->check, place->key.check);
+	}
+	return record;
+}
+
+/* For a steady record. No state hangs on the time's low byte, so it needs no compare-and-swap. */
+INLINE void table_refresh(struct flow_record *record, __u64 word, __u32 now)
+{
+	if (UNLIKELY((__u8)word < (__u8)now))
+		WRITE_ONCE(*(__u8 *)&record->word, (__u8)now);
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* The counters that operators read, and the rates that the programs keep to. All are per CPU. */
+#ifndef RINGLB_COUNT_COUNTERS_H
+#define RINGLB_COUNT_COUNTERS_H
+
+#include "lib/maps.h"
+
+MAP(backend_stats, PERCPU_ARRAY, __u32, struct backend_counters, BACKEND_IDS, 0);
+MAP(drop_stats, PERCPU_HASH, enum drop_reason, struct drop_counters, 64, 0);
+MAP(event_stats, PERCPU_ARRAY, __u32, struct event_counters, 1, 0);
+
+#define COUNT_EVENT(name) COUNT_IN(event_stats, struct event_counters, name)
+
+/* The one counter update of a packet. Returns this CPU's count, which serves as a serial. */
+INLINE __u32 count_packet(__u32 backend, __u32 length, bool is_reply)
+{
+	struct backend_counters *counters = array_at(&backend_stats, backend);
+
+	if (UNLIKELY(!counters))
+		return 0;
+	if (is_reply) {
+		counters->reply_bytes += length;
+		return ++counters->reply_packets;
+	}
+	counters->bytes += length;
+	return ++counters->packets;
+}
+
+INLINE void count_new_flow(__u32 backend)
+{
+	struct backend_counters *counters = array_at(&backend_stats, backend);
+
+	if (counters)
+		counters->new_flows++;
+}
+
+INLINE void count_drop(enum drop_reason reason)
+{
+	struct drop_counters *counters = bpf_map_lookup_elem(&drop_stats, &reason);
+
+	if (counters)
+		counters->packets++;
+}
+
+enum rate { RATE_SYNS, RATE_REFUSALS, RATE_PATH_ERRORS, RATE_PINGS, RATE_COUNT };
+
+struct rate_window {
+	__u32 second, count;
+};
+
+MAP(rates, PERCPU_ARRAY, __u32, struct rate_window, RATE_COUNT, 0);
+
+/* Counts one more on this CPU, and returns how many that makes in this second. */
+INLINE __u32 rate_count(enum rate rate, __u32 now)
+{
+	struct rate_window *window = array_at(&rates, rate);
+
+	if (!window)
+		return 0;
+	if (window->second != now)
+		*window = (struct rate_window){ .second = now };
+	return ++window->count;
+}
+
+#endif

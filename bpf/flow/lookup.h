@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds a flow's record, and writes nothing. Every `table` is a constant in its caller. */
+#ifndef RINGLB_FLOW_LOOKUP_H
+#define RINGLB_FLOW_LOOKUP_H
+
+#include "lib/maps.h"
+
+/* The daemon sets the size. */
+MAP(flows, ARRAY, __u32, union flow_block, 1, BPF_F_MMAPABLE);
+
+struct flow_key {
+	__u64 hash;
+	__u32 check;
+};
+
+enum { NOWHERE = -1 };
+
+/* Where a flow's record is, or is to go. */
+struct place {
+	struct flow_key key;
+	__u64 word;	/* as it was read; another flow's if this is room that was found */
+	__s32 position; /* or NOWHERE */
+	bool found;	/* it is this flow's, and still remembered */
+	bool evicts;	/* it is another's, and still remembered */
+};
+
+INLINE struct flow_key flow_key(const struct flow *flow)
+{
+	return (struct flow_key){ flow_hash(&settings.secret, flow), flow_check(flow) };
+}
+
+/* The flow as its nat backend sees it. */
+INLINE struct flow flow_to_backend(const struct flow *flow, const struct backend_entry *backend)
+{
+	struct flow seen = *flow;
+
+	seen.server = backend->address;
+	if (backend->port)
+		seen.server_port = backend->port;
+	return seen;
+}
+
+/* The reverse. */
+INLINE struct flow flow_to_service(const struct flow *flow, const struct backend_entry *backend)
+{
+	struct flow sent = *flow;
+
+	sent.server = backend->service_address;
+	if (backend->port)
+		sent.server_port = backend->service_port;
+	return sent;
+}
+
+/* What a client is known by in TABLE_CLIENTS. */
+INLINE struct flow flow_of_client(const struct flow *flow, __u16 service_id)
+{
+	return (struct flow){ .client = flow->client, .server_port = service_id, .ipv6 = flow->ipv6 };
+}
+
+/* The `size` bytes at a multiple of that size. */
+INLINE void *table_bytes(__u64 offset, __u32 size)
+{
+	void *block = array_at(&flows, offset / sizeof(union flow_block));
+
+	return block ? block + (offset & (sizeof(union flow_block) - size)) : NULL;
+}
+
+INLINE __u32 table_stride(enum flow_table table)
+{
+	return table == TABLE_CLIENTS ? sizeof(__u64) : sizeof(struct flow_record);
+}
+
+INLINE void *table_bucket(enum flow_table table, __u32 bucket)
+{
+	if (table != TABLE_CLIENTS)
+		return array_at(&flows, table * constants.buckets + bucket);
+	return table_bytes(word_offset(table, (__u64)bucket * BUCKET_RECORDS, constants.buckets),
+			   BUCKET_RECORDS * sizeof(__u64));
+}
+
+/* Of a client's record, only the word is there. */
+INLINE struct flow_record *table_record(enum flow_table table, __u32 position)
+{
+	void *bucket = table_bucket(table, position / BUCKET_RECORDS);
+
+	return bucket ? bucket + position % BUCKET_RECORDS * table_stride(table) : NULL;
+}
+
+INLINE struct flow_details *table_details(__u32 position)
+{
+	return table_bytes(details_offset(position, constants.buckets),
+			   sizeof(struct flow_details));
+}
+
+INLINE __u32 home_position(__u64 hash)
+{
+	return bucket_of(hash, false, constants.buckets) * BUCKET_RECORDS + home_lane(hash);
+}
+
+INLINE struct flow_record *table_home(enum flow_table table, __u64 hash)
+{
+	void *bucket = table_bucket(table, bucket_of(hash, false, constants.buckets));
+
+	return LIKELY(bucket) ? bucket + home_lane(hash) * table_stride(table) : NULL;
+}
+
+INLINE bool record_is_of(const struct flow_record *record, enum flow_table table,
+			 struct flow_key key)
+{
+	return (table == TABLE_CLIENTS || READ_ONCE(record->check) == key.check) &&
+	       record_has_tag(READ_ONCE(record->word), key.hash);
+}
+
+INLINE __s32 bucket_find(enum flow_table table, struct flow_key key, bool second)
+{
+	const __u32 number = bucket_of(key.hash, second, constants.buckets);
+	const void *bucket = table_bucket(table, number);
+
+	if (!bucket)
+		return NOWHERE;
+#pragma unroll
+	for (__u32 lane = 0; lane < BUCKET_RECORDS; lane++)
+		if (UNLIKELY(record_is_of(bucket + lane * table_stride(table), table, key)))
+			return (__s32)(number * BUCKET_RECORDS + lane);
+	return NOWHERE;
+}
+
+/* The flow's record, remembered or not, or NULL. Most lie in their home lane. */
+INLINE struct flow_record *table_find(enum flow_table table, struct flow_key key, __s32 *position)
+{
+	struct flow_record *home = table_home(table, key.hash);
+
+	*position = (__s32)home_position(key.hash);
+	if (LIKELY(home && record_is_of(home, table, key)))
+		return home;
+	*position = bucket_find(table, key, false);
+	if (*position == NOWHERE)
+		*position = bucket_find(table, key, true);
+	OPAQUE(*position);
+	return *position == NOWHERE ? NULL : table_record(table, *position);
+}
+
+/* Returns `place->found`. */
+INLINE bool table_look_up(struct place *place, enum flow_table table, const struct flow *flow,
+			  __u32 now)
+{
+	const struct flow_key key = flow_key(flow);
+	__s32 position;
+	const struct flow_record *record = table_find(table, key, &position);
+	const __u64 word = record ? READ_ONCE(record->word) : 0;
+
+	place->key = key;
+	place->word = word;
+	/* Another flow may have taken the place since. */
+	if (!record || !record_has_tag(word, key.hash)) {
+		place->position = NOWHERE;
+		place->found = place->evicts = false;
+		return false;
+	}
+	place->position = position;
+	place->evicts = false;
+	return place->found = record_is_remembered(word, now, &settings.lifetimes);
+}
+
+/*
+ * BPF has no prefetch, but loads that nothing depends on wait for memory side by side. This reads
+ * each line that a search for the flow may need.
+ */
+INLINE void table_prefetch(enum flow_table table, __u64 hash)
+{
+	const union flow_block *first = table_bucket(table, bucket_of(hash, false, constants.buckets));
+	const union flow_block *second = table_bucket(table, bucket_of(hash, true, constants.buckets));
+
+	if (!first || !second)
+		return;
+	READ_ONCE(first->records[0].check);
+	READ_ONCE(first->records[BUCKET_RECORDS - 1].check);
+	READ_ONCE(second->records[0].check);
+	READ_ONCE(second->records[BUCKET_RECORDS - 1].check);
+}
+
+INLINE void details_prefetch(__u64 hash)
+{
+	const struct flow_details *details = table_details(home_position(hash));
+
+	if (details)
+		READ_ONCE(details->opened_at);
+}
+
+#endif

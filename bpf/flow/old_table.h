@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads the flow table that a resize or an upgrade is emptying. Otherwise this is dead code. */
+#ifndef RINGLB_FLOW_OLD_TABLE_H
+#define RINGLB_FLOW_OLD_TABLE_H
+
+#include "abi/format2.h"
+#include "plan.h"
+
+/* The daemon sets the size of the map, and of its values. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(union flow_block));
+} old_flows SEC(".maps");
+
+/* As table_bytes(). */
+INLINE const void *old_bytes(__u64 offset, __u32 size)
+{
+	const __u32 block_bytes =
+		constants.old_format2 ? FORMAT2_BLOCK_BYTES : sizeof(union flow_block);
+	const void *block = array_at(&old_flows, offset / block_bytes);
+
+	return block ? block + (offset & (block_bytes - size)) : NULL;
+}
+
+/*
+ * Copies the record at a position into `move`, with its details if it is a request's. False unless
+ * it is remembered. The verifier reads every function, so each of these checks for an old table.
+ */
+VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
+{
+	const __u32 buckets = constants.old_buckets;
+	const bool format2 = constants.old_format2;
+
+	if (!buckets || !move)
+		return false;
+
+	const __u64 offset = format2 ? format2_word_offset(table, position, buckets)
+				     : word_offset(table, position, buckets);
+	const __u64 *word = old_bytes(offset, sizeof(*word));
+
+	if (!word)
+		return false;
+	move->record.word = format2 ? format2_word(READ_ONCE(*word)) : READ_ONCE(*word);
+	if (!record_is_remembered(move->record.word, clock_now(), &settings.lifetimes))
+		return false;
+	if (table != TABLE_REQUESTS)
+		return true;
+
+	const struct flow_details *details =
+		old_bytes(format2 ? format2_details_offset(position, buckets)
+				  : details_offset(position, buckets),
+			  sizeof(*details));
+	const __u32 *extra = old_bytes(offset + offsetof(struct flow_record, extra), sizeof(*extra));
+
+	if (!details || !extra)
+		return false;
+	move->details = *details;
+	move->record.extra = format2 ? details->opened_at : *extra;
+	if (format2)
+		move->details.opened_at = clock_now();
+	return true;
+}
+
+/* Format 2 has no check, so the tuple tells: a request's details, or a reply's backend. */
+VERIFIED_ONCE int old_is_of_flow(const struct move *move, __u32 table)
+{
+	const struct backend_entry *backend =
+		move ? backend_at(record_backend(move->record.word)) : NULL;
+
+	if (!backend)
+		return false;
+	if (table != TABLE_REQUESTS)
+		return table == TABLE_CLIENTS ||
+		       (backend->mode == MODE_NAT &&
+			address_equal(&backend->address, &move->flow.server));
+	return move->details.client_port == move->flow.client_port &&
+	       move->details.server_port == move->flow.server_port &&
+	       address_equal(&move->details.client, &move->flow.client) &&
+	       address_equal(&backend->service_address, &move->flow.server) &&
+	       backend->protocol == move->flow.protocol;
+}
+
+/* Reads the record of `move->flow`. */
+INLINE bool old_find(struct move *move, enum flow_table table)
+{
+	const __u64 hash = flow_key(&move->flow).hash;
+
+#pragma nounroll
+	for (__u32 i = 0; i < 2 * BUCKET_RECORDS; i++) {
+		const __u32 bucket = bucket_of(hash, i >= BUCKET_RECORDS, constants.old_buckets);
+
+		if (old_read(move, table, bucket * BUCKET_RECORDS + i % BUCKET_RECORDS) &&
+		    record_has_tag(move->record.word, hash) && old_is_of_flow(move, table))
+			return true;
+	}
+	return false;
+}
+
+#endif

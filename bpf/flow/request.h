@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: MIT */
+/* The lookup stage of a packet to a service: its slot, its record, and whether that applies. */
+#ifndef RINGLB_FLOW_REQUEST_H
+#define RINGLB_FLOW_REQUEST_H
+
+#include "flow/transitions.h"
+#include "plan.h"
+
+/* Above this many in a second on one CPU, SYNs are taken for a flood. */
+enum { SYN_FLOOD_RATE = 100000 };
+
+/* The last second in which that happened. */
+__u32 flooded_at;
+
+/*
+ * Whether the flow table can be left out in a settled slot. That holds for a stateless service, and
+ * for SYNs in a flood: the first ACK then makes the record.
+ */
+INLINE bool needs_no_record(const struct service_entry *service, bool syn, __u32 now)
+{
+	if (!syn)
+		return (service->flags & (SERVICE_STATELESS | SERVICE_SECOND_CHANCE)) ==
+		       SERVICE_STATELESS;
+	return !(service->flags & (SERVICE_NAT | SERVICE_BY_CLIENT)) &&
+	       (service->flags & SERVICE_STATELESS || flooded_at == now);
+}
+
+INLINE bool backend_is_usable(const struct backend_entry *backend)
+{
+	return backend && !(backend->flags & (BACKEND_IS_UNREACHABLE | BACKEND_IS_DOWN));
+}
+
+INLINE bool is_usable(__u32 id)
+{
+	return id && backend_is_usable(backend_at(id));
+}
+
+/* By the backend, not the service: after a change of mode a slot may fall back to either kind. */
+INLINE bool is_nat(__u32 id)
+{
+	const struct backend_entry *backend = backend_at(id);
+
+	return backend && backend->mode == MODE_NAT;
+}
+
+/*
+ * With nowhere to go a UDP flow waits out a lost next hop: a refusal would close its client's
+ * socket over a carrier flap.
+ */
+INLINE bool udp_must_move(const struct plan *plan, const struct backend_entry *backend)
+{
+	if (backend->flags & BACKEND_IS_UNREACHABLE)
+		return is_usable(plan->slot.owner);
+	return backend->flags & BACKEND_IS_DOWN;
+}
+
+/* False if the packet starts a new flow in the place of the recorded one. */
+INLINE bool record_applies(const struct plan *plan)
+{
+	const __u64 word = plan->request.word;
+	const enum flow_state state = record_state(word);
+	const struct backend_entry *backend = backend_at(record_backend(word));
+
+	if (!backend)
+		return false;
+	if (plan_is_udp(plan))
+		return state != STATE_CUT && !udp_must_move(plan, backend);
+	if (!plan_is_syn(plan))
+		return true;
+
+	const bool open = record_is_open(word, plan->now, &settings.lifetimes);
+	const struct flow_details *details = table_details(plan->request.position);
+
+	/* The pauses between retransmissions grow longer than a handshake's time. */
+	if (state_is_half_open(state))
+		return (open || (details && plan->packet.sequence == details->syn_sequence)) &&
+		       backend_is_usable(backend);
+	return open && state_is_established(state) &&
+	       (backend->mode != MODE_NAT || backend_is_usable(backend));
+}
+
+INLINE void look_up_request(struct plan *plan)
+{
+	if (!plan->batched)
+		plan->slot = match_slot(&plan->service, &plan->flow);
+	plan->follows_record = false;
+	plan->action = ACTION_NONE;
+	plan->has_copy = false;
+	if (!plan->slot.contested && needs_no_record(&plan->service, plan_is_syn(plan), plan->now) &&
+	    !is_nat(plan->slot.owner)) {
+		plan->request = (struct place){ .position = NOWHERE };
+		plan->action = ACTION_NO_RECORD;
+		return;
+	}
+	plan->follows_record = table_look_up(&plan->request, TABLE_REQUESTS, &plan->flow, plan->now) &&
+			       record_applies(plan);
+}
+
+#endif

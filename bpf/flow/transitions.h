@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+/* How a packet changes the state of its flow. Pure: no table is touched here. */
+#ifndef RINGLB_FLOW_TRANSITIONS_H
+#define RINGLB_FLOW_TRANSITIONS_H
+
+#include "abi/flow_states.h"
+#include "parse/parse.h"
+
+enum flow_event {
+	EVENT_REQUEST,	  /* any packet from the client but a SYN, a FIN or a reset */
+	EVENT_PAST_FIN,	  /* the same, going past its FIN or reset, which was therefore forged */
+	EVENT_DIRECT_FIN, /* the client's, in direct return */
+	EVENT_CLIENT_FIN, /* in nat */
+	EVENT_REPLY,
+	EVENT_SERVER_FIN,
+};
+
+/*
+ * The next state, or 0 to stay. Besides these:
+ * - A reset from the client leads to RESET, as does one from the backend unless the flow is over.
+ * - A packet that no record applies to starts in state_at_first().
+ * - A SYN is no event. It keeps a half-open flow as it is, makes an established one REOPENING in
+ *   direct return, and starts afresh in any other state; see select/request.h.
+ * - The daemon makes a flow CUT, which no packet changes.
+ * - With a second chance, TCP_ESTABLISHED is TCP_INHERITED.
+ */
+#define TO(request, past_fin, direct_fin, client_fin, reply, server_fin)                           \
+	{                                                                                          \
+		STATE_##request, STATE_##past_fin, STATE_##direct_fin, STATE_##client_fin,         \
+			STATE_##reply, STATE_##server_fin                                          \
+	}
+#define STATE__ STATE_FREE
+
+/* clang-format off */
+static const __u8 transitions[FLOW_STATES][8] = {
+	/*                           REQUEST          PAST_FIN         DIRECT_FIN  CLIENT_FIN  REPLY        SERVER_FIN */
+	[STATE_SYN_UNANSWERED]  = TO(TCP_UNANSWERED,  _,               CLOSING,    CLOSED,     SYN,         SERVER_FIN),
+	[STATE_SYN]             = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
+	[STATE_SYN_PROTECTED]   = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
+	[STATE_TCP_UNANSWERED]  = TO(_,               _,               CLOSING,    CLOSED,     TCP_ADOPTED, SERVER_FIN),
+	[STATE_TCP_ADOPTED]     = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
+	[STATE_TCP_ESTABLISHED] = TO(_,               _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
+	[STATE_TCP_INHERITED]   = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
+	[STATE_REOPENING]       = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
+	[STATE_CLIENT_FIN]      = TO(_,               TCP_ESTABLISHED, CLOSING,    _,          _,           CLOSED),
+	[STATE_SERVER_FIN]      = TO(_,               _,               CLOSING,    CLOSED,     _,           _),
+	[STATE_CLOSING]         = TO(_,               TCP_ESTABLISHED, _,          _,          _,           _),
+	[STATE_CLOSED]          = TO(_,               TCP_ADOPTED,     _,          _,          _,           _),
+	[STATE_RESET]           = TO(_,               TCP_ESTABLISHED, _,          _,          _,           _),
+	[STATE_UDP_UNANSWERED]  = TO(_,               _,               _,          _,          UDP_NEW,     _),
+	[STATE_UDP_NEW]         = TO(UDP_ESTABLISHED, _,               _,          _,          _,           _),
+};
+/* clang-format on */
+
+INLINE enum flow_state state_after(enum flow_state state, enum flow_event event)
+{
+	return transitions[state % FLOW_STATES][event] ?: state;
+}
+
+INLINE bool state_is_half_open(enum flow_state state)
+{
+	return state == STATE_SYN_UNANSWERED || state == STATE_SYN || state == STATE_SYN_PROTECTED;
+}
+
+INLINE bool state_is_established(enum flow_state state)
+{
+	return state == STATE_TCP_ESTABLISHED || state == STATE_TCP_INHERITED ||
+	       state == STATE_REOPENING;
+}
+
+INLINE bool state_is_over(enum flow_state state)
+{
+	return state == STATE_CLOSED || state == STATE_RESET || state == STATE_CUT;
+}
+
+INLINE bool state_has_fin(enum flow_state state)
+{
+	return transitions[state % FLOW_STATES][EVENT_PAST_FIN];
+}
+
+/* In nat a flow is confirmed only by a reply and then another packet from the client. */
+INLINE enum flow_state state_at_first(__u8 protocol, __u8 tcp_flags, bool nat)
+{
+	if (protocol == IPPROTO_UDP)
+		return nat ? STATE_UDP_UNANSWERED : STATE_UDP_NEW;
+	if (is_syn(tcp_flags))
+		return nat ? STATE_SYN_UNANSWERED : STATE_SYN;
+	if (tcp_flags & TCP_FIN)
+		return STATE_CLOSED;
+	return nat ? STATE_TCP_UNANSWERED : STATE_TCP_ADOPTED;
+}
+
+/* How far behind its FIN a client may still be retransmitting. */
+enum { RETRANSMIT_REACH = 1 << 18 };
+/* The same for a packet that waited in a batch, and may have come before the FIN. */
+enum { BATCHED_REACH = 1 << 30 };
+
+/* After a true FIN or reset a client only repeats itself or acknowledges. */
+INLINE bool goes_past_fin(const struct packet *packet, __u32 fin_sequence, __u32 reach)
+{
+	if (!packet->data_length && packet->sequence == fin_sequence + 1)
+		return false;
+	return fin_sequence - (packet->sequence + packet->data_length) > reach;
+}
+
+/* For any packet from the client but a SYN. */
+INLINE enum flow_state state_after_request(enum flow_state state, const struct packet *packet,
+					   bool nat, const struct flow_details *details, __u32 reach)
+{
+	if (packet->tcp_flags & TCP_RST)
+		return STATE_RESET;
+	if (packet->tcp_flags & TCP_FIN)
+		return nat ? state_after(state, EVENT_CLIENT_FIN)
+			   : state_after(state, EVENT_DIRECT_FIN);
+	if (!state_has_fin(state) || !goes_past_fin(packet, details->watched_sequence, reach))
+		return state_after(state, EVENT_REQUEST);
+	state = state_after(state, EVENT_PAST_FIN);
+	return nat && state == STATE_TCP_ADOPTED ? STATE_TCP_UNANSWERED : state;
+}
+
+INLINE enum flow_state state_after_reply(enum flow_state state, __u8 tcp_flags)
+{
+	if (tcp_flags & TCP_RST)
+		return state_is_over(state) ? state : STATE_RESET;
+	return tcp_flags & TCP_FIN ? state_after(state, EVENT_SERVER_FIN)
+				   : state_after(state, EVENT_REPLY);
+}
+
+#endif

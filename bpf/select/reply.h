@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* Tells whether a packet is a backend's reply, and plans what its records become. */
+#ifndef RINGLB_SELECT_REPLY_H
+#define RINGLB_SELECT_REPLY_H
+
+#include "flow/transitions.h"
+#include "select/client_pins.h"
+
+/* For a packet from a nat backend, whose copy is in `plan->reply`. */
+INLINE int select_reply(struct plan *plan)
+{
+	const __u64 copy = plan->reply.word;
+	const __u32 id = record_backend(copy);
+	const struct backend_entry *backend = backend_at(id);
+
+	plan->action = ACTION_NONE;
+	plan->backend = id;
+	if (!backend)
+		return PASS;
+	if (plan->packet.ip.malformed)
+		return drop(DROP_malformed);
+	/* No SYN came through the service: the client has reused the port directly. */
+	if (plan->packet.tcp_flags & TCP_SYN && !record_is_open(copy, plan->now, &settings.lifetimes)) {
+		plan->action = ACTION_DELETE;
+		return PASS;
+	}
+	if (record_state(copy) == STATE_CUT)
+		return drop(DROP_flow_cut);
+	if (plan_is_error(plan))
+		return REPLY_FROM | (int)id;
+
+	/* The request record is the authority, unless it was evicted or its port was reused. */
+	const struct flow sent = flow_to_service(&plan->flow, backend);
+
+	table_look_up(&plan->request, TABLE_REQUESTS, &sent, plan->now);
+	plan->follows_record =
+		plan->request.position != NOWHERE && record_backend(plan->request.word) == id;
+	plan->state = state_after_reply(record_state(plan->follows_record ? plan->request.word : copy),
+					plan->packet.tcp_flags);
+	plan->action = ACTION_UPDATE;
+	return REPLY_FROM | (int)id;
+}
+
+INLINE bool is_sent_by(const struct plan *plan, __u32 id)
+{
+	const struct backend_entry *backend = backend_at(id);
+
+	return id && backend && backend->mode != MODE_NAT &&
+	       *(const __u64 *)backend->hop.macs << 16 >> 16 == plan->ethernet.source;
+}
+
+/*
+ * A direct-return reply that is routed through this gateway. The kernel would drop it as spoofed,
+ * so we route it, but only if it comes from a backend that we may have given the flow to.
+ */
+VERIFIED_ONCE int select_direct_reply(struct plan *plan)
+{
+	if (!plan || plan->packet.ip.malformed)
+		return PASS;
+
+	const struct flow_record *record =
+		table_look_up(&plan->request, TABLE_REQUESTS, &plan->flow, plan->now)
+			? table_record(TABLE_REQUESTS, plan->request.position)
+			: NULL;
+
+	if (record && is_sent_by(plan, record_backend(plan->request.word)))
+		return REPLY_FROM | (int)record_backend(plan->request.word);
+	if (record && is_sent_by(plan, record->second_chance))
+		return REPLY_FROM | record->second_chance;
+
+	const __u32 pinned = client_pin_find(plan);
+
+	if (is_sent_by(plan, pinned))
+		return REPLY_FROM | (int)pinned;
+
+	const struct slot slot = match_slot(&plan->service, &plan->flow);
+
+	if (is_sent_by(plan, slot.owner))
+		return REPLY_FROM | slot.owner;
+	return is_sent_by(plan, slot.previous) ? REPLY_FROM | slot.previous : PASS;
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The middle of the pipeline, which knows nothing of frames or hooks:
+ *
+ *	look up flow -> admit -> select backend -> commit
+ *
+ * The first three write only to the plan, so `ringlb lookup` is the same without the last.
+ */
+#ifndef RINGLB_TRACK_H
+#define RINGLB_TRACK_H
+
+#include "admit/admit.h"
+#include "commit/commit.h"
+#include "commit/move.h"
+#include "flow/request.h"
+#include "select/reply.h"
+#include "select/request.h"
+
+INLINE int plan_request(struct plan *plan)
+{
+	look_up_request(plan);
+
+	const int refusal = admit(plan);
+
+	return refusal == UNDECIDED ? select_request(plan) : refusal;
+}
+
+VERIFIED_ONCE int try_request(struct plan *plan)
+{
+	if (!plan)
+		return PASS;
+	move_for_packet(plan, false);
+
+	const int decision = plan_request(plan);
+
+	return decision <= PASS || commit_request(plan, decision) ? decision : LOST_RACE;
+}
+
+VERIFIED_ONCE int try_reply(struct plan *plan)
+{
+	if (!plan)
+		return PASS;
+	move_for_packet(plan, true);
+	if (!table_look_up(&plan->reply, TABLE_REPLIES, &plan->flow, plan->now))
+		return PASS;
+
+	const int decision = select_reply(plan);
+
+	return commit_reply(plan) ? decision : LOST_RACE;
+}
+
+/* The plan comes with its flow, its segment and, for a request, its service. */
+INLINE int track(struct plan *plan, bool is_reply)
+{
+	int decision = is_reply ? try_reply(plan) : try_request(plan);
+
+	if (LIKELY(decision != LOST_RACE))
+		return decision;
+	decision = is_reply ? try_reply(plan) : try_request(plan);
+	if (decision != LOST_RACE)
+		return decision;
+	/* A record that changes so often is up to date without this packet. */
+	if (plan->action == ACTION_UPDATE)
+		return (is_reply ? REPLY_FROM : 0) | plan->backend;
+	return drop(DROP_flow_table_full);
+}
+
+#endif

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+/* Has the routers that replies go through checked, as a backend's next hop is. */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/memory.h"
+#include "datapath/internal.h"
+
+/* Long enough to find one silent, though its clients' retransmissions grow rare. */
+enum { FOLLOWED_SECONDS = 30 };
+
+int routers_follow(struct datapath *datapath, struct error *error)
+{
+	const size_t size = RETURN_HOPS * sizeof(struct return_hop);
+	struct next_hop *routers = NULL;
+	size_t count = 0;
+	uint32_t now;
+
+	if (programs_clock(datapath, &now, error))
+		return -1;
+
+	struct return_hop *hops = mmap(NULL, size, PROT_READ, MAP_SHARED,
+				       bpf_map__fd(datapath->programs->maps.return_hops), 0);
+
+	if (hops == MAP_FAILED)
+		return fail(error, "cannot read the next hops of replies: %m");
+	for (const struct return_hop *hop = hops; hop < hops + RETURN_HOPS; hop++) {
+		const uint32_t used_at = __atomic_load_n(&hop->used_at, __ATOMIC_ACQUIRE);
+
+		if (hop->is_router && used_at != RETURN_HOP_BUSY && used_at + FOLLOWED_SECONDS >= now)
+			*ARRAY_APPEND(routers, count) = (struct next_hop){
+				.via = hop->route.via, .ifindex = (int)hop->route.ifindex
+			};
+	}
+	munmap(hops, size);
+	net_follow_routers(datapath->net, routers, count);
+	free(routers);
+	return 0;
+}
