@@ -7,10 +7,16 @@
 SEC("xdp.frags")
 int ringlb(struct xdp_md *context)
 {
-	int decision = UNDECIDED;
-	const int verdict = constants.slow_path_only ? SLOW_PATH : fast_path(context, &decision);
+	bool turn = false;
+	int verdict = constants.slow_path_only ? SLOW_PATH : fast_path(context, true, &turn);
 
-	return LIKELY(verdict != SLOW_PATH) ? verdict : xdp_receive(context, decision);
+	if (UNLIKELY(turn))
+		batch_turn();
+	if (LIKELY(verdict >= 0))
+		return verdict;
+	if (verdict == NOT_STEADY)
+		verdict = fast_path_not_steady(context);
+	return verdict >= 0 ? verdict : xdp_receive(context, SLOW_PATH_BASE - verdict);
 }
 
 SEC("tc")

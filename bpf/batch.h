@@ -18,6 +18,8 @@
 
 MAP(batches, PERCPU_ARRAY, __u32, struct batch, 1, 0);
 
+enum { TIMED_BATCHES = 4, REST_OF_TICK = 1 << 30 };
+
 INLINE struct flow_key note_key(const struct note *note)
 {
 	return (struct flow_key){ note->hash, note->check };
@@ -34,7 +36,7 @@ INLINE bool note_refresh(const struct note *note, struct flow_record *record, __
 	return true;
 }
 
-/* Plans and commits the packet as if it came now, at `now`, in a slot that its backend owns. */
+/* Commits the packet as of the time that it came, in a slot that its backend owns. */
 INLINE void note_commit(const struct note *note, struct plan *plan, __u32 now)
 {
 	const __u32 late = clock_now() - now;
@@ -43,9 +45,15 @@ INLINE void note_commit(const struct note *note, struct plan *plan, __u32 now)
 
 	if (record && note_refresh(note, record, now))
 		return;
+
+	const __u64 word = record ? READ_ONCE(record->word) : 0;
+
 	/* The flow may have gone on, on another CPU. */
-	if (late && (late > RECORD_TIME_MASK / 2 ||
-		     (record && record_age(READ_ONCE(record->word), now + late) < late)))
+	if (late && (late > RECORD_TIME_MASK / 2 || (word && record_age(word, now + late) < late)))
+		return;
+	plan_segment(plan, 0, note->sequence, note->data_length);
+	if (record && record_backend(word) == note->backend &&
+	    commit_next_state(record, position, word, &plan->packet, true, now))
 		return;
 
 	const struct backend_entry *backend = backend_at(note->backend);
@@ -54,8 +62,7 @@ INLINE void note_commit(const struct note *note, struct plan *plan, __u32 now)
 		return;
 	plan->flow = (struct flow){ .client = note->client,
 				    .server = backend->service_address,
-				    .client_port = note->client_port,
-				    .server_port = note->server_port,
+				    .ports = note->ports,
 				    .protocol = backend->protocol,
 				    .ipv6 = !address_is_ipv4(&backend->service_address) };
 	if (!plan->flow.ipv6)
@@ -65,8 +72,47 @@ INLINE void note_commit(const struct note *note, struct plan *plan, __u32 now)
 	plan->slot = (struct slot){ .owner = note->backend };
 	plan->now = now;
 	plan->batched = true;
-	plan_segment(plan, 0, note->sequence, note->data_length);
 	track(plan, false);
+}
+
+/*
+ * Loads the home line of every note's record. Two at a time, since few instructions must lie
+ * between the loads for their waits to overlap. Any note will do to fill a pair.
+ */
+INLINE void batch_prefetch(const struct batch *batch, __u64 count)
+{
+#pragma nounroll
+	for (__u64 i = 0; i < BATCH_NOTES && i < count; i += 2) {
+		const struct flow_record *first =
+			table_record(TABLE_REQUESTS, batch->notes[i].home);
+		const struct flow_record *second =
+			table_record(TABLE_REQUESTS, batch->notes[i + 1].home);
+
+		if (LIKELY(first && second)) {
+			READ_ONCE(first->check);
+			READ_ONCE(second->check);
+		}
+	}
+}
+
+/* Most notes need no more than that line. Lists the rest, and loads their other lines. */
+VERIFIED_ONCE int batch_refresh(const struct batch *batch, struct plan *plan, __u64 count)
+{
+	if (!batch || !plan)
+		return 0;
+	plan->unfinished_count = 0;
+#pragma nounroll
+	for (__u64 i = 0; i < BATCH_NOTES && i < count; i++) {
+		const struct note *note = &batch->notes[i];
+		struct flow_record *near = table_find_near(TABLE_REQUESTS, note_key(note), NULL);
+
+		if (UNLIKELY(!near))
+			table_prefetch(TABLE_REQUESTS, note->hash);
+		else if (LIKELY(note_refresh(note, near, batch->now)))
+			continue;
+		plan->unfinished[plan->unfinished_count++ % BATCH_NOTES] = i;
+	}
+	return 0;
 }
 
 /* Takes the notes, unless the daemon or the batch's own CPU has just done so. */
@@ -75,98 +121,106 @@ VERIFIED_ONCE int batch_commit(struct batch *batch, struct plan *plan)
 	if (!batch || !plan)
 		return 0;
 
-	const __u64 count = at_most(__sync_lock_test_and_set(&batch->count, 0), BATCH_NOTES);
-	const __u32 now = batch->now;
+	const __u64 count = __sync_lock_test_and_set(&batch->count, 0);
+	const __u64 began = batch->timed_batches < TIMED_BATCHES ? bpf_ktime_get_ns() : 0;
 
-	plan->unfinished_count = 0;
-	/* Every record's first place is loaded before any is looked at. */
-#pragma nounroll
-	for (__u64 i = 0; i < BATCH_NOTES && i < count; i++) {
-		const struct flow_record *home = table_home(TABLE_REQUESTS, batch->notes[i].hash);
-
-		if (home)
-			READ_ONCE(home->check);
+	batch_prefetch(batch, count);
+	if (began && count == BATCH_NOTES) {
+		batch->waited_ns += bpf_ktime_get_ns() - began;
+		batch->timed_batches++;
 	}
-	/* That is enough for most. The other places of the rest are loaded in the same way. */
-#pragma nounroll
-	for (__u64 i = 0; i < BATCH_NOTES && i < count; i++) {
-		const struct note *note = &batch->notes[i];
-		struct flow_record *home = table_home(TABLE_REQUESTS, note->hash);
-
-		if (UNLIKELY(!home || !record_is_of(home, TABLE_REQUESTS, note_key(note))))
-			table_prefetch(TABLE_REQUESTS, note->hash);
-		else if (LIKELY(note_refresh(note, home, now)))
-			continue;
-		plan->unfinished[plan->unfinished_count++ % BATCH_NOTES] = i;
-	}
+	batch_refresh(batch, plan, count);
 #pragma nounroll
 	for (__u64 i = 0; i < BATCH_NOTES && i < plan->unfinished_count; i++)
-		note_commit(&batch->notes[plan->unfinished[i] % BATCH_NOTES], plan, now);
+		note_commit(&batch->notes[plan->unfinished[i] % BATCH_NOTES], plan, batch->now);
 	return 0;
 }
 
-/*
- * Commits this CPU's notes, and returns whether it is busy enough to take more. The batch is opened
- * before the lock is read, and the daemon locks before it closes, so one of the two sees the other.
- */
-INLINE bool batch_turn(struct batch *batch)
+/* The first few batches of each tick show whether the records are in the cache anyway. */
+INLINE bool batch_pays(const struct batch *batch)
 {
+	return batch->timed_batches < TIMED_BATCHES ||
+	       batch->waited_ns >= settings.uncached_ns * TIMED_BATCHES * BATCH_NOTES;
+}
+
+/*
+ * Commits this CPU's notes, and opens the batch for more if that pays. It is opened before the lock
+ * is read, and the daemon locks before it closes, so one of the two sees the other.
+ */
+INLINE void batch_turn(void)
+{
+	struct batch *batch = array_at(&batches, 0);
 	const __u64 tick = clock_tick();
 
-	if (batch->tick != tick) {
-		batch->tick = tick;
-		batch->packets = 0;
-	}
+	if (!batch)
+		return;
 	if (READ_ONCE(batch->lock) == BATCH_SEALED)
 		__sync_val_compare_and_swap(&batch->lock, BATCH_SEALED, BATCH_FREE);
 	if (READ_ONCE(batch->count))
 		batch_commit(batch, array_at(&plans, PLAN_OF_PACKET));
-	if (++batch->packets <= settings.busy_packets)
-		return false;
-	__sync_lock_test_and_set(&batch->open_in, tick);
-	if (READ_ONCE(batch->lock) != BATCH_FREE) {
-		WRITE_ONCE(batch->open_in, 0);
-		return false;
+	if (batch->tick != tick) {
+		batch->tick = tick;
+		batch->timed_batches = batch->waited_ns = 0;
+		batch->packets_to_wait = settings.busy_packets;
 	}
-	batch->now = clock_now();
-	return true;
+	if (batch->packets_to_wait)
+		return;
+	if (batch_pays(batch) && READ_ONCE(batch->lock) == BATCH_FREE) {
+		if (READ_ONCE(batch->open_in) == tick)
+			return;
+		batch->now = clock_now();
+		__sync_lock_test_and_set(&batch->open_in, tick);
+		if (READ_ONCE(batch->lock) == BATCH_FREE)
+			return;
+	}
+	WRITE_ONCE(batch->open_in, 0);
+	batch->packets_to_wait = REST_OF_TICK;
 }
 
-/* This CPU's batch if it has room for a note, and else NULL. */
-INLINE struct batch *batch_open(void)
+/* This CPU's batch if it takes a note, or NULL. `turn` is set if batch_turn() is due after the
+ * packet. */
+INLINE struct batch *batch_open(bool *turn)
 {
 	struct batch *batch = array_at(&batches, 0);
+	const __u64 tick = clock_tick();
 
 	if (UNLIKELY(!batch))
 		return NULL;
-	if (LIKELY(READ_ONCE(batch->open_in) == clock_tick() && batch->count < BATCH_NOTES))
+	if (READ_ONCE(batch->open_in) == tick) {
+		if (UNLIKELY(batch->count >= BATCH_NOTES - 1))
+			*turn = true;
 		return batch;
-	return batch_turn(batch) ? batch : NULL;
+	}
+	if (UNLIKELY(batch->tick != tick || !batch->packets_to_wait || !--batch->packets_to_wait))
+		*turn = true;
+	return NULL;
 }
 
-/* The note counts only once batch_add() has given it a backend. */
-INLINE void batch_prepare(struct batch *batch, const struct service_entry *service,
-			  const struct flow *flow, const struct packet *packet)
+/* A note is written in two steps, each of which BPF has the registers for. */
+INLINE void batch_add_segment(struct batch *batch, const struct service_entry *service,
+			      __u32 backend, const struct packet *packet)
 {
 	struct note *note = &batch->notes[batch->count % BATCH_NOTES];
-	const struct flow_key key = flow_key(flow);
 
-	note->hash = key.hash;
-	note->check = key.check;
-	note->epoch_mask = service->epoch_mask;
-	note->client_port = flow->client_port;
-	note->server_port = flow->server_port;
 	note->sequence = packet->sequence;
 	note->data_length = packet->data_length;
+	note->backend = backend;
+	note->epoch_mask = service->epoch_mask;
+}
+
+INLINE void batch_add_flow(struct batch *batch, const struct flow *flow)
+{
+	struct note *note = &batch->notes[batch->count++ % BATCH_NOTES];
+	const __u64 hash = flow_key(flow).hash;
+
+	note->ports = flow->ports;
 	if (flow->ipv6)
 		note->client = flow->client;
 	else
 		note->client.words[3] = flow->client.words[3];
-}
-
-INLINE void batch_add(struct batch *batch, __u32 backend)
-{
-	batch->notes[batch->count++ % BATCH_NOTES].backend = backend;
+	note->check = flow_check(flow);
+	note->hash = hash;
+	note->home = home_position(hash);
 }
 
 /* The daemon's side, for any CPU's batch. True if that has a note, or may be adding one. */

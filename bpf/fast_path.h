@@ -12,8 +12,15 @@
 #include "match/service.h"
 #include "send/xdp.h"
 
-/* In place of an XDP verdict. */
-enum { SLOW_PATH = -1 };
+/* In place of an XDP verdict. Those for the slow path carry the decision so far. */
+enum { NOT_STEADY = -1, SLOW_PATH_BASE = -DROP_REASON_COUNT - 1 };
+
+INLINE int slow_path(int decision)
+{
+	return SLOW_PATH_BASE - decision;
+}
+
+#define SLOW_PATH slow_path(UNDECIDED)
 
 /* Where the IP header is. Constant, as fast_path() spells out each case. */
 struct layout {
@@ -40,16 +47,39 @@ INLINE bool fast_read(struct layout layout, struct packet *packet)
 /* Trusts that the packet is plain. */
 INLINE bool fast_flow(struct layout layout, bool is_reply, struct flow *flow)
 {
-	const __be16 *ports = frame_at(layout.frame, layout.offset + ip_header_bytes(layout.ipv6),
-				       2 * sizeof(*ports));
+	const __u32 *ports = frame_at(layout.frame, layout.offset + ip_header_bytes(layout.ipv6),
+				      sizeof(*ports));
 	struct packet packet;
 
 	if (!ports || !fast_read(layout, &packet))
 		return false;
-	packet.source_port = ports[0];
-	packet.destination_port = ports[1];
 	packet_flow(&packet, is_reply, flow);
+	flow->ports = is_reply ? *ports << 16 | *ports >> 16 : *ports;
 	return true;
+}
+
+INLINE void fast_ports(struct layout layout, struct packet *packet)
+{
+	const __be16 *ports = frame_at(layout.frame, packet->ip.payload_offset, 2 * sizeof(*ports));
+
+	if (ports) {
+		packet->source_port = ports[0];
+		packet->destination_port = ports[1];
+	}
+}
+
+/* Trusts that too. None for UDP. */
+INLINE __u8 fast_tcp_flags(struct layout layout)
+{
+	struct packet packet;
+
+	if (!fast_read(layout, &packet) || packet.ip.protocol != IPPROTO_TCP)
+		return 0;
+
+	const struct tcp_header *tcp =
+		frame_at(layout.frame, packet.ip.payload_offset, sizeof(*tcp));
+
+	return LIKELY(tcp) ? tcp->flags : 0;
 }
 
 /* False unless the packet is plain, sound TCP or UDP. */
@@ -60,22 +90,13 @@ INLINE bool fast_check(struct layout layout, struct packet *packet)
 		      parse_transport(layout.frame, packet));
 }
 
-/* For a packet that fast_check() has passed. */
-INLINE bool fast_segment(struct layout layout, struct packet *packet)
-{
-	if (!fast_read(layout, packet))
-		return false;
-	parse_transport(layout.frame, packet);
-	return true;
-}
-
 /* `service` is NULL for a reply. */
 INLINE int fast_track(struct layout layout, const struct service_entry *service)
 {
 	struct plan *plan = array_at(&plans, PLAN_OF_PACKET);
 	struct packet packet;
 
-	if (!plan || !fast_segment(layout, &packet))
+	if (!plan || !fast_check(layout, &packet))
 		return UNDECIDED;
 	plan_segment(plan, packet.tcp_flags, packet.sequence, packet.data_length);
 	fast_flow(layout, !service, &plan->flow);
@@ -92,12 +113,14 @@ INLINE int fast_send_in_tunnel(struct layout layout, const struct backend_entry 
 	struct packet packet;
 
 	if (!fast_read(layout, &packet))
-		return SLOW_PATH;
+		return slow_path(id);
 	/* IP in IPv4 has no field that needs the ports. */
-	if (mode == MODE_GUE || ipv6)
+	if (mode == MODE_GUE)
 		parse_transport(layout.frame, &packet);
+	else if (ipv6)
+		fast_ports(layout, &packet);
 	if (mode == MODE_GUE && ipv6 && !packet.checksum_covers_all)
-		return SLOW_PATH;
+		return slow_path(id);
 	return xdp_send_in_tunnel(layout.frame, &packet, backend, id, ipv6, mode);
 }
 
@@ -105,14 +128,13 @@ INLINE int fast_send(struct layout layout, const struct backend_entry *backend, 
 {
 	struct packet packet;
 
-	layout.frame = frame_hold(layout.frame);
 	if (UNLIKELY(!fast_read(layout, &packet) || packet.ip.length > backend->hop.room ||
 		     (path_mtus_known() && (__s32)packet.ip.length > route_room(&packet, backend))))
-		return SLOW_PATH;
+		return slow_path(id);
 	if (mode_is_tunnel(backend->mode))
 		return TUNNEL_SPECIALISED(backend, fast_send_in_tunnel, layout, backend, id);
 	if (!fast_read(layout, &packet) || route_expires(&packet.ip, backend, false))
-		return SLOW_PATH;
+		return slow_path(id);
 	return xdp_send_bare(layout.frame, &packet, backend, id, &backend->hop, false);
 }
 
@@ -122,29 +144,37 @@ struct choice {
 	__u32 id;
 };
 
+#define NO_CHOICE ((struct choice){})
+
 INLINE struct choice fast_choice(const struct service_entry *service, __u32 id)
 {
 	OPAQUE(id);
 
-	struct backend_entry *backend = LIKELY(id) ? backend_at(id) : NULL;
+	struct backend_entry *backend = backend_at(id);
 
-	if (UNLIKELY(!backend || backend->fast_service != service->id))
-		return (struct choice){};
+	if (UNLIKELY(!backend || !id || backend->fast_service != service->id))
+		return NO_CHOICE;
 	return (struct choice){ backend, id };
 }
 
+/* Here and below the loads that may wait come first, and the packet is checked meanwhile. */
 INLINE struct choice fast_by_record(struct layout layout, const struct service_entry *service)
 {
+	struct packet packet;
 	struct flow flow;
-	__s32 position;
 	struct flow_record *record = fast_flow(layout, false, &flow)
-					     ? table_find(TABLE_REQUESTS, flow_key(&flow), &position)
+					     ? table_find(TABLE_REQUESTS, flow_key(&flow), NULL)
 					     : NULL;
-	const __u64 word = record ? READ_ONCE(record->word) : 0;
+
+	if (UNLIKELY(!record))
+		return NO_CHOICE;
+
+	const __u64 word = READ_ONCE(record->word);
 	const __u32 now = clock_now();
 
-	if (UNLIKELY(!record || !record_is_steady(word, TABLE_REQUESTS, service->epoch_mask, now)))
-		return (struct choice){};
+	if (UNLIKELY(!record_is_steady(word, TABLE_REQUESTS, service->epoch_mask, now) ||
+		     !fast_check(layout, &packet)))
+		return NO_CHOICE;
 	table_refresh(record, word, now);
 	return fast_choice(service, record_backend(word));
 }
@@ -155,126 +185,152 @@ INLINE struct choice fast_by_ring(struct layout layout, const struct service_ent
 	struct flow flow;
 
 	if (!fast_flow(layout, false, &flow))
-		return (struct choice){};
+		return NO_CHOICE;
 
 	const struct slot slot = match_slot(service, &flow);
-	const struct choice choice = fast_choice(service, slot.contested ? 0 : slot.owner);
 
-	return LIKELY(choice.backend && choice.backend->mode != MODE_NAT) ? choice
-									  : (struct choice){};
+	if (UNLIKELY(slot.contested))
+		return NO_CHOICE;
+
+	const struct choice choice = fast_choice(service, slot.owner);
+
+	return LIKELY(choice.backend && choice.backend->mode != MODE_NAT) ? choice : NO_CHOICE;
 }
 
 INLINE struct choice fast_without_record(struct layout layout, const struct service_entry *service,
 					 bool syn)
 {
 	const struct choice choice = fast_by_ring(layout, service);
+	struct packet packet;
 
-	if (LIKELY(choice.backend))
-		commit_no_record(service, choice.backend, choice.id, syn, clock_now());
+	if (UNLIKELY(!choice.backend || !fast_check(layout, &packet)))
+		return NO_CHOICE;
+	commit_no_record(service, choice.backend, choice.id, syn, clock_now());
 	return choice;
 }
 
-INLINE struct choice fast_in_batch(struct layout layout, const struct service_entry *service)
+INLINE struct choice fast_in_batch(struct layout layout, const struct service_entry *service,
+				   struct batch *batch)
 {
-	struct batch *batch = batch_open();
+	const struct choice choice = fast_by_ring(layout, service);
 	struct packet packet;
 	struct flow flow;
 
-	if (!batch || !fast_segment(layout, &packet) || !fast_flow(layout, false, &flow))
-		return (struct choice){};
-	batch_prepare(batch, service, &flow, &packet);
-
-	const struct choice choice = fast_by_ring(layout, service);
-
-	if (LIKELY(choice.backend))
-		batch_add(batch, choice.id);
+	if (UNLIKELY(!choice.backend || !fast_check(layout, &packet)))
+		return NO_CHOICE;
+	batch_add_segment(batch, service, choice.id, &packet);
+	if (fast_flow(layout, false, &flow))
+		batch_add_flow(batch, &flow);
 	return choice;
 }
 
 INLINE struct choice fast_choose(struct layout layout, const struct service_entry *service,
-				 __u8 tcp_flags)
+				 bool *turn)
 {
-	struct choice choice = {};
+	const __u8 tcp_flags = fast_tcp_flags(layout);
 
-	if (UNLIKELY(tcp_flags & TCP_EVENTS)) {
-		if (is_syn(tcp_flags) && admits_all(service) &&
-		    needs_no_record(service, true, clock_now()))
-			return fast_without_record(layout, service, true);
-		return choice;
-	}
-	if (service->flags & SERVICE_BATCHED)
-		choice = fast_in_batch(layout, service);
-	else if (admits_all(service) && needs_no_record(service, false, 0))
-		choice = fast_without_record(layout, service, false);
-	return LIKELY(choice.backend) ? choice : fast_by_record(layout, service);
+	if (UNLIKELY(tcp_flags & TCP_SYN))
+		return is_syn(tcp_flags) && admits_all(service) &&
+				       needs_no_record(service, true, clock_now())
+			       ? fast_without_record(layout, service, true)
+			       : NO_CHOICE;
+	if (admits_all(service) && needs_no_record(service, false, 0))
+		return fast_without_record(layout, service, false);
+	if (UNLIKELY(tcp_flags & TCP_EVENTS))
+		return NO_CHOICE;
+
+	struct batch *batch = service->flags & SERVICE_BATCHED ? batch_open(turn) : NULL;
+	const struct choice choice = batch ? fast_in_batch(layout, service, batch) : NO_CHOICE;
+
+	return choice.backend ? choice : fast_by_record(layout, service);
 }
 
-INLINE int fast_request(struct layout layout, const struct service_entry *service, int *decision)
-{
-	struct packet packet;
-
-	if (!fast_check(layout, &packet))
-		return SLOW_PATH;
-
-	struct choice choice = fast_choose(layout, service, packet.tcp_flags);
-
-	if (UNLIKELY(!choice.backend)) {
-		if (service->flags & SERVICE_SECOND_CHANCE)
-			return SLOW_PATH;
-		*decision = fast_track(layout, service);
-		if (!decision_forwards(*decision))
-			return SLOW_PATH;
-		choice = (struct choice){ backend_at(*decision), *decision };
-		if (!choice.backend)
-			return SLOW_PATH;
-	}
-	*decision = (int)choice.id;
-	return fast_send(layout, choice.backend, choice.id);
-}
-
-INLINE int fast_reply(struct layout layout, int *decision)
+/* The decision on a packet that changes its flow's state. */
+INLINE int fast_decide(struct layout layout, const struct service_entry *service)
 {
 	struct packet packet;
 	struct flow flow;
 	__s32 position;
 
-	if (!fast_check(layout, &packet) || !fast_flow(layout, true, &flow))
-		return SLOW_PATH;
+	if (service->flags & SERVICE_SECOND_CHANCE)
+		return UNDECIDED;
+	if (fast_tcp_flags(layout) & TCP_SYN ||
+	    service->flags & (SERVICE_NAT | SERVICE_BY_CLIENT) || !fast_flow(layout, false, &flow))
+		return fast_track(layout, service);
 
-	struct flow_record *copy = table_find(TABLE_REPLIES, flow_key(&flow), &position);
+	const struct flow_key key = flow_key(&flow);
 
-	if (!copy)
-		return constants.old_buckets ? SLOW_PATH : XDP_PASS;
+	details_prefetch(key.hash);
 
-	const __u64 word = READ_ONCE(copy->word);
-	const __u32 now = clock_now();
+	struct flow_record *record = table_find(TABLE_REQUESTS, key, &position);
+	const __u64 word = record ? READ_ONCE(record->word) : 0;
+	const struct choice choice = fast_choice(service, record_backend(word));
 
-	if (LIKELY(fast_segment(layout, &packet) && !(packet.tcp_flags & TCP_EVENTS) &&
-		   record_is_steady(word, TABLE_REPLIES,
-				    packet.ip.protocol == IPPROTO_TCP ? settings.reply_epoch_masks[0]
-								      : settings.reply_epoch_masks[1],
-				    now))) {
-		table_refresh(copy, word, now);
-		*decision = REPLY_FROM | (int)record_backend(word);
-	} else {
-		*decision = fast_track(layout, NULL);
-		if (!decision_forwards(*decision))
-			return SLOW_PATH;
+	if (record && choice.backend && choice.backend->mode != MODE_NAT &&
+	    fast_check(layout, &packet) &&
+	    commit_next_state(record, position, word, &packet, false, clock_now()))
+		return (int)choice.id;
+	return fast_track(layout, service);
+}
+
+INLINE int fast_request(struct layout layout, const struct service_entry *service, bool steady,
+			bool *turn)
+{
+	if (steady) {
+		const struct choice choice = fast_choose(layout, service, turn);
+
+		return LIKELY(choice.backend) ? fast_send(layout, choice.backend, choice.id)
+					      : NOT_STEADY;
 	}
 
-	const __u32 id = decision_backend(*decision);
-	const struct backend_entry *backend = backend_at(id);
-	const struct return_hop *next = return_hop_kept(copy, clock_now());
+	const int decision = fast_decide(layout, service);
+	const struct backend_entry *backend = backend_at(decision);
 
-	layout.frame = frame_hold(layout.frame);
+	return decision_forwards(decision) && backend ? fast_send(layout, backend, decision)
+						      : slow_path(decision);
+}
+
+INLINE int fast_reply(struct layout layout, bool steady)
+{
+	int decision = steady ? UNDECIDED : fast_track(layout, NULL);
+	struct packet packet;
+	struct flow flow;
+
+	if ((!steady && !decision_forwards(decision)) || !fast_flow(layout, true, &flow))
+		return slow_path(decision);
+
+	struct flow_record *copy = table_find(TABLE_REPLIES, flow_key(&flow), NULL);
+	const __u64 word = copy ? READ_ONCE(copy->word) : 0;
+	const __u32 now = clock_now();
+
+	if (UNLIKELY(!fast_check(layout, &packet)))
+		return slow_path(decision);
+	if (UNLIKELY(!copy))
+		return steady && !constants.old_buckets ? XDP_PASS : slow_path(decision);
+	if (steady) {
+		const __u8 epoch_mask = packet.ip.protocol == IPPROTO_TCP
+						? settings.reply_epoch_masks[0]
+						: settings.reply_epoch_masks[1];
+
+		if (UNLIKELY(packet.tcp_flags & TCP_EVENTS ||
+			     !record_is_steady(word, TABLE_REPLIES, epoch_mask, now)))
+			return NOT_STEADY;
+		table_refresh(copy, word, now);
+		decision = REPLY_FROM | (int)record_backend(word);
+	}
+
+	const struct return_hop *next = return_hop_kept(copy, now);
+	const __u32 id = decision_backend(decision);
+	const struct backend_entry *backend = backend_at(id);
+
 	if (UNLIKELY(!backend || !next || !fast_read(layout, &packet) ||
 		     packet.ip.length > next->hop.room || route_expires(&packet.ip, backend, true)))
-		return SLOW_PATH;
+		return slow_path(decision);
 	return xdp_send_bare(layout.frame, &packet, backend, id, &next->hop, true);
 }
 
 /* For a packet to no service. */
-INLINE int fast_by_source(struct layout layout, const struct service_table *table, int *decision)
+INLINE int fast_by_source(struct layout layout, const struct service_table *table, bool steady)
 {
 	struct packet packet;
 	const struct datagram *ip = &packet.ip;
@@ -284,14 +340,21 @@ INLINE int fast_by_source(struct layout layout, const struct service_table *tabl
 	if (!host)
 		return XDP_PASS;
 	if (host_is_nat_backend(host, ip->protocol))
-		return fast_reply(layout, decision);
+		return fast_reply(layout, steady);
 	return host_ports(host, ip->protocol) ? SLOW_PATH : XDP_PASS;
 }
 
-INLINE int fast_ip(struct frame frame, struct service_table *table, __u32 offset, bool ipv6,
-		   int *decision)
+/* One check of the frame's length then serves for every header. The few shorter ones can wait. */
+INLINE __u32 fast_reach(__u32 offset, bool ipv6)
 {
-	if (!frame_check(&frame, offset + ip_header_bytes(ipv6) + sizeof(struct udp_header)))
+	return offset + ip_header_bytes(ipv6) + sizeof(struct tcp_header);
+}
+
+INLINE int fast_ip(struct frame frame, struct service_table *table, __u32 offset, bool ipv6,
+		   bool steady, bool *turn)
+{
+	if (fast_reach(offset, ipv6) > frame.checked &&
+	    !frame_check(&frame, fast_reach(offset, ipv6)))
 		return SLOW_PATH;
 
 	const struct layout layout = { frame, offset, ipv6 };
@@ -314,33 +377,41 @@ INLINE int fast_ip(struct frame frame, struct service_table *table, __u32 offset
 		if (host && !service && !fast_check(layout, &packet))
 			return SLOW_PATH;
 	}
-	return service ? fast_request(layout, service, decision)
-		       : fast_by_source(layout, table, decision);
+	return service ? fast_request(layout, service, steady, turn)
+		       : fast_by_source(layout, table, steady);
 }
 
 INLINE int fast_ethernet(struct frame frame, const struct ethernet *ethernet, __u32 length,
-			 int *decision)
+			 bool steady, bool *turn)
 {
 	struct service_table *table = match_service_table();
 
-	if (UNLIKELY(match_ethernet(table, ethernet) != ARRIVAL_NATIVE))
+	/* The steady half has seen to that. */
+	if (steady && UNLIKELY(match_ethernet(table, ethernet) != ARRIVAL_NATIVE))
 		return SLOW_PATH;
-	if (ethernet->type == ethernet_type(false))
-		return fast_ip(frame, table, length, false, decision);
-	return ethernet->type == ethernet_type(true) ? fast_ip(frame, table, length, true, decision)
-						     : XDP_PASS;
+	if (LIKELY(ethernet->type == ethernet_type(false)))
+		return fast_ip(frame, table, length, false, steady, turn);
+	return ethernet->type == ethernet_type(true)
+		       ? fast_ip(frame, table, length, true, steady, turn)
+		       : XDP_PASS;
 }
 
-INLINE int fast_path(struct xdp_md *context, int *decision)
+INLINE int fast_path(struct xdp_md *context, bool steady, bool *turn)
 {
-	const struct frame frame = frame_hold(frame_of_xdp(context));
+	struct frame frame = frame_hold(frame_of_xdp(context));
 	struct ethernet ethernet;
 
-	if (!parse_ethernet(frame, &ethernet))
-		return XDP_PASS;
+	if (!frame_check(&frame, fast_reach(ETH_HLEN, false)) || !parse_ethernet(frame, &ethernet))
+		return SLOW_PATH;
 	return UNLIKELY(ethernet.tagged)
-		       ? fast_ethernet(frame, &ethernet, ETH_HLEN + VLAN_TAG_BYTES, decision)
-		       : fast_ethernet(frame, &ethernet, ETH_HLEN, decision);
+		       ? fast_ethernet(frame, &ethernet, ETH_HLEN + VLAN_TAG_BYTES, steady, turn)
+		       : fast_ethernet(frame, &ethernet, ETH_HLEN, steady, turn);
+}
+
+/* A function of its own, so that its needs take no register from the steady half. */
+VERIFIED_ONCE int fast_path_not_steady(struct xdp_md *context)
+{
+	return fast_path(context, false, NULL);
 }
 
 #endif

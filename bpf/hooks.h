@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* How a frame enters the pipeline at each hook: is it for this host, and has it been here before? */
+/* How a frame enters the pipeline at each hook: is it for this host, and has it been here before?
+ */
 #ifndef RINGLB_HOOKS_H
 #define RINGLB_HOOKS_H
 
 #include "pipeline.h"
 
-INLINE int xdp_receive(struct xdp_md *context, int decision)
+VERIFIED_ONCE int xdp_receive(struct xdp_md *context, int decision)
 {
 	const struct frame frame = frame_of_xdp(context);
 	struct plan *plan = array_at(&plans, PLAN_OF_PACKET);

@@ -14,11 +14,8 @@
 #include "send/xdp.h"
 #include "track.h"
 
-VERIFIED_ONCE int decide(struct plan *plan)
+INLINE int decide(struct plan *plan)
 {
-	if (!plan)
-		return PASS;
-
 	const struct packet *packet = &plan->packet;
 	const enum match match = match_packet(plan);
 	int decision = PASS;
@@ -29,7 +26,8 @@ VERIFIED_ONCE int decide(struct plan *plan)
 		decision = track(plan, match == MATCH_NAT_REPLY);
 	else if (match == MATCH_DIRECT_REPLY)
 		decision = select_direct_reply(plan);
-	if (match == MATCH_REQUEST && decision > PASS && plan->service.flags & SERVICE_SECOND_CHANCE)
+	if (match == MATCH_REQUEST && decision > PASS &&
+	    plan->service.flags & SERVICE_SECOND_CHANCE)
 		second_chance_name(plan, decision);
 	if (packet->kind == PACKET_TRANSPORT && !packet->ip.more_fragments)
 		return decision;

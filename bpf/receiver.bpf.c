@@ -5,8 +5,8 @@
  */
 #include <linux/pkt_cls.h>
 
-#include "parse/parse.h"
 #include "abi/receiver.h"
+#include "parse/parse.h"
 
 enum { FOR_THIS_HOST = 0, HEADER_BYTES = 256, ECN_MASK = 3, ECN_CONGESTED = 3 };
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* `batches`, pinned and per CPU: packets that were sent before their commit. See commit/batch.h. */
+/* `batches`, pinned and per CPU: packets that were sent before their commit. See bpf/batch.h. */
 #ifndef RINGLB_ABI_BATCH_H
 #define RINGLB_ABI_BATCH_H
 
 #include "abi/types.h"
 
-enum { BATCH_NOTES = 32 };
+enum { BATCH_NOTES = 64 };
 
 /* All that commit needs to know of a datagram, or of a segment without SYN, FIN or RST. */
 struct note {
@@ -13,10 +13,10 @@ struct note {
 	__u32 check;
 	__u16 backend;
 	__u16 epoch_mask;
-	__be16 client_port, server_port;
+	__u32 ports; /* as in struct flow */
 	__u32 sequence;
 	__u32 data_length;
-	__u32 padding;
+	__u32 home;		  /* home_position() */
 	struct ip_address client; /* of IPv4, only the last word */
 };
 
@@ -31,10 +31,11 @@ struct batch {
 	__u32 count;
 	__u32 now; /* of all the notes */
 	__u32 lock;
-	/* How busy the CPU is. */
-	__u32 packets;
+	/* Whether a batch pays, by what the CPU has seen in `tick`. */
+	__u32 packets_to_wait; /* until it may open */
 	__u64 tick;
-	struct note notes[BATCH_NOTES];
+	__u32 timed_batches, waited_ns;
+	struct note notes[BATCH_NOTES] __attribute__((aligned(8)));
 };
 
 #endif

@@ -8,7 +8,12 @@
 /* From the client's side, whichever way a packet goes. `server` is a service or a nat backend. */
 struct flow {
 	struct ip_address client, server;
-	__be16 client_port, server_port;
+	union {
+		struct {
+			__be16 client_port, server_port;
+		};
+		__u32 ports;
+	};
 	__u8 protocol;
 	bool ipv6;
 };
@@ -47,11 +52,6 @@ INLINE __u64 hash_address(const __u64 key[4], const struct ip_address *address, 
 	       key[2] * address->words[2];
 }
 
-INLINE __u32 flow_ports(const struct flow *flow)
-{
-	return flow->client_port | (__u32)flow->server_port << 16;
-}
-
 /*
  * Each 32-bit word has a multiplier of its own. The products are independent, so they overlap in
  * the pipeline, and without the key no two flows can be chosen to collide.
@@ -60,7 +60,7 @@ INLINE __u64 flow_hash(const struct hash_key *key, const struct flow *flow)
 {
 	return hash_mix(hash_address(key->client, &flow->client, flow->ipv6) +
 			hash_address(key->server, &flow->server, flow->ipv6) +
-			key->ports * flow_ports(flow) + key->protocol * flow->protocol);
+			key->ports * flow->ports + key->protocol * flow->protocol);
 }
 
 /*
@@ -72,14 +72,15 @@ INLINE __u32 flow_check(const struct flow *flow)
 	const __be32 *client = flow->client.words;
 	const __u32 folded = flow->ipv6 ? client[1] ^ client[2] ^ client[3] : client[3];
 
-	return folded * 0x9e3779b1U + flow_ports(flow);
+	return folded * 0x9e3779b1U + flow->ports;
 }
 
 /* By client alone, two services with the same backends give a client the same one. */
 INLINE __u64 flow_ring_hash(const struct hash_key *key, const struct flow *flow, bool by_client)
 {
-	return by_client ? hash_mix(hash_address(key->client, &flow->client, flow->ipv6))
-			 : flow_hash(key, flow);
+	return __builtin_expect(by_client, false)
+		       ? hash_mix(hash_address(key->client, &flow->client, flow->ipv6))
+		       : flow_hash(key, flow);
 }
 
 INLINE __u32 flow_slot(const struct hash_key *key, const struct flow *flow, bool by_client)

@@ -112,7 +112,8 @@ INLINE __u32 record_backend(__u64 word)
 /* Negative if the record was stamped after `now` was read. */
 INLINE __s64 record_age(__u64 word, __u32 now)
 {
-	return (__s64)(((__u64)now + RECORD_AGE_SLACK - word) & RECORD_TIME_MASK) - RECORD_AGE_SLACK;
+	return (__s64)(((__u64)now + RECORD_AGE_SLACK - word) & RECORD_TIME_MASK) -
+	       RECORD_AGE_SLACK;
 }
 
 INLINE bool record_is_open(__u64 word, __u32 now, const struct lifetimes *lifetimes)
@@ -134,14 +135,16 @@ INLINE bool record_is_live(__u64 word, __u32 now, const struct lifetimes *lifeti
 
 /*
  * Whether an ordinary packet going this way changes nothing but the lowest bits of the time, those
- * of `epoch_mask`. Once in each epoch it does more, which brings the flow's other records up to date.
+ * of `epoch_mask`. Once in each epoch it does more, which brings the flow's other records up to
+ * date.
  */
 INLINE bool record_is_steady(__u64 word, enum flow_table table, __u8 epoch_mask, __u32 now)
 {
 	const __u64 either = STATE_OF_UDP | (table == TABLE_REQUESTS ? STATE_STEADY_FOR_REQUESTS
 								     : STATE_STEADY_FOR_REPLIES);
 
-	return (word >> RECORD_STATE_SHIFT & (FLOW_STATES - 1) & ~either) == STATE_TCP_ESTABLISHED &&
+	return (word >> RECORD_STATE_SHIFT & (FLOW_STATES - 1) & ~either) ==
+		       STATE_TCP_ESTABLISHED &&
 	       (((__u32)word ^ now) & RECORD_TIME_MASK) <= epoch_mask;
 }
 

@@ -17,7 +17,7 @@ enum flow_state {
 	STATE_SYN_UNANSWERED = 4, /* nat: no reply yet */
 	STATE_SYN,
 	STATE_SYN_PROTECTED, /* never evicted: without the record, its ACK would go elsewhere */
-	STATE_REOPENING,     /* established, yet a new SYN came: the next packet tells which lives */
+	STATE_REOPENING, /* established, yet a new SYN came: the next packet tells which lives */
 	STATE_TCP_ESTABLISHED,
 	STATE_TCP_UNANSWERED, /* nat: packets after the SYN, but no reply yet */
 	STATE_TCP_ADOPTED,    /* met in mid-connection; the client's next packet confirms it */

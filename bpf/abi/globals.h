@@ -22,6 +22,7 @@ struct settings {
 	struct hash_key ring_key;
 	__u32 clock_offset;
 	__u32 busy_packets;	   /* in one jiffy, from which on a CPU commits in batches */
+	__u32 uncached_ns;	   /* for each record of a batch, from which on that pays */
 	__u8 reply_epoch_masks[2]; /* TCP, UDP */
 };
 
@@ -35,7 +36,8 @@ struct sample {
 	__u16 chance; /* that it had of being taken */
 };
 
-/* `egress_links`, by the ifindex that routes name: the links that stand on an attached interface. */
+/* `egress_links`, by the ifindex that routes name: the links that stand on an attached interface.
+ */
 struct egress_link {
 	__u32 ifindex; /* for XDP to send on; 0 if it cannot */
 	__be16 vlan;

@@ -13,6 +13,7 @@ enum {
 	SERVICE_TABLE_MAC_BITS = 12,
 	SERVICE_TABLE_SHORTCUT_BITS = 15,
 	SERVICE_TABLE_HEAD_BITS = 16,
+	SERVICE_TABLE_ENTRIES = 1 << 12, /* a power of two above SERVICE_IDS */
 	SERVICE_TABLE_CHAIN = 8,
 	SERVICE_TABLE_HOSTS = SERVICE_IDS + BACKEND_IDS,
 	SERVICE_TABLE_PAGE_BITS = 4,
@@ -21,7 +22,8 @@ enum {
 	SERVICE_TABLE_PAGE_LINK = 0x8000,
 };
 
-_Static_assert(SERVICE_TABLE_PAGES >= 7 * SERVICE_IDS, "each needs a root, and three for either end");
+_Static_assert(SERVICE_TABLE_PAGES >= 7 * SERVICE_IDS,
+	       "each needs a root, and three for either end");
 
 enum {
 	SERVICE_NAT = 1,
@@ -31,7 +33,8 @@ enum {
 	SERVICE_FILTERED = 16,
 	SERVICE_CLIENT_PINS = 32,
 	SERVICE_SECOND_CHANCE = 64,
-	SERVICE_BATCHED = 128, /* in a settled slot its packets need no record in order to be sent */
+	SERVICE_BATCHED =
+		128, /* in a settled slot its packets need no record in order to be sent */
 };
 
 struct service_entry {
@@ -84,7 +87,7 @@ struct service_table {
 	/* A guess at the service of an address and port, which spares the walk through the rest. */
 	__u16 shortcuts[1 << SERVICE_TABLE_SHORTCUT_BITS];
 	__u16 heads[1 << SERVICE_TABLE_HEAD_BITS];
-	struct service_entry services[SERVICE_IDS] __attribute__((aligned(64)));
+	struct service_entry services[SERVICE_TABLE_ENTRIES] __attribute__((aligned(64)));
 	struct host hosts[SERVICE_TABLE_HOSTS];
 	/* By four bits of a port: a service, or a link to the page for the next four. */
 	__u16 pages[SERVICE_TABLE_PAGES][SERVICE_TABLE_PAGE_SIZE];
@@ -102,7 +105,7 @@ INLINE __u32 service_table_mac_index(const struct service_table *table, __u64 en
 }
 
 INLINE __u32 service_table_head(const struct service_table *table, const struct ip_address *address,
-			    bool ipv6)
+				bool ipv6)
 {
 	return hash_address(table->address_key, address, ipv6) >> (64 - SERVICE_TABLE_HEAD_BITS);
 }

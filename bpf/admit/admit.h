@@ -45,7 +45,8 @@ INLINE int admit(const struct plan *plan)
 	if (!(service->flags & SERVICE_REMOVED))
 		return allowed ? UNDECIDED : drop(DROP_denied);
 
-	/* It keeps the connections that have no record. The port is the kernel's again for the rest. */
+	/* It keeps the connections that have no record. The port is the kernel's again for the
+	 * rest. */
 	const bool is_new = !plan->follows_record && (plan_is_syn(plan) || plan_is_udp(plan));
 
 	return allowed && !is_new ? UNDECIDED : PASS;

@@ -89,6 +89,12 @@ INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
 	commit_choice(plan);
 }
 
+INLINE void commit_fin(struct flow_details *details, const struct packet *packet)
+{
+	if (packet->tcp_flags & (TCP_FIN | TCP_RST))
+		details->watched_sequence = packet->sequence + packet->data_length;
+}
+
 /* `sent_to` differs from the record's backend for a SYN that reopens the flow. */
 INLINE void commit_update(const struct plan *plan, struct flow_record *record,
 			  struct flow_details *details, __u32 sent_to)
@@ -99,8 +105,31 @@ INLINE void commit_update(const struct plan *plan, struct flow_record *record,
 	} else if (UNLIKELY(plan->backend != record_backend(plan->request.word))) {
 		details->syn_sequence = details->watched_sequence;
 	}
-	if (plan->packet.tcp_flags & (TCP_FIN | TCP_RST) && !plan_is_syn(plan))
-		details->watched_sequence = plan->packet.sequence + plan->packet.data_length;
+	if (!plan_is_syn(plan))
+		commit_fin(details, &plan->packet);
+}
+
+/*
+ * Select and commit in one, for the commonest change: a direct-return flow with nothing special
+ * about it goes on to its next state. The packet is no SYN. False leaves it to track().
+ */
+INLINE bool commit_next_state(struct flow_record *record, __u32 position, __u64 word,
+			      const struct packet *packet, bool batched, __u32 now)
+{
+	struct flow_details *details = table_details(position);
+
+	if (!details || READ_ONCE(record->extra) || record_state(word) == STATE_CUT ||
+	    record_state(word) == STATE_REOPENING ||
+	    !record_is_remembered(word, now, &settings.lifetimes))
+		return false;
+
+	const enum flow_state state = state_after_request(record_state(word), packet, false,
+							  details, reach_for(batched, word, now));
+
+	if (!record_swap(record, word, record_make(word, state, record_backend(word), now)))
+		return false;
+	commit_fin(details, packet);
+	return true;
 }
 
 INLINE bool commit_copy(const struct plan *plan)
@@ -143,7 +172,8 @@ VERIFIED_ONCE int commit_affinity(struct plan *plan)
 	if ((!bound || bound == plan->backend) &&
 	    table_find_room(&plan->client, TABLE_CLIENTS, false))
 		table_write(&plan->client, TABLE_CLIENTS,
-			    known ? STATE_CLIENT_KNOWN : STATE_CLIENT_NEW, plan->backend, plan->now);
+			    known ? STATE_CLIENT_KNOWN : STATE_CLIENT_NEW, plan->backend,
+			    plan->now);
 	return 0;
 }
 
@@ -172,7 +202,8 @@ INLINE bool commit_request(struct plan *plan, __u32 sent_to)
 			commit_choice(plan);
 		}
 	}
-	if (plan->service.flags & SERVICE_BY_CLIENT && sent_to == plan->backend && request_binds(plan))
+	if (plan->service.flags & SERVICE_BY_CLIENT && sent_to == plan->backend &&
+	    request_binds(plan))
 		commit_affinity(plan);
 	return true;
 }

@@ -5,6 +5,11 @@
 
 #include "flow/lookup.h"
 
+INLINE bool record_swap(struct flow_record *record, __u64 seen, __u64 word)
+{
+	return word == seen || __sync_val_compare_and_swap(&record->word, seen, word) == seen;
+}
+
 /*
  * Puts `word` in the place. NULL if another CPU changed the record first, where a new time alone
  * does not count as a change of the flow's own record.
@@ -13,16 +18,15 @@ INLINE struct flow_record *table_swap(const struct place *place, enum flow_table
 {
 	struct flow_record *record = table_record(table, place->position);
 
-	if (!record || word == place->word)
+	if (!record || LIKELY(record_swap(record, place->word, word)))
 		return record;
 
-	const __u64 found = __sync_val_compare_and_swap(&record->word, place->word, word);
+	const __u64 found = READ_ONCE(record->word);
 
-	if (LIKELY(found == place->word))
-		return record;
-	if (!place->found || (found ^ place->word) >> RECORD_BACKEND_SHIFT)
-		return NULL;
-	return __sync_val_compare_and_swap(&record->word, found, word) == found ? record : NULL;
+	return place->found && !((found ^ place->word) >> RECORD_BACKEND_SHIFT) &&
+			       record_swap(record, found, word)
+		       ? record
+		       : NULL;
 }
 
 /* Until its check is written too, a new record is found by no flow. */

@@ -54,7 +54,9 @@ INLINE struct flow flow_to_service(const struct flow *flow, const struct backend
 /* What a client is known by in TABLE_CLIENTS. */
 INLINE struct flow flow_of_client(const struct flow *flow, __u16 service_id)
 {
-	return (struct flow){ .client = flow->client, .server_port = service_id, .ipv6 = flow->ipv6 };
+	return (struct flow){ .client = flow->client,
+			      .server_port = service_id,
+			      .ipv6 = flow->ipv6 };
 }
 
 /* The `size` bytes at a multiple of that size. */
@@ -125,26 +127,57 @@ INLINE __s32 bucket_find(enum flow_table table, struct flow_key key, bool second
 	return NOWHERE;
 }
 
-/* The flow's record, remembered or not, or NULL. Most lie in their home lane. */
+/* The flow's record, remembered or not, if it is in the cache line of its home lane. Most are. */
+INLINE struct flow_record *table_find_near(enum flow_table table, struct flow_key key,
+					   __s32 *position)
+{
+	enum { LINE_RECORDS = BUCKET_RECORDS / 2 };
+	const __u32 number = bucket_of(key.hash, false, constants.buckets);
+	union flow_block *bucket = table_bucket(table, number);
+	__u64 lane = home_lane(key.hash);
+
+	if (UNLIKELY(!bucket || table == TABLE_CLIENTS))
+		return NULL;
+	if (UNLIKELY(READ_ONCE(bucket->records[lane].check) != key.check)) {
+		const struct flow_record *line = &bucket->records[lane &= LINE_RECORDS];
+
+		/* Without a branch, as none could be predicted. */
+#pragma unroll
+		for (__u32 i = 1; i < LINE_RECORDS; i++)
+			lane += i * is_negative((__s64)(READ_ONCE(line[i].check) ^ key.check) - 1);
+		lane %= BUCKET_RECORDS;
+		if (UNLIKELY(READ_ONCE(bucket->records[lane].check) != key.check))
+			return NULL;
+	}
+	if (position)
+		*position = (__s32)(number * BUCKET_RECORDS + lane);
+	return LIKELY(record_has_tag(READ_ONCE(bucket->records[lane].word), key.hash))
+		       ? &bucket->records[lane]
+		       : NULL;
+}
+
+/* The same in any place. `position` may be NULL. */
 INLINE struct flow_record *table_find(enum flow_table table, struct flow_key key, __s32 *position)
 {
-	struct flow_record *home = table_home(table, key.hash);
+	struct flow_record *near = table_find_near(table, key, position);
 
-	*position = (__s32)home_position(key.hash);
-	if (LIKELY(home && record_is_of(home, table, key)))
-		return home;
-	*position = bucket_find(table, key, false);
-	if (*position == NOWHERE)
-		*position = bucket_find(table, key, true);
-	OPAQUE(*position);
-	return *position == NOWHERE ? NULL : table_record(table, *position);
+	if (LIKELY(near))
+		return near;
+
+	__s32 found = bucket_find(table, key, false);
+
+	if (found == NOWHERE)
+		found = bucket_find(table, key, true);
+	OPAQUE(found);
+	if (position)
+		*position = found;
+	return found == NOWHERE ? NULL : table_record(table, found);
 }
 
 /* Returns `place->found`. */
-INLINE bool table_look_up(struct place *place, enum flow_table table, const struct flow *flow,
-			  __u32 now)
+INLINE bool table_look_up_key(struct place *place, enum flow_table table, struct flow_key key,
+			      __u32 now)
 {
-	const struct flow_key key = flow_key(flow);
 	__s32 position;
 	const struct flow_record *record = table_find(table, key, &position);
 	const __u64 word = record ? READ_ONCE(record->word) : 0;
@@ -162,14 +195,22 @@ INLINE bool table_look_up(struct place *place, enum flow_table table, const stru
 	return place->found = record_is_remembered(word, now, &settings.lifetimes);
 }
 
+INLINE bool table_look_up(struct place *place, enum flow_table table, const struct flow *flow,
+			  __u32 now)
+{
+	return table_look_up_key(place, table, flow_key(flow), now);
+}
+
 /*
  * BPF has no prefetch, but loads that nothing depends on wait for memory side by side. This reads
  * each line that a search for the flow may need.
  */
 INLINE void table_prefetch(enum flow_table table, __u64 hash)
 {
-	const union flow_block *first = table_bucket(table, bucket_of(hash, false, constants.buckets));
-	const union flow_block *second = table_bucket(table, bucket_of(hash, true, constants.buckets));
+	const union flow_block *first =
+		table_bucket(table, bucket_of(hash, false, constants.buckets));
+	const union flow_block *second =
+		table_bucket(table, bucket_of(hash, true, constants.buckets));
 
 	if (!first || !second)
 		return;

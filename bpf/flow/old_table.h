@@ -53,7 +53,8 @@ VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
 		old_bytes(format2 ? format2_details_offset(position, buckets)
 				  : details_offset(position, buckets),
 			  sizeof(*details));
-	const __u32 *extra = old_bytes(offset + offsetof(struct flow_record, extra), sizeof(*extra));
+	const __u32 *extra =
+		old_bytes(offset + offsetof(struct flow_record, extra), sizeof(*extra));
 
 	if (!details || !extra)
 		return false;

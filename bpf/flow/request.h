@@ -79,20 +79,39 @@ INLINE bool record_applies(const struct plan *plan)
 	       (backend->mode != MODE_NAT || backend_is_usable(backend));
 }
 
+/* A new flow waits for memory once, and not once for each of its records. */
+INLINE void prefetch_new_flow(const struct plan *plan, __u64 hash)
+{
+	const struct backend_entry *owner =
+		plan->service.flags & SERVICE_NAT ? backend_at(plan->slot.owner) : NULL;
+
+	if (owner) {
+		const struct flow seen = flow_to_backend(&plan->flow, owner);
+
+		table_prefetch(TABLE_REPLIES, flow_key(&seen).hash);
+	}
+	table_prefetch(TABLE_REQUESTS, hash);
+	details_prefetch(hash);
+}
+
 INLINE void look_up_request(struct plan *plan)
 {
+	const struct flow_key key = flow_key(&plan->flow);
+
 	if (!plan->batched)
 		plan->slot = match_slot(&plan->service, &plan->flow);
 	plan->follows_record = false;
 	plan->action = ACTION_NONE;
 	plan->has_copy = false;
-	if (!plan->slot.contested && needs_no_record(&plan->service, plan_is_syn(plan), plan->now) &&
-	    !is_nat(plan->slot.owner)) {
+	if (needs_no_record(&plan->service, plan_is_syn(plan), plan->now) &&
+	    !plan->slot.contested && !is_nat(plan->slot.owner)) {
 		plan->request = (struct place){ .position = NOWHERE };
 		plan->action = ACTION_NO_RECORD;
 		return;
 	}
-	plan->follows_record = table_look_up(&plan->request, TABLE_REQUESTS, &plan->flow, plan->now) &&
+	if (plan_is_syn(plan) || plan_is_udp(plan))
+		prefetch_new_flow(plan, key.hash);
+	plan->follows_record = table_look_up_key(&plan->request, TABLE_REQUESTS, key, plan->now) &&
 			       record_applies(plan);
 }
 

@@ -36,8 +36,8 @@ INLINE enum priority priority_of(struct candidate candidate)
 	return (enum priority)(candidate.cost >> RANK_PRIORITY_SHIFT);
 }
 
-INLINE struct candidate bucket_rank(enum flow_table table, __u64 hash, bool second,
-				    bool protecting, __u32 now)
+INLINE struct candidate bucket_rank(enum flow_table table, __u64 hash, bool second, bool protecting,
+				    __u32 now)
 {
 	const __u32 number = bucket_of(hash, second, constants.buckets), home = home_lane(hash);
 	const __u32 full = PRIORITY_LIVE << RANK_PRIORITY_SHIFT;
@@ -55,7 +55,8 @@ INLINE struct candidate bucket_rank(enum flow_table table, __u64 hash, bool seco
 		least = lesser(least, (__u32)rank | (lane ^ home));
 		OPAQUE(totals);
 	}
-	/* Of the places that live flows leave, a flood during a pool change may protect only half. */
+	/* Of the places that live flows leave, a flood during a pool change may protect only half.
+	 */
 	if (protecting &&
 	    (__u8)(totals >> RANK_PROTECTED_SHIFT) >= (__u8)(totals >> RANK_EVICTABLE_SHIFT))
 		least = full;
@@ -93,7 +94,8 @@ INLINE bool room_search(struct place *place, enum flow_table table, bool protect
 
 	const __u64 word = READ_ONCE(victim->word);
 
-	/* If it has changed since it was ranked, commit must lose its race: no record has this word. */
+	/* If it has changed since it was ranked, commit must lose its race: no record has this
+	 * word. */
 	place->word = (__u32)record_rank(word, now) <= best.cost ? word : ~0ULL;
 	place->position = (__s32)position;
 	place->evicts = priority_of(best) != PRIORITY_FREE;

@@ -3,7 +3,7 @@
 #ifndef RINGLB_FLOW_TRANSITIONS_H
 #define RINGLB_FLOW_TRANSITIONS_H
 
-#include "abi/flow_states.h"
+#include "abi/flow_record.h"
 #include "parse/parse.h"
 
 enum flow_event {
@@ -105,7 +105,8 @@ INLINE bool goes_past_fin(const struct packet *packet, __u32 fin_sequence, __u32
 
 /* For any packet from the client but a SYN. */
 INLINE enum flow_state state_after_request(enum flow_state state, const struct packet *packet,
-					   bool nat, const struct flow_details *details, __u32 reach)
+					   bool nat, const struct flow_details *details,
+					   __u32 reach)
 {
 	if (packet->tcp_flags & TCP_RST)
 		return STATE_RESET;
@@ -116,6 +117,11 @@ INLINE enum flow_state state_after_request(enum flow_state state, const struct p
 		return state_after(state, EVENT_REQUEST);
 	state = state_after(state, EVENT_PAST_FIN);
 	return nat && state == STATE_TCP_ADOPTED ? STATE_TCP_UNANSWERED : state;
+}
+
+INLINE __u32 reach_for(bool batched, __u64 word, __u32 now)
+{
+	return batched && !record_age(word, now) ? BATCHED_REACH : RETRANSMIT_REACH;
 }
 
 INLINE enum flow_state state_after_reply(enum flow_state state, __u8 tcp_flags)

@@ -81,7 +81,9 @@ MAP(nat_pairs, ARRAY, __u32, __u64, NAT_PAIRS, 0);
 INLINE __u64 pair_hash(const struct ip_address *client, const struct ip_address *backend, bool ipv6,
 		       __u8 protocol)
 {
-	return flow_hash(&settings.secret, &(struct flow){ *client, *backend, 0, 0, protocol, ipv6 });
+	const struct flow pair = { *client, *backend, .protocol = protocol, .ipv6 = ipv6 };
+
+	return flow_hash(&settings.secret, &pair);
 }
 
 INLINE void fragments_note_pair(const struct flow *flow, __u32 id, enum flow_state state, __u32 now)

@@ -80,10 +80,11 @@ VERIFIED_ONCE int match_by_addresses(struct plan *plan, int decision)
 		return decision;
 	}
 
-	const bool may_be_ours =
-		to & ROLE_SERVICE || (from & ROLE_NAT_BACKEND && fragment_may_be_reply(ip, plan->now));
+	const bool may_be_ours = to & ROLE_SERVICE ||
+				 (from & ROLE_NAT_BACKEND && fragment_may_be_reply(ip, plan->now));
 
-	return fragments_follow(ip, may_be_ours ? drop(DROP_fragment_before_first) : PASS, plan->now);
+	return fragments_follow(ip, may_be_ours ? drop(DROP_fragment_before_first) : PASS,
+				plan->now);
 }
 
 #endif

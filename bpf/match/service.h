@@ -103,7 +103,7 @@ INLINE struct service_entry *service_at(struct service_table *table, __u64 index
 }
 
 INLINE struct service_entry *match_service(struct service_table *table, const struct host *host,
-					    const struct flow *flow)
+					   const struct flow *flow)
 {
 	__u64 port = bpf_ntohs(flow->server_port);
 	__u64 entry = host_ports(host, flow->protocol);
@@ -113,19 +113,22 @@ INLINE struct service_entry *match_service(struct service_table *table, const st
 	for (int shift = 16 - SERVICE_TABLE_PAGE_BITS; shift >= 0; shift -= SERVICE_TABLE_PAGE_BITS)
 		if (entry & SERVICE_TABLE_PAGE_LINK)
 			entry = table->pages[entry % SERVICE_TABLE_PAGES]
-						[(port >> shift) % SERVICE_TABLE_PAGE_SIZE];
+					    [(port >> shift) % SERVICE_TABLE_PAGE_SIZE];
 	return service_at(table, entry);
 }
 
 /* The same in two loads, for nearly every service of one port. NULL tells nothing. */
 INLINE struct service_entry *match_shortcut(struct service_table *table, const struct flow *flow)
 {
-	const __u32 endpoint = service_table_endpoint(flow->server_port, flow->protocol, flow->ipv6);
-	struct service_entry *service = service_at(
-		table,
-		table->shortcuts[service_table_shortcut(&flow->server, endpoint, flow->ipv6)]);
+	const __u32 endpoint =
+		service_table_endpoint(flow->server_port, flow->protocol, flow->ipv6);
+	const __u64 index =
+		table->shortcuts[service_table_shortcut(&flow->server, endpoint, flow->ipv6)];
+	/* The entry at 0 is empty, and matches nothing. */
+	struct service_entry *service = &table->services[index % SERVICE_TABLE_ENTRIES];
 
-	return LIKELY(service && service->endpoint == endpoint &&
+	OPAQUE_POINTER(service);
+	return LIKELY(service->endpoint == endpoint &&
 		      address_equal_in(&service->address, &flow->server, flow->ipv6))
 		       ? service
 		       : NULL;

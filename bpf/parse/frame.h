@@ -12,9 +12,9 @@ enum { VLAN_TAG_BYTES = 4, MAX_HEADER_OFFSET = 2047 };
 struct frame {
 	void *context;
 	bool is_skb;
-	/* Set for a stretch of code that neither resizes the frame nor calls a function. */
+	/* Set for a stretch of code that does not resize the frame. */
 	bool held;
-	void *start, *end;
+	void *start;
 	__u32 checked; /* a constant: so many bytes from `start` on need no further check */
 };
 
@@ -49,18 +49,15 @@ INLINE void *frame_start(struct frame frame)
 /* Of the first buffer. A jumbo frame goes on in others, but its headers are here. */
 INLINE void *frame_end(struct frame frame)
 {
-	if (frame.held)
-		return frame.end;
 	return frame.is_skb ? CONTEXT_POINTER(frame.context, struct __sk_buff, data_end)
 			    : CONTEXT_POINTER(frame.context, struct xdp_md, data_end);
 }
 
-/* Reads the frame's bounds once, so that the compiler can merge the checks against them. */
+/* Reads the frame's start once, so that a check of its length holds for later reads. */
 INLINE struct frame frame_hold(struct frame frame)
 {
 	frame.held = false;
 	frame.start = frame_start(frame);
-	frame.end = frame_end(frame);
 	frame.held = true;
 	frame.checked = 0;
 	return frame;
@@ -70,7 +67,7 @@ INLINE struct frame frame_hold(struct frame frame)
 INLINE bool frame_check(struct frame *frame, __u32 size)
 {
 	frame->checked = size;
-	return LIKELY(frame->start + size <= frame->end);
+	return LIKELY(frame->start + size <= frame_end(*frame));
 }
 
 /* `size` bytes at `offset`, or NULL. Resizing the frame or calling a function makes it stale. */

@@ -67,8 +67,8 @@ INLINE struct icmp_header icmp_error_for(enum drop_reason reason, bool ipv6, __u
 }
 
 /*
- * A merged or locally sent packet has a checksum still to be finished, which would spoil the answer.
- * The kernel forgets that when the bytes before the checksummed part are cut away.
+ * A merged or locally sent packet has a checksum still to be finished, which would spoil the
+ * answer. The kernel forgets that when the bytes before the checksummed part are cut away.
  */
 INLINE bool answer_forget_offload(struct frame frame, const struct datagram *ip)
 {

@@ -50,7 +50,7 @@ VERIFIED_ONCE int payload_sum(struct __sk_buff *skb, __u32 offset, __u32 length)
 }
 
 INLINE bool fragment_write_header(struct frame frame, const struct datagram *ip, __u32 done,
-			       __u32 length, bool more)
+				  __u32 length, bool more)
 {
 	if (ip->ipv6) {
 		struct ipv6_header *header = frame_at(
@@ -90,7 +90,7 @@ INLINE __u32 fragment_data_offset(const struct datagram *ip)
 
 /* Makes the frame into one fragment, and sends a copy round to the start of tc. */
 VERIFIED_ONCE int fragment_one(struct __sk_buff *skb, const struct datagram *ip, __u64 done,
-			    __u64 length)
+			       __u64 length)
 {
 	struct payload *payload = array_at(&payloads, 0);
 
@@ -99,9 +99,10 @@ VERIFIED_ONCE int fragment_one(struct __sk_buff *skb, const struct datagram *ip,
 	if (!ip || !payload)
 		return false;
 	return !bpf_skb_change_tail(skb, fragment_data_offset(ip) + length, 0) &&
-	       !bpf_skb_store_bytes(skb, fragment_data_offset(ip), payload->bytes + done, length, 0) &&
+	       !bpf_skb_store_bytes(skb, fragment_data_offset(ip), payload->bytes + done, length,
+				    0) &&
 	       fragment_write_header(frame_of_skb(skb), ip, done, length,
-				  done + length < payload_length(ip)) &&
+				     done + length < payload_length(ip)) &&
 	       !bpf_clone_redirect(skb, skb->ifindex, BPF_F_INGRESS);
 }
 
@@ -114,7 +115,8 @@ INLINE __u32 fragment_step(__u32 total, __u32 most)
 }
 
 /* Sends an IPv4 packet, or a tunnel's outer IPv6 one, in fragments. The frame is then spent. */
-VERIFIED_ONCE int fragment_packet(struct __sk_buff *skb, const struct datagram *ip, int mtu, __u32 stage)
+VERIFIED_ONCE int fragment_packet(struct __sk_buff *skb, const struct datagram *ip, int mtu,
+				  __u32 stage)
 {
 	if (!ip)
 		return false;

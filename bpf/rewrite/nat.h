@@ -49,12 +49,13 @@ INLINE __u64 nat_address(struct frame frame, __u32 offset, bool ipv6, struct tra
 
 INLINE __u64 nat_port(struct frame frame, __u32 offset, struct translation to)
 {
-	__be16 *ports = to.port ? frame_at(frame, offset, 2 * sizeof(*ports)) : NULL;
+	__be16 *field = to.port ? frame_at(frame, offset + (to.of_source ? 0 : sizeof(*field)),
+					   sizeof(*field))
+				: NULL;
 
-	if (!ports)
+	if (!field)
 		return 0;
 
-	__be16 *field = to.of_source ? &ports[0] : &ports[1];
 	const __u64 change = sum_of_change(*field, to.port);
 
 	*field = to.port;

@@ -28,8 +28,8 @@ VERIFIED_ONCE int skb_shorten_segments(struct __sk_buff *skb, int excess)
 }
 
 INLINE bool skb_write_tunnel(struct frame frame, const struct packet *packet,
-			    const struct backend_entry *backend, struct tunnel_extras extras, bool ipv6,
-			    enum mode mode)
+			     const struct backend_entry *backend, struct tunnel_extras extras,
+			     bool ipv6, enum mode mode)
 {
 	__be16 *type = frame_at(frame, 2 * ETH_ALEN, sizeof(*type) + tunnel_reach(ipv6, mode));
 
@@ -50,9 +50,10 @@ INLINE void skb_omit_gue_checksum(struct frame frame)
 		udp->checksum = 0;
 }
 
-/* The kernel must know of the tunnel to segment a packet, and then refuses to let us fragment it. */
+/* The kernel must know of the tunnel to segment a packet, and then refuses to let us fragment it.
+ */
 VERIFIED_ONCE int skb_encapsulate(struct __sk_buff *skb, const struct packet *packet, __u32 id,
-				 __u32 fits)
+				  __u32 fits)
 {
 	const struct frame frame = frame_of_skb(skb);
 	const struct backend_entry *backend = backend_at(id);

@@ -60,11 +60,12 @@ INLINE bool tunnel_may_fragment(const struct datagram *inner)
 }
 
 /* Calls `function(..., ipv6, mode)` with constants, so that each header's sizes are built in. */
-#define TUNNEL_SPECIALISED(backend, function, ...)                                                  \
-	((backend)->mode == MODE_IPIP ? ((backend)->ipv6 ? function(__VA_ARGS__, true, MODE_IPIP)    \
-						       : function(__VA_ARGS__, false, MODE_IPIP))  \
-				     : ((backend)->ipv6 ? function(__VA_ARGS__, true, MODE_GUE)     \
-						       : function(__VA_ARGS__, false, MODE_GUE)))
+#define TUNNEL_SPECIALISED(backend, function, ...)                                                 \
+	((backend)->mode == MODE_IPIP                                                              \
+		 ? ((backend)->ipv6 ? function(__VA_ARGS__, true, MODE_IPIP)                       \
+				    : function(__VA_ARGS__, false, MODE_IPIP))                     \
+		 : ((backend)->ipv6 ? function(__VA_ARGS__, true, MODE_GUE)                        \
+				    : function(__VA_ARGS__, false, MODE_GUE)))
 
 /* With the longest option. What is not header is the inner packet, which is longer than that. */
 INLINE __u32 tunnel_reach(bool ipv6, enum mode mode)
@@ -73,8 +74,9 @@ INLINE __u32 tunnel_reach(bool ipv6, enum mode mode)
 }
 
 /* Into room with tunnel_reach() bytes in bounds. `ipv6` and `mode` are the backend's. */
-INLINE void tunnel_write(void *header, const struct packet *packet, const struct backend_entry *backend,
-			 struct tunnel_extras extras, bool ipv6, enum mode mode)
+INLINE void tunnel_write(void *header, const struct packet *packet,
+			 const struct backend_entry *backend, struct tunnel_extras extras,
+			 bool ipv6, enum mode mode)
 {
 	const struct datagram *inner = &packet->ip;
 	const __u32 option = tunnel_option_bytes(packet, ipv6);

@@ -30,7 +30,8 @@ INLINE bool return_hop_is(const struct return_hop *shared, const struct plan *pl
 
 	return a->macs[0] == b->macs[0] && a->macs[1] == b->macs[1] && a->macs[2] == b->macs[2] &&
 	       a->ifindex == b->ifindex && a->vlan == b->vlan && a->room == b->room &&
-	       shared->route.ifindex == plan->route.ifindex && shared->route.mtu == plan->route.mtu &&
+	       shared->route.ifindex == plan->route.ifindex &&
+	       shared->route.mtu == plan->route.mtu &&
 	       address_equal(&shared->route.via, &plan->route.via);
 }
 
@@ -78,7 +79,8 @@ VERIFIED_ONCE int return_hop_keep(const struct plan *plan)
 	return (int)(index << RECORD_BACKEND_SHIFT | (plan->now & RECORD_TIME_MASK));
 }
 
-/* Asks as the kernel would for the rewritten packet, so that every kind of rule and path applies. */
+/* Asks as the kernel would for the rewritten packet, so that every kind of rule and path applies.
+ */
 INLINE long fib_ask(struct frame frame, struct plan *plan, const struct backend_entry *backend,
 		    __u16 length)
 {
@@ -135,12 +137,12 @@ INLINE struct flow_record *return_route_holder(const struct packet *packet,
 					       const struct backend_entry *backend)
 {
 	struct flow flow;
-	__s32 position;
 
-	if (backend->mode != MODE_NAT || packet->kind != PACKET_TRANSPORT || packet->ip.more_fragments)
+	if (backend->mode != MODE_NAT || packet->kind != PACKET_TRANSPORT ||
+	    packet->ip.more_fragments)
 		return NULL;
 	packet_flow(packet, true, &flow);
-	return table_find(TABLE_REPLIES, flow_key(&flow), &position);
+	return table_find(TABLE_REPLIES, flow_key(&flow), NULL);
 }
 
 /* Fills in the plan's hop, route and room for a reply of `length` bytes, or says why it cannot. */

@@ -49,7 +49,8 @@ INLINE __s32 route_excess(struct frame frame, const struct plan *plan)
 /* The MTU to tell the sender of a packet that is too big. */
 INLINE __u32 route_mtu_to_report(const struct plan *plan)
 {
-	return plan->packet.ip.ipv6 && plan->room < IPV6_MINIMUM_MTU ? IPV6_MINIMUM_MTU : plan->room;
+	return plan->packet.ip.ipv6 && plan->room < IPV6_MINIMUM_MTU ? IPV6_MINIMUM_MTU
+								     : plan->room;
 }
 
 /* A packet that is too long goes on in fragments, or if it is merged TCP in shorter segments. */

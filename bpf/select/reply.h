@@ -20,7 +20,8 @@ INLINE int select_reply(struct plan *plan)
 	if (plan->packet.ip.malformed)
 		return drop(DROP_malformed);
 	/* No SYN came through the service: the client has reused the port directly. */
-	if (plan->packet.tcp_flags & TCP_SYN && !record_is_open(copy, plan->now, &settings.lifetimes)) {
+	if (plan->packet.tcp_flags & TCP_SYN &&
+	    !record_is_open(copy, plan->now, &settings.lifetimes)) {
 		plan->action = ACTION_DELETE;
 		return PASS;
 	}
@@ -35,8 +36,9 @@ INLINE int select_reply(struct plan *plan)
 	table_look_up(&plan->request, TABLE_REQUESTS, &sent, plan->now);
 	plan->follows_record =
 		plan->request.position != NOWHERE && record_backend(plan->request.word) == id;
-	plan->state = state_after_reply(record_state(plan->follows_record ? plan->request.word : copy),
-					plan->packet.tcp_flags);
+	plan->state =
+		state_after_reply(record_state(plan->follows_record ? plan->request.word : copy),
+				  plan->packet.tcp_flags);
 	plan->action = ACTION_UPDATE;
 	return REPLY_FROM | (int)id;
 }

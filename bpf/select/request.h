@@ -82,7 +82,8 @@ INLINE int select_by_record(struct plan *plan)
 	if (plan_is_syn(plan)) {
 		if (state_is_half_open(state))
 			plan->action = ACTION_UPDATE;
-		return nat || state_is_half_open(state) ? plan->backend : select_for_reopening(plan);
+		return nat || state_is_half_open(state) ? plan->backend
+							: select_for_reopening(plan);
 	}
 	if (UNLIKELY(state == STATE_REOPENING) &&
 	    plan->packet.sequence - details->watched_sequence - 1 <= FIRST_PACKET_REACH &&
@@ -91,10 +92,8 @@ INLINE int select_by_record(struct plan *plan)
 		plan->second_chance = 0;
 	}
 	plan->action = ACTION_UPDATE;
-	plan->state = state_after_request(
-		state, &plan->packet, nat, details,
-		plan->batched && !record_age(plan->request.word, plan->now) ? BATCHED_REACH
-									    : RETRANSMIT_REACH);
+	plan->state = state_after_request(state, &plan->packet, nat, details,
+					  reach_for(plan->batched, plan->request.word, plan->now));
 	if (plan->state == STATE_TCP_ESTABLISHED && plan->second_chance)
 		plan->state = STATE_TCP_INHERITED;
 	return plan->backend;
@@ -117,8 +116,8 @@ INLINE int select_by_ring(struct plan *plan)
 	}
 	/* A record of the port's last connection must be replaced, or the ACK would follow it. */
 	if (stateless && !is_nat(plan->backend) &&
-	    (udp || (!slot.previous && plan->backend == slot.owner &&
-		     plan->request.position == NOWHERE)))
+	    (udp ||
+	     (!slot.previous && plan->backend == slot.owner && plan->request.position == NOWHERE)))
 		plan->action = ACTION_NO_RECORD;
 	if (plan->action != ACTION_NO_RECORD)
 		plan->action = ACTION_CREATE;
@@ -190,8 +189,8 @@ INLINE int select_request(struct plan *plan)
 	if (plan->action != ACTION_UPDATE && plan->action != ACTION_CREATE)
 		return decision;
 
-	const enum drop_reason reason =
-		select_places(plan, plan_is_syn(plan) && plan->backend != slot_fallback(plan->slot));
+	const enum drop_reason reason = select_places(
+		plan, plan_is_syn(plan) && plan->backend != slot_fallback(plan->slot));
 
 	return LIKELY(!reason) ? decision : select_without_room(plan, reason);
 }

@@ -19,7 +19,8 @@ INLINE bool refuse_or_answer(struct frame frame, const struct plan *plan, int de
 			return false;
 	} else {
 		count_drop(decision_reason(decision));
-		if (!answer_drop(frame, packet, decision_reason(decision), route_mtu_to_report(plan)))
+		if (!answer_drop(frame, packet, decision_reason(decision),
+				 route_mtu_to_report(plan)))
 			return false;
 	}
 	return answer_address(frame, plan->ethernet.destination);

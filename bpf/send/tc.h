@@ -24,7 +24,8 @@ INLINE int tc_drop(enum drop_reason reason)
 }
 
 /* To the same MAC as XDP would, if there is one. The route's link adds any tag. */
-VERIFIED_ONCE int tc_transmit(struct __sk_buff *skb, const struct hop *hop, const struct route *route)
+VERIFIED_ONCE int tc_transmit(struct __sk_buff *skb, const struct hop *hop,
+			      const struct route *route)
 {
 	struct bpf_redir_neigh neighbour = { .nh_family = FAMILY_IPV6 };
 	__u32 *macs = frame_at(frame_of_skb(skb), 0, sizeof(hop->macs));
@@ -104,8 +105,8 @@ VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, struct plan *plan, int decis
 		return tc_drop(DROP_rewrite_failed);
 
 	const struct datagram *ip = &plan->packet.ip;
-	const int verdict =
-		tc_rewrite_and_send(skb, plan, decision, !is_reply && mode_is_tunnel(backend->mode));
+	const int verdict = tc_rewrite_and_send(skb, plan, decision,
+						!is_reply && mode_is_tunnel(backend->mode));
 
 	if (verdict == TC_ACT_SHOT)
 		return tc_drop(DROP_rewrite_failed);

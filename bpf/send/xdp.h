@@ -65,7 +65,8 @@ INLINE int xdp_send_in_tunnel(struct frame frame, const struct packet *packet,
 		extras.inner_sum = tunnel_implied_sum(frame, ip);
 
 	const __u32 overhead = mode_overhead(mode, ipv6) + tunnel_option_bytes(packet, ipv6);
-	void *header = xdp_reframe(frame, ip, &backend->hop, overhead, tunnel_reach(ipv6, mode), ipv6);
+	void *header =
+		xdp_reframe(frame, ip, &backend->hop, overhead, tunnel_reach(ipv6, mode), ipv6);
 
 	if (!header)
 		return xdp_failed();
@@ -101,7 +102,8 @@ INLINE bool xdp_can_send(struct frame frame, const struct plan *plan)
 {
 	const struct datagram *ip = &plan->packet.ip;
 
-	return !plan->maybe_merged && ip->length <= plan->hop.room && route_excess(frame, plan) <= 0 &&
+	return !plan->maybe_merged && ip->length <= plan->hop.room &&
+	       route_excess(frame, plan) <= 0 &&
 	       (plan->hop.ifindex == ((struct xdp_md *)frame.context)->ingress_ifindex ||
 		frame_starts_with(frame, ip->offset + ip->length));
 }

@@ -6,9 +6,9 @@
 
 #include <bpf/bpf.h>
 
+#include "abi/flow_record.h"
 #include "base/memory.h"
 #include "crowd.h"
-#include "abi/flow_record.h"
 
 enum { LARGE_TABLE = 65000 };
 
@@ -34,9 +34,7 @@ static void read_secret(void)
 /* The tag, and below it one of the buckets. */
 static uint64_t name_of(struct packet packet, bool second_bucket, uint32_t capacity)
 {
-	const struct flow flow = { packet.from.address,	    packet.to.address,
-				   htons(packet.from.port), htons(packet.to.port),
-				   packet.protocol,	    setup.ipv6 };
+	const struct flow flow = gateway_flow(&packet);
 	const uint64_t hash = flow_hash(&key, &flow);
 
 	return record_make(hash, STATE_FREE, 0, 0) |

@@ -106,8 +106,7 @@ void gateway_restart(const char *config_text)
 	gateway_publish(config_text);
 }
 
-void gateway_restart_slowly(const char *config_text, void (*yield)(void *context),
-			    void *context)
+void gateway_restart_slowly(const char *config_text, void (*yield)(void *context), void *context)
 {
 	struct config *next = parse(config_text);
 
@@ -149,12 +148,19 @@ void gateway_wait(uint32_t seconds)
 	must(datapath_collect_garbage(datapath, &error));
 }
 
+struct flow gateway_flow(const struct packet *packet)
+{
+	return (struct flow){ .client = packet->from.address,
+			      .server = packet->to.address,
+			      .client_port = htons(packet->from.port),
+			      .server_port = htons(packet->to.port),
+			      .protocol = packet->protocol,
+			      .ipv6 = !address_is_ipv4(&packet->to.address) };
+}
+
 struct lookup gateway_lookup(const struct packet *packet)
 {
-	const struct flow flow = {
-		packet->from.address,	packet->to.address, htons(packet->from.port),
-		htons(packet->to.port), packet->protocol,   !address_is_ipv4(&packet->to.address)
-	};
+	const struct flow flow = gateway_flow(packet);
 	const struct service *service = config->services;
 	struct lookup lookup;
 
@@ -189,7 +195,8 @@ static int run_xdp(enum segment segment, struct bytes *frame)
 {
 	struct xdp_md context = { .data_end = frame->size,
 				  .ingress_ifindex = segment_ifindex(segment) };
-	const int verdict = try_run(datapath_xdp_program(datapath), &context, sizeof(context), frame);
+	const int verdict =
+		try_run(datapath_xdp_program(datapath), &context, sizeof(context), frame);
 
 	check(verdict >= 0, "test run of %zu bytes: %m", frame->size);
 	return verdict;
@@ -201,7 +208,8 @@ static void move_ethertype(struct bytes *frame, size_t from, size_t to)
 	frame->size += to - from;
 }
 
-/* The kernel keeps a tag beside the frame for tc, and puts it back on what is passed or answered. */
+/* The kernel keeps a tag beside the frame for tc, and puts it back on what is passed or answered.
+ */
 static int try_tc(enum segment segment, struct bytes *frame)
 {
 	enum { TYPE = 2 * ETH_ALEN };
@@ -215,7 +223,8 @@ static int try_tc(enum segment segment, struct bytes *frame)
 	if (tagged)
 		move_ethertype(frame, TYPE + TAG_SIZE, TYPE);
 
-	const int verdict = try_run(datapath_tc_program(datapath), &context, sizeof(context), frame);
+	const int verdict =
+		try_run(datapath_tc_program(datapath), &context, sizeof(context), frame);
 
 	if (tagged && (verdict <= TC_ACT_UNSPEC || counters_answers() != answers)) {
 		move_ethertype(frame, TYPE, TYPE + TAG_SIZE);
@@ -298,7 +307,8 @@ const char *outcome_text(const struct outcome *outcome)
 static bool verdict_fits(const struct outcome *outcome, int tc_verdict)
 {
 	if (outcome->fate == PASSED)
-		return outcome->verdict == XDP_PASS && !outcome->punted && tc_verdict == TC_ACT_UNSPEC;
+		return outcome->verdict == XDP_PASS && !outcome->punted &&
+		       tc_verdict == TC_ACT_UNSPEC;
 	if (outcome->punted && outcome->verdict == XDP_PASS)
 		return (tc_verdict == TC_ACT_SHOT) == (outcome->fate == DROPPED) &&
 		       tc_verdict != TC_ACT_OK && tc_verdict != TC_ACT_UNSPEC;

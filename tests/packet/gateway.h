@@ -42,7 +42,8 @@ struct outcome {
 	uint64_t bytes, new_flows;
 	struct event_counters events;
 	int verdict; /* XDP's, or the one that says what tc alone did */
-	bool punted; /* left to tc, or by tc alone to the neighbour table; `frame` may lack its MACs */
+	bool punted; /* left to tc, or by tc alone to the neighbour table; `frame` may lack its MACs
+		      */
 	struct bytes frame;
 };
 
@@ -51,8 +52,7 @@ void gateway_publish(const char *config_text);
 /* Closes the data path and opens it again on the same pins, as a new daemon does. */
 void gateway_restart(const char *config_text);
 /* The same, with a call between the tables of a long publish. It may use gateway_run(). */
-void gateway_restart_slowly(const char *config_text, void (*yield)(void *context),
-			    void *context);
+void gateway_restart_slowly(const char *config_text, void (*yield)(void *context), void *context);
 /* Runs a command that changes the network, and lets the data path follow. */
 void gateway_rewire(const char *command);
 void gateway_cut(uint16_t id);
@@ -63,6 +63,7 @@ void gateway_wait(uint32_t seconds);
 /* Time passes with the daemon dead. */
 void gateway_neglect(uint32_t seconds);
 
+struct flow gateway_flow(const struct packet *packet);
 /* What the data path says that it would do with a packet to the first service of its protocol. */
 struct lookup gateway_lookup(const struct packet *packet);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* packet_test xdp|batched|slow|tc [WILDCARDS]: runs each scenario in each of its setups that way. */
+/* packet_test xdp|batched|slow|tc [WILDCARDS]: runs each scenario in each of its setups that way.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,8 +39,7 @@ static void name_instance(struct instance *instance)
 {
 	setup_choose(instance->setup);
 	snprintf(instance->name, sizeof(instance->name), "%s, %s %s%s: %s", way_names[way],
-		 mode_name(setup.mode),
-		 setup.ipv6 ? "ipv6" : "ipv4",
+		 mode_name(setup.mode), setup.ipv6 ? "ipv6" : "ipv4",
 		 !mode_is_tunnel(setup.mode) ? ""
 		 : setup.backend_ipv6	     ? " in ipv6"
 					     : " in ipv4",

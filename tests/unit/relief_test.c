@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "ring/relief.h"
 #include "abi/types.h"
+#include "ring/relief.h"
 
 #include <cmocka.h>
 

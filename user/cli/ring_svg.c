@@ -7,9 +7,9 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "abi/types.h"
 #include "cli/ring.h"
 #include "control/json.h"
-#include "abi/types.h"
 
 enum {
 	WIDTH = 860,

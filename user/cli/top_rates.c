@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "abi/flow_record.h"
 #include "base/memory.h"
 #include "cli/top.h"
-#include "abi/flow_record.h"
 
 static const struct {
 	const char *name, *counter;

@@ -11,7 +11,8 @@ static int ask_each_cpu(struct datapath *datapath, enum question question, struc
 		const int answer = programs_ask(datapath, question, cpu);
 
 		if (answer < 0)
-			return fail(error, "cannot reach the packets that are yet to be recorded: %m");
+			return fail(error,
+				    "cannot reach the packets that are yet to be recorded: %m");
 		count += answer;
 	}
 	return count;

@@ -23,7 +23,8 @@ static void find_candidates(struct workspace *workspace)
 {
 	ring_build(&workspace->wide.spec, workspace->owners);
 	for (uint32_t i = 0; i < RING_SLOTS; i++)
-		workspace->slots[i] = (struct succession){ .slot = i, .owner = workspace->owners[i] };
+		workspace->slots[i] =
+			(struct succession){ .slot = i, .owner = workspace->owners[i] };
 	ring_successors(&workspace->wide.spec, NULL, 1, workspace->slots, RING_SLOTS);
 	for (uint32_t i = 0; i < RING_SLOTS; i++) {
 		uint16_t candidate = workspace->owners[i];

@@ -29,7 +29,7 @@ static uint32_t slot_of(const struct hash_key *key, const struct ip_address *cli
 
 /* Each pin, with its backend or with the size of its spread. */
 static struct resolved_pin *resolve(const struct datapath *datapath, const struct pool *pool,
-			       const struct service *service)
+				    const struct service *service)
 {
 	const struct index names = index_build(backends_of(service), order_by_name);
 	struct resolved_pin *pins = memory_zeroed(service->pin_count, sizeof(*pins));
@@ -41,8 +41,7 @@ static struct resolved_pin *resolve(const struct datapath *datapath, const struc
 		pins[i].clients = pin->clients;
 		pins[i].choice.count = backend ? 1 : pin->spread;
 		if (backend)
-			pins[i].choice.backends[0] =
-				registry_id(datapath, pool, service, backend);
+			pins[i].choice.backends[0] = registry_id(datapath, pool, service, backend);
 	}
 	free(names.sorted);
 	return pins;
@@ -148,7 +147,7 @@ static int put_all(struct rule_set *set, struct resolved_pin *pins, size_t count
 
 /* As rules_add(). */
 int client_pins_add(struct datapath *datapath, const struct config *config, const struct pool *pool,
-		 __u64 *digest, struct error *error)
+		    __u64 *digest, struct error *error)
 {
 	const size_t count = pool->service->pin_count;
 	struct pool_ring *ring = ring_to_spread_over(datapath, config, pool->service);
@@ -169,8 +168,8 @@ int client_pins_add(struct datapath *datapath, const struct config *config, cons
 }
 
 struct client_pin_report *datapath_client_pins(const struct datapath *datapath,
-					  const struct config *config,
-					  const struct service *service)
+					       const struct config *config,
+					       const struct service *service)
 {
 	struct client_pin_report *reports = memory_zeroed(service->pin_count, sizeof(*reports));
 	struct pool_ring *ring = ring_to_spread_over(datapath, config, service);
@@ -225,7 +224,7 @@ static bool contest_by_client(const struct hash_key *key, const struct service *
 
 /* Marks every slot in which a pinned client may get a record that disagrees with the owner. */
 void client_pins_contest(const struct datapath *datapath, const struct service *service,
-		      struct ring_table *table)
+			 struct ring_table *table)
 {
 	if (table->by_client && service->affinity == AFFINITY_CLIENT &&
 	    contest_by_client(&datapath->programs->bss->settings.ring_key, service, table))

@@ -13,7 +13,7 @@ struct client_pin_report {
 
 /* One for each pin of a service of the published config. The caller frees them. */
 struct client_pin_report *datapath_client_pins(const struct datapath *datapath,
-					  const struct config *config,
-					  const struct service *service);
+					       const struct config *config,
+					       const struct service *service);
 
 #endif

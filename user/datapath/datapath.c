@@ -8,8 +8,8 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "datapath/internal.h"
 #include "datapath/eligibility.h"
+#include "datapath/internal.h"
 
 static const size_t entries_size = BACKEND_IDS * sizeof(struct backend_entry);
 
@@ -36,8 +36,9 @@ struct datapath *datapath_open(const char *pin_dir, const struct config *config,
 	datapath->lock_fd = pins_lock(pin_dir, true, error);
 	if (datapath->lock_fd < 0 || pins_read_identity(pin_dir, &datapath->identity, error) ||
 	    attach_adopt(datapath, error) || attach_check(datapath, config, error) ||
-	    programs_load(datapath, buckets_for(config->flows), false, error) || map_entries(datapath, error) ||
-	    registry_adopt(datapath, error) || tables_adopt(datapath, error)) {
+	    programs_load(datapath, buckets_for(config->flows), false, error) ||
+	    map_entries(datapath, error) || registry_adopt(datapath, error) ||
+	    tables_adopt(datapath, error)) {
 		datapath_close(datapath);
 		return NULL;
 	}
@@ -103,8 +104,8 @@ static int prune_rules(struct datapath *datapath, struct error *error)
 
 /*
  * Nothing is named before it is ready, so a packet, or the daemon that follows a crash, finds a
- * whole state after every step: backends, then the tables of new services, then the service table that
- * leads to them and knows the new backends' replies, and only then the tables that are in use.
+ * whole state after every step: backends, then the tables of new services, then the service table
+ * that leads to them and knows the new backends' replies, and only then the tables that are in use.
  */
 static int reconcile(struct datapath *datapath, const struct config *config, struct error *error)
 {
@@ -113,8 +114,8 @@ static int reconcile(struct datapath *datapath, const struct config *config, str
 	    egress_follow(datapath, error) || eligibility_decide(datapath, error) ||
 	    registry_write_labels(datapath, error) ||
 	    tables_publish(datapath, config, true, error) || tables_contest(datapath, error) ||
-	    service_table_publish(datapath, config, error) ||
-	    attach_take_over(datapath, error) || tables_publish(datapath, config, false, error) ||
+	    service_table_publish(datapath, config, error) || attach_take_over(datapath, error) ||
+	    tables_publish(datapath, config, false, error) ||
 	    candidates_publish(datapath, config, error) || prune_rules(datapath, error))
 		return -1;
 	registry_release_empty_pools(datapath);

@@ -8,9 +8,9 @@
 #ifndef RINGLB_DATAPATH_DATAPATH_H
 #define RINGLB_DATAPATH_DATAPATH_H
 
+#include "abi/metrics.h"
 #include "base/error.h"
 #include "config/model.h"
-#include "abi/metrics.h"
 #include "net/net.h"
 
 struct datapath;
@@ -41,8 +41,7 @@ int datapath_collect_garbage(struct datapath *datapath, struct error *error);
  * Has a publish of many tables call this between them. The call may use datapath_report(), which
  * then shows the new config as far as it has got, and nothing else of the data path.
  */
-void datapath_set_yield(struct datapath *datapath, void (*yield)(void *context),
-			    void *context);
+void datapath_set_yield(struct datapath *datapath, void (*yield)(void *context), void *context);
 /* Ends the flows of these backends now. None of them may be active. */
 int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, struct error *error);
 /* Whether this service, or this backend of it when not NULL, is being served already. */

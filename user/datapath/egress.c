@@ -9,14 +9,16 @@
 #include "datapath/internal.h"
 
 /* False unless the link is an attached one or a VLAN on it. */
-static bool egress_link_of(const struct datapath *datapath, const struct link *link, struct egress_link *egress)
+static bool egress_link_of(const struct datapath *datapath, const struct link *link,
+			   struct egress_link *egress)
 {
 	const struct attachment *attachment = link ? attach_find(datapath, link) : NULL;
 
 	if (!attachment)
 		return false;
-	*egress = (struct egress_link){ .vlan = link->ifindex == attachment->ifindex ? 0
-									    : htons(link->vlan) };
+	*egress = (struct egress_link){ .vlan = link->ifindex == attachment->ifindex
+							? 0
+							: htons(link->vlan) };
 	if (attachment->xdp == LINK_XDP_NATIVE)
 		egress->ifindex = attachment->ifindex;
 	memcpy(egress->mac, link->mac, sizeof(egress->mac));
@@ -35,7 +37,8 @@ static int publish_egress_links(const struct datapath *datapath, struct error *e
 		const __u32 present = ifindex;
 
 		more = !bpf_map_get_next_key(egress_links, &present, &ifindex);
-		if (!egress_link_of(datapath, net_link_by_index(datapath->net, (int)present), &egress))
+		if (!egress_link_of(datapath, net_link_by_index(datapath->net, (int)present),
+				    &egress))
 			bpf_map_delete_elem(egress_links, &present);
 	}
 	for (size_t i = 0; i < count; i++)
@@ -88,7 +91,7 @@ static int find_problem(const struct datapath *datapath, const struct backend_en
 
 /* A packet that reads half of a change is lost, as many are when a route changes. */
 static void write_egress(const struct datapath *datapath, struct backend_entry *entry,
-			  const struct next_hop *next)
+			 const struct next_hop *next)
 {
 	const struct route route = { next->via, next->ifindex, MIN(next->mtu, UINT16_MAX) };
 	struct hop hop = { 0 };
@@ -97,8 +100,8 @@ static void write_egress(const struct datapath *datapath, struct backend_entry *
 	if (egress_link_of(datapath, net_link_by_index(datapath->net, next->ifindex), &egress) &&
 	    egress.ifindex) {
 		hop = (struct hop){ .vlan = egress.vlan,
-				    .room = route.mtu - MIN(route.mtu, mode_overhead(entry->mode,
-										     entry->ipv6)),
+				    .room = route.mtu -
+					    MIN(route.mtu, mode_overhead(entry->mode, entry->ipv6)),
 				    .ifindex = egress.ifindex };
 		memcpy((uint8_t *)hop.macs + ETH_ALEN, egress.mac, ETH_ALEN);
 	}

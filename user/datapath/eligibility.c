@@ -22,17 +22,18 @@ void datapath_expect_verdicts(struct datapath *datapath)
 	datapath->expects_verdicts = true;
 }
 
-struct eligibility datapath_eligibility(const struct datapath *datapath, const struct service *service,
-				  const struct backend *backend)
+struct eligibility datapath_eligibility(const struct datapath *datapath,
+					const struct service *service,
+					const struct backend *backend)
 {
 	const uint16_t id = datapath_backend_id(datapath, service, backend);
 
 	return (struct eligibility){ id, datapath->backends[id].health,
-				  datapath->backends[id].resolving };
+				     datapath->backends[id].resolving };
 }
 
 bool datapath_next_removed(const struct datapath *datapath, const struct service *service,
-			  size_t *cursor, struct backend *backend, struct eligibility *eligibility)
+			   size_t *cursor, struct backend *backend, struct eligibility *eligibility)
 {
 	const struct pool *pool = registry_pool(datapath, service);
 
@@ -54,7 +55,8 @@ bool datapath_next_removed(const struct datapath *datapath, const struct service
 }
 
 /* ASCII alone, because bpftool shows any other string as an array of numbers. */
-static void store_health(struct pool_backend *backend, enum backend_health health, const char *reason)
+static void store_health(struct pool_backend *backend, enum backend_health health,
+			 const char *reason)
 {
 	backend->health = health;
 	free(backend->new_reason);
@@ -99,7 +101,7 @@ static enum rank rank_of(const struct pool *pool, const struct pool_backend *bac
 
 /* Lists who would be on the ring of a service that is not published, if its newcomers pass. */
 size_t eligibility_foresee(const struct datapath *datapath, const struct service *service,
-			struct ring_member *members, uint16_t *ids)
+			   struct ring_member *members, uint16_t *ids)
 {
 	const struct pool *pool = registry_pool(datapath, service);
 	const bool checked = check_type_of(service) != CHECK_NONE;
@@ -170,12 +172,12 @@ static void follow_ramp(struct pool_backend *backend, uint32_t seconds, uint32_t
 	if (elapsed >= seconds)
 		backend->joined_at = 0;
 	backend->steps_left = backend->joined_at ? (RING_RAMP_STEPS - 1) -
-							 (RING_RAMP_STEPS - 1) * elapsed / seconds
-					       : 0;
+							   (RING_RAMP_STEPS - 1) * elapsed / seconds
+						 : 0;
 }
 
-static void place_backend(struct datapath *datapath, const struct pool *pool, struct pool_backend *backend,
-			 enum rank best, uint32_t join_time)
+static void place_backend(struct datapath *datapath, const struct pool *pool,
+			  struct pool_backend *backend, enum rank best, uint32_t join_time)
 {
 	struct backend_entry *entry = &datapath->entries[backend - datapath->backends];
 	const bool active = best != RANK_UNUSED && rank_of(pool, backend) == best;
@@ -191,7 +193,7 @@ static void place_backend(struct datapath *datapath, const struct pool *pool, st
 	if (down) {
 		backend->to_forget = backend->is_previous;
 		backend->to_cut |= !(entry->flags & BACKEND_IS_DOWN) && pool->service &&
-				  pool->service->on_down == ON_DOWN_CUT;
+				   pool->service->on_down == ON_DOWN_CUT;
 	}
 	if (entry->flags != flags)
 		__atomic_store_n(&entry->flags, flags, __ATOMIC_RELEASE);

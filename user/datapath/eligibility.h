@@ -15,14 +15,16 @@ struct eligibility {
 };
 
 /* Of a backend of the published config. */
-struct eligibility datapath_eligibility(const struct datapath *datapath, const struct service *service,
-				  const struct backend *backend);
+struct eligibility datapath_eligibility(const struct datapath *datapath,
+					const struct service *service,
+					const struct backend *backend);
 /*
  * Steps through the removed backends that may still have flows in the service's present mode, from
  * a `cursor` of 0. Only the address and port of `backend` are set. False at the end.
  */
 bool datapath_next_removed(const struct datapath *datapath, const struct service *service,
-			  size_t *cursor, struct backend *backend, struct eligibility *eligibility);
+			   size_t *cursor, struct backend *backend,
+			   struct eligibility *eligibility);
 /* Logs a change, for the next publish of either kind. Only up and down are verdicts. */
 void datapath_set_health(struct datapath *datapath, uint16_t id, enum backend_health health,
 			 const char *reason);

@@ -38,9 +38,9 @@ static int view_map(const struct datapath *datapath, const struct view *view, co
 {
 	const off_t start = ((const char *)from - view->bytes) / getpagesize() * getpagesize();
 
-	if (mmap(view->bytes + start, (const char *)to - view->bytes - start, PROT_READ | PROT_WRITE,
-		 MAP_SHARED | MAP_FIXED, bpf_map__fd(datapath->programs->maps.flows),
-		 start) != MAP_FAILED)
+	if (mmap(view->bytes + start, (const char *)to - view->bytes - start,
+		 PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+		 bpf_map__fd(datapath->programs->maps.flows), start) != MAP_FAILED)
 		return 0;
 	fail(error, "cannot map the flow table: %m");
 	view_close(view);
@@ -87,8 +87,8 @@ INLINE __u64 view_word_if_open(const struct view *view, size_t position)
 	return word && record_is_open(word, view->now, view->lifetimes) ? word : 0;
 }
 
-static bool view_replace(const struct view *view, enum flow_table table, size_t position, __u64 seen,
-			 __u64 word)
+static bool view_replace(const struct view *view, enum flow_table table, size_t position,
+			 __u64 seen, __u64 word)
 {
 	return __sync_bool_compare_and_swap(&view_record(view, table, position)->word, seen, word);
 }
@@ -251,8 +251,7 @@ int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
 		struct ring_slot *slot = &table->slots[flow_slot(key, &flow, table->by_client)];
 
 		if (port >= pool->key.ports.first && port <= pool->key.ports.last &&
-		    (slot->owner != record_backend(record) ||
-		     record_state(record) == STATE_CUT))
+		    (slot->owner != record_backend(record) || record_state(record) == STATE_CUT))
 			slot->contested = true;
 	}
 	return view_close(&view);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "datapath/internal.h"
 #include "datapath/eligibility.h"
+#include "datapath/internal.h"
 
 enum {
 	SWEEP_SECONDS = 600,
@@ -41,8 +41,7 @@ static bool has_removed_backends(const struct datapath *datapath)
 {
 	for (size_t i = 0; i < datapath->pool_count; i++)
 		for (size_t j = 0; j < datapath->pools[i].backend_count; j++)
-			if (is_held_only_by_records(
-				    &datapath->backends[datapath->pools[i].ids[j]]))
+			if (is_held_only_by_records(&datapath->backends[datapath->pools[i].ids[j]]))
 				return true;
 	return false;
 }

@@ -8,6 +8,8 @@ enum { EPOCHS_WITH_COPIES = 16, EPOCHS_WITHOUT = 2, LONGEST_EPOCH = 256 };
 
 /* Below this rate one CPU has time to wait for each record by itself. */
 enum { BUSY_PACKETS_PER_SECOND = 50000 };
+/* Records that load faster than this, side by side, are in the cache, and need no batch. */
+enum { UNCACHED_NANOSECONDS = 6 };
 
 /*
  * Closed and lapsed records whose ages differ by less than this count as equally old. A new flow
@@ -91,13 +93,13 @@ static void find_lifetimes(const struct config *config, struct lifetimes *lifeti
 void globals_publish(struct datapath *datapath, const struct config *config)
 {
 	const uint64_t jiffy = datapath->programs->rodata->constants.seconds_per_jiffy;
+	const bool always_batch = datapath->trial == TRIAL_BATCHED;
 	struct settings settings = {
 		.secret = hash_key_from_seed(datapath->identity.secret_seed),
 		.ring_key = hash_key_from_seed(config->hash_key),
 		.clock_offset = datapath->clock_offset,
-		.busy_packets = datapath->trial == TRIAL_BATCHED
-					? 0
-					: BUSY_PACKETS_PER_SECOND * jiffy >> 32,
+		.busy_packets = always_batch ? 0 : BUSY_PACKETS_PER_SECOND * jiffy >> 32,
+		.uncached_ns = always_batch ? 0 : UNCACHED_NANOSECONDS,
 		.reply_epoch_masks = { globals_epoch_mask(config, PROTOCOL_TCP, NULL),
 				       globals_epoch_mask(config, PROTOCOL_UDP, NULL) },
 	};

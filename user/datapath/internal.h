@@ -19,8 +19,8 @@
 /* A backend id in use. */
 struct pool_backend {
 	const struct backend *config; /* NULL once it is removed */
-	struct backend_label label;    /* as last written to `backends` */
-	char *problem;		       /* why it has no next hop, or NULL */
+	struct backend_label label;   /* as last written to `backends` */
+	char *problem;		      /* why it has no next hop, or NULL */
 	uint64_t endpoint_digest;
 	uint32_t slots; /* that it owns */
 	enum backend_health health;
@@ -42,7 +42,7 @@ struct pool {
 	bool resolving;		       /* a backend waits for its next hop's first answer */
 	bool all_down;		       /* as last logged */
 	char name[NAME_SIZE];
-	uint16_t id;	   /* 0 while it has no members */
+	uint16_t id;   /* 0 while it has no members */
 	uint16_t *ids; /* sorted by what they are known by */
 	size_t backend_count;
 	/* Of its published table. */
@@ -112,10 +112,10 @@ struct datapath {
 	void *yield_context;
 };
 
-#define BACKENDS_FOREACH(backend, datapath, pool)                                                    \
-	for (size_t index = 0; index < (pool)->backend_count; index++)                              \
-		for (struct pool_backend *backend = &(datapath)->backends[(pool)->ids[index]]; backend; \
-		     (backend) = NULL)
+#define BACKENDS_FOREACH(backend, datapath, pool)                                                  \
+	for (size_t index = 0; index < (pool)->backend_count; index++)                             \
+		for (struct pool_backend *backend = &(datapath)->backends[(pool)->ids[index]];     \
+		     backend; (backend) = NULL)
 
 /* 0 unless the entry has a port of its own. */
 static inline uint16_t entry_nat_port(const struct backend_entry *entry)
@@ -141,7 +141,8 @@ int pins_remove(const char *pin_dir, struct error *error);
 
 /* programs.c */
 void programs_set_verbose(bool verbose);
-int programs_load(struct datapath *datapath, uint32_t new_buckets, bool resize, struct error *error);
+int programs_load(struct datapath *datapath, uint32_t new_buckets, bool resize,
+		  struct error *error);
 void programs_share(void *place, const void *value, size_t size);
 int programs_ask(struct datapath *datapath, enum question question, uint32_t argument);
 bool programs_find_table(struct datapath *datapath, uint32_t table_id);
@@ -184,7 +185,7 @@ void registry_release_empty_pools(struct datapath *datapath);
 void registry_close(const struct datapath *datapath);
 struct pool *registry_pool(const struct datapath *datapath, const struct service *service);
 uint16_t registry_id(const struct datapath *datapath, const struct pool *pool,
-			 const struct service *service, const struct backend *backend);
+		     const struct service *service, const struct backend *backend);
 
 /* egress.c */
 int egress_follow(struct datapath *datapath, struct error *error);
@@ -192,7 +193,7 @@ int egress_follow(struct datapath *datapath, struct error *error);
 /* eligibility.c */
 int eligibility_decide(struct datapath *datapath, struct error *error);
 size_t eligibility_foresee(const struct datapath *datapath, const struct service *service,
-			struct ring_member *members, uint16_t *ids);
+			   struct ring_member *members, uint16_t *ids);
 
 /* cut.c */
 int cut_fallen(struct datapath *datapath, struct error *error);
@@ -232,7 +233,8 @@ uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct
 uint32_t previous_until(const struct datapath *datapath, const struct pool *pool, uint16_t id);
 
 /* builder.c */
-int service_table_publish(struct datapath *datapath, const struct config *config, struct error *error);
+int service_table_publish(struct datapath *datapath, const struct config *config,
+			  struct error *error);
 
 /* batches.c */
 int batches_hold(struct datapath *datapath, struct error *error);
@@ -260,11 +262,11 @@ void rules_forget(struct datapath *datapath);
 
 /* client_pins.c */
 int client_pins_add(struct datapath *datapath, const struct config *config, const struct pool *pool,
-		 __u64 *digest, struct error *error);
+		    __u64 *digest, struct error *error);
 bool client_pins_spreads(const struct service *service);
 uint64_t client_pins_reach(const struct service *service);
 void client_pins_contest(const struct datapath *datapath, const struct service *service,
-		      struct ring_table *table);
+			 struct ring_table *table);
 
 /* globals.c */
 void globals_publish(struct datapath *datapath, const struct config *config);

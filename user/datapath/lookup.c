@@ -4,8 +4,8 @@
 #include <netinet/tcp.h>
 #include <sys/param.h>
 
-#include "datapath/internal.h"
 #include "abi/decision.h"
+#include "datapath/internal.h"
 
 static const char *name_of(const struct datapath *datapath, int id)
 {
@@ -13,7 +13,7 @@ static const char *name_of(const struct datapath *datapath, int id)
 }
 
 static int run_dry(struct datapath *datapath, const struct flow *flow, uint8_t tcp_flags,
-		    struct outlook *outlook, struct error *error)
+		   struct outlook *outlook, struct error *error)
 {
 	struct dry_run *dry_run = &datapath->programs->bss->dry_run;
 	int answered;
@@ -26,7 +26,7 @@ static int run_dry(struct datapath *datapath, const struct flow *flow, uint8_t t
 		return fail(error,
 			    "the data path is in the middle of a change; see `ringlb status`");
 	*outlook = (struct outlook){ name_of(datapath, dry_run->decision), dry_run->reason,
-				   decision_reason(MIN(dry_run->decision, PASS)) };
+				     decision_reason(MIN(dry_run->decision, PASS)) };
 	return 0;
 }
 

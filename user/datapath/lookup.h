@@ -3,13 +3,13 @@
 #ifndef RINGLB_DATAPATH_LOOKUP_H
 #define RINGLB_DATAPATH_LOOKUP_H
 
-#include "datapath/datapath.h"
 #include "abi/flow_record.h"
 #include "abi/reasons.h"
+#include "datapath/datapath.h"
 
 struct outlook {
-	const char *backend;	 /* NULL: dropped */
-	enum reason reason;	 /* of the backend */
+	const char *backend;	  /* NULL: dropped */
+	enum reason reason;	  /* of the backend */
 	enum drop_reason dropped; /* of the drop */
 };
 

@@ -5,7 +5,8 @@
 #include "datapath/internal.h"
 
 /* 0 if no such flow can have been alive when the entry last lost slots. */
-static uint32_t alive_until(const struct backend_entry *entry, enum unrecorded kind, uint32_t timeout)
+static uint32_t alive_until(const struct backend_entry *entry, enum unrecorded kind,
+			    uint32_t timeout)
 {
 	const uint32_t last_seen = entry->unrecorded_at[kind];
 

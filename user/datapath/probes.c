@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Puts the daemon's probes through the tc hook, which frames and encapsulates them as any packet. */
+/* Puts the daemon's probes through the tc hook, which frames and encapsulates them as any packet.
+ */
 #include <string.h>
 
-#include "datapath/internal.h"
 #include "datapath/eligibility.h"
+#include "datapath/internal.h"
 #include "net/host.h"
 
 enum { MAX_PROBE_BYTES = 128 };

@@ -129,18 +129,19 @@ static int pin_flow_table(const char *pin_dir, const struct balancer_bpf *progra
 	return 0;
 }
 
-static int load(const struct datapath *datapath, struct balancer_bpf *programs, uint32_t new_buckets,
-		bool resize, struct error *error)
+static int load(const struct datapath *datapath, struct balancer_bpf *programs,
+		uint32_t new_buckets, bool resize, struct error *error)
 {
 	const char *pin_dir = datapath->pin_dir;
 	const bool renewing = resize || pins_flow_table(pin_dir, "flows").format2;
 
 	if (renewing && pins_flow_table(pin_dir, "old_flows").buckets)
-		return fail(error,
-			    "the release that made the pins in %s was stopped while it resized the "
-			    "flow table; forwarding goes on as it is: start that release once more, "
-			    "and then upgrade",
-			    pin_dir);
+		return fail(
+			error,
+			"the release that made the pins in %s was stopped while it resized the "
+			"flow table; forwarding goes on as it is: start that release once more, "
+			"and then upgrade",
+			pin_dir);
 	programs->rodata->constants = (struct constants){
 		.seconds_per_jiffy = seconds_per_jiffy(),
 		.punt_mark = datapath->identity.punt_mark,

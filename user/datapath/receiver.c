@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "datapath/receiver.h"
 
-#include "datapath/internal.h"
 #include "abi/receiver.h"
+#include "datapath/internal.h"
 
 #include "receiver.skel.h"
 

@@ -82,12 +82,12 @@ static int compare_to_backend(const void *key, const void *id)
 
 /* The id of a backend, or 0. `pool` may be NULL. */
 uint16_t registry_id(const struct datapath *datapath, const struct pool *pool,
-			 const struct service *service, const struct backend *backend)
+		     const struct service *service, const struct backend *backend)
 {
 	const struct wanted_backend wanted = { entry_of(service, backend), datapath->entries };
 	const uint16_t *id = pool && pool->backend_count
-				     ? bsearch(&wanted, pool->ids, pool->backend_count,
-					       sizeof(*id), compare_to_backend)
+				     ? bsearch(&wanted, pool->ids, pool->backend_count, sizeof(*id),
+					       compare_to_backend)
 				     : NULL;
 
 	return id ? *id : 0;
@@ -297,8 +297,8 @@ int registry_write_labels(struct datapath *datapath, struct error *error)
 {
 	for (size_t i = 0; i < datapath->pool_count; i++)
 		for (size_t j = 0; j < datapath->pools[i].backend_count; j++)
-			if (write_label(datapath, &datapath->pools[i],
-					datapath->pools[i].ids[j], error))
+			if (write_label(datapath, &datapath->pools[i], datapath->pools[i].ids[j],
+					error))
 				return -1;
 	return 0;
 }

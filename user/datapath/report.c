@@ -23,7 +23,7 @@ static void add_counters(struct backend_counters *sum, const struct backend_coun
 }
 
 static void report_backend(const struct datapath *datapath, const struct readings *readings,
-			  const struct pool *pool, uint16_t id, struct service_report *service)
+			   const struct pool *pool, uint16_t id, struct service_report *service)
 {
 	const struct pool_backend *backend = &datapath->backends[id];
 	const struct backend_entry *entry = &datapath->entries[id];
@@ -70,8 +70,7 @@ static void report_pool(const struct datapath *datapath, const struct readings *
 	memcpy(service.name, wanted ? wanted->name : pool->name, sizeof(service.name));
 	for (size_t i = 0; wanted && i < wanted->backend_count; i++)
 		report_backend(datapath, readings, pool,
-			      registry_id(datapath, pool, wanted, &wanted->backends[i]),
-			      &service);
+			       registry_id(datapath, pool, wanted, &wanted->backends[i]), &service);
 	for (size_t i = 0; i < pool->backend_count; i++)
 		if (!datapath->backends[pool->ids[i]].config)
 			report_backend(datapath, readings, pool, pool->ids[i], &service);
@@ -142,8 +141,8 @@ bool datapath_know_backend(const struct datapath *datapath, uint16_t id,
 	const struct backend_entry *entry = &datapath->entries[id];
 
 	*known = (struct known_backend){ backend->label.service, backend->label.backend,
-					   entry->address,
-					   entry_nat_port(entry) ?: ntohs(entry->service_port) };
+					 entry->address,
+					 entry_nat_port(entry) ?: ntohs(entry->service_port) };
 	return backend->used;
 }
 

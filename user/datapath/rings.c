@@ -39,8 +39,8 @@ static bool may_have_connections(const struct service *service, const struct bac
 {
 	if (backend->drain || flags & BACKEND_IS_ACTIVE)
 		return true;
-	return (flags & (BACKEND_IS_DOWN | BACKEND_IS_UNREACHABLE)) == BACKEND_IS_DOWN && !backend->backup &&
-	       service->on_down == ON_DOWN_KEEP;
+	return (flags & (BACKEND_IS_DOWN | BACKEND_IS_UNREACHABLE)) == BACKEND_IS_DOWN &&
+	       !backend->backup && service->on_down == ON_DOWN_KEEP;
 }
 
 /*

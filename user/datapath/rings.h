@@ -5,8 +5,8 @@
 
 #include <time.h>
 
-#include "datapath/datapath.h"
 #include "abi/flow_hash.h"
+#include "datapath/datapath.h"
 #include "ring/ring.h"
 
 struct pool_ring {

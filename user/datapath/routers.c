@@ -27,10 +27,11 @@ int routers_follow(struct datapath *datapath, struct error *error)
 	for (const struct return_hop *hop = hops; hop < hops + RETURN_HOPS; hop++) {
 		const uint32_t used_at = __atomic_load_n(&hop->used_at, __ATOMIC_ACQUIRE);
 
-		if (hop->is_router && used_at != RETURN_HOP_BUSY && used_at + FOLLOWED_SECONDS >= now)
-			*ARRAY_APPEND(routers, count) = (struct next_hop){
-				.via = hop->route.via, .ifindex = (int)hop->route.ifindex
-			};
+		if (hop->is_router && used_at != RETURN_HOP_BUSY &&
+		    used_at + FOLLOWED_SECONDS >= now)
+			*ARRAY_APPEND(routers, count) =
+				(struct next_hop){ .via = hop->route.via,
+						   .ifindex = (int)hop->route.ifindex };
 	}
 	munmap(hops, size);
 	net_follow_routers(datapath->net, routers, count);

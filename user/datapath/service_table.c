@@ -128,8 +128,8 @@ static void list_ports(struct builder *builder, __u16 *entry, unsigned int first
 		*entry = SERVICE_TABLE_PAGE_LINK | builder->page_count++;
 	}
 	for (size_t i = 0; i < SERVICE_TABLE_PAGE_SIZE; i++)
-		list_ports(builder, &pages[*entry - SERVICE_TABLE_PAGE_LINK][i], first + i * step, step,
-			   ports, service);
+		list_ports(builder, &pages[*entry - SERVICE_TABLE_PAGE_LINK][i], first + i * step,
+			   step, ports, service);
 }
 
 static void list_pool(struct builder *builder, const struct datapath *datapath,
@@ -150,7 +150,7 @@ static void list_pool(struct builder *builder, const struct datapath *datapath,
 		if (entry->mode != MODE_DSR)
 			list_host(builder, &entry->address)->roles |=
 				entry->mode == MODE_NAT ? HOST_NAT_BACKEND << udp
-							 : HOST_TUNNEL_BACKEND;
+							: HOST_TUNNEL_BACKEND;
 	}
 }
 
@@ -243,7 +243,8 @@ static void list_shortcuts(struct service_table *table, const struct datapath *d
 	}
 }
 
-int service_table_publish(struct datapath *datapath, const struct config *config, struct error *error)
+int service_table_publish(struct datapath *datapath, const struct config *config,
+			  struct error *error)
 {
 	struct balancer_bpf__bss *globals = datapath->programs->bss;
 	const __u32 live = globals->live_service_table;

@@ -114,7 +114,7 @@ int tables_create(const struct pool *pool, const struct ring_table *table, struc
 }
 
 static int swap_add(struct datapath *datapath, struct swap *swap, struct pool *pool,
-		     struct error *error)
+		    struct error *error)
 {
 	const int fd = tables_create(pool, &swap->table, error);
 
@@ -207,7 +207,7 @@ static bool overlaps_older(const struct datapath *datapath, const struct pool *p
 }
 
 static int swap_revise(struct datapath *datapath, const struct config *config, struct swap *swap,
-			struct pool *pool, struct error *error)
+		       struct pool *pool, struct error *error)
 {
 	struct ring_table *table = &swap->table;
 	const struct ring_plan *plan = &swap->plan;
@@ -249,8 +249,7 @@ static int swap_revise(struct datapath *datapath, const struct config *config, s
 	return swap_add(datapath, swap, pool, error);
 }
 
-void datapath_set_yield(struct datapath *datapath, void (*yield)(void *context),
-			    void *context)
+void datapath_set_yield(struct datapath *datapath, void (*yield)(void *context), void *context)
 {
 	datapath->yield = yield;
 	datapath->yield_context = context;
@@ -299,7 +298,7 @@ static size_t count_contested(const struct ring_table *table)
 }
 
 static int swap_settle(struct datapath *datapath, struct swap *swap, struct pool *pool,
-			struct error *error)
+		       struct error *error)
 {
 	struct ring_table *table = &swap->table;
 
@@ -317,8 +316,7 @@ static int swap_settle(struct datapath *datapath, struct swap *swap, struct pool
 		return -1;
 	if (count_contested(table) == before)
 		return 0;
-	return swap_add(datapath, swap, pool, error) || swap_in(datapath, swap, error) ? -1
-											     : 0;
+	return swap_add(datapath, swap, pool, error) || swap_in(datapath, swap, error) ? -1 : 0;
 }
 
 /* Lets the slots that no record contests any more go without the flow table again. */
@@ -339,13 +337,13 @@ static int contest(struct datapath *datapath, struct pool *pool, struct error *e
 
 	client_pins_contest(datapath, pool->service, &swap->table);
 	if (!failed && count_contested(&swap->table) != before)
-		failed = swap_add(datapath, swap, pool, error) ||
-			 swap_in(datapath, swap, error);
+		failed = swap_add(datapath, swap, pool, error) || swap_in(datapath, swap, error);
 	free(swap);
 	return failed ? -1 : 0;
 }
 
-/* Before a service table brings client pins, makes the slots of their clients use the flow table. */
+/* Before a service table brings client pins, makes the slots of their clients use the flow table.
+ */
 int tables_contest(struct datapath *datapath, struct error *error)
 {
 	for (struct pool *pool = datapath->pools; pool < datapath->pools + datapath->pool_count;

@@ -3,8 +3,8 @@
 #ifndef RINGLB_DATAPATH_WALK_H
 #define RINGLB_DATAPATH_WALK_H
 
-#include "datapath/datapath.h"
 #include "abi/flow_record.h"
+#include "datapath/datapath.h"
 
 /* The names last until the next publish. */
 struct known_backend {

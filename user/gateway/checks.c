@@ -7,11 +7,11 @@
 
 #include <stdlib.h>
 
+#include "abi/flow_record.h"
 #include "base/memory.h"
 #include "config/check.h"
 #include "datapath/eligibility.h"
 #include "datapath/walk.h"
-#include "abi/flow_record.h"
 #include "health/health.h"
 
 static const struct timeval pause_length = { .tv_usec = 200000 };

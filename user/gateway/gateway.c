@@ -119,7 +119,8 @@ void gateway_tidy(struct gateway *gateway)
 	if (*gateway->faults[CHORE_PUBLISH].text || *gateway->faults[CHORE_ANNOUNCE].text)
 		gateway_follow_network(gateway);
 	gateway_follow_answers(gateway);
-	gateway_note_chore(gateway, CHORE_TIDY, datapath_collect_garbage(gateway->datapath, &error), &error);
+	gateway_note_chore(gateway, CHORE_TIDY, datapath_collect_garbage(gateway->datapath, &error),
+			   &error);
 	checks_tidy(gateway->checks);
 	follow_metrics(gateway, gateway->config);
 	follow_routes(gateway);

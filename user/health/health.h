@@ -11,8 +11,8 @@
 
 #include <event2/event.h>
 
-#include "config/model.h"
 #include "abi/metrics.h"
+#include "config/model.h"
 
 struct health;
 

@@ -3,8 +3,8 @@
 #ifndef RINGLB_HEALTH_VERDICT_H
 #define RINGLB_HEALTH_VERDICT_H
 
-#include "config/model.h"
 #include "abi/metrics.h"
+#include "config/model.h"
 
 enum {
 	STEADY_PROBES = 120,	      /* up for so many after a recovery, it is forgiven */

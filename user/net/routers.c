@@ -19,7 +19,8 @@ struct router {
 static void fail_kernel_entry(struct net *net, const struct entry *entry)
 {
 	struct request request;
-	struct ndmsg *header = request_start(&request, RTM_NEWNEIGH, NLM_F_REPLACE, sizeof(*header));
+	struct ndmsg *header =
+		request_start(&request, RTM_NEWNEIGH, NLM_F_REPLACE, sizeof(*header));
 
 	header->ndm_family = address_family(&entry->address);
 	header->ndm_ifindex = entry->ifindex;

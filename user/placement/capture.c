@@ -22,8 +22,13 @@ struct reading {
 
 static struct flow reversed(const struct flow *flow)
 {
-	return (struct flow){ flow->server,	 flow->client,	 flow->server_port,
-			      flow->client_port, flow->protocol, flow->ipv6 };
+	struct flow back = *flow;
+
+	back.client = flow->server;
+	back.server = flow->client;
+	back.client_port = flow->server_port;
+	back.server_port = flow->client_port;
+	return back;
 }
 
 static bool goes_to(const struct flow *flow, const struct service *service)

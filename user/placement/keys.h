@@ -3,8 +3,8 @@
 #ifndef RINGLB_PLACEMENT_KEYS_H
 #define RINGLB_PLACEMENT_KEYS_H
 
-#include "config/model.h"
 #include "abi/flow_hash.h"
+#include "config/model.h"
 
 struct keys {
 	const struct service *service; /* gives the affinity; it may lack an address */

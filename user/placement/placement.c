@@ -8,8 +8,8 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
-#include "base/memory.h"
 #include "abi/flow_hash.h"
+#include "base/memory.h"
 
 static uint64_t member_hash(const struct ring_spec *spec, size_t member)
 {

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "abi/flow_record.h"
 #include "base/memory.h"
 #include "control/json.h"
-#include "abi/flow_record.h"
 #include "ring/moves.h"
 
 enum { MOVES_LISTED = 256 };

@@ -79,8 +79,9 @@ static void add_flow(void *context, const struct open_flow *open)
 	fprintf(page->out, "%s\t%s\t%s\t%s\t%s\t%s\t%u\n", known.service,
 		protocol_name(flow->protocol), end_text(&flow->client, flow->client_port).text,
 		end_text(&flow->server, flow->server_port).text, known.name,
-		open->state == STATE_TCP_INHERITED && open->second_chance ? "inherited"
-									: state_names[open->state],
+		open->state == STATE_TCP_INHERITED && open->second_chance
+			? "inherited"
+			: state_names[open->state],
 		open->idle_seconds);
 }
 

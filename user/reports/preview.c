@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
+#include "abi/flow_record.h"
 #include "base/memory.h"
 #include "datapath/walk.h"
-#include "abi/flow_record.h"
 #include "reports/comparison.h"
 
 struct flow_slots {

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi/flow_record.h"
 #include "base/memory.h"
 #include "config/values.h"
-#include "abi/flow_record.h"
 #include "reports/look.h"
 
 const char *const measure_names[] = { [MEASURE_PACKETS] = "packets", [MEASURE_BYTES] = "bytes" };
