@@ -11,7 +11,7 @@ static uint8_t outcomes[ANSWERED + 1][DROP_REASON_COUNT][2]
 
 int LLVMFuzzerInitialize(int *argc __attribute__((unused)), char ***argv __attribute__((unused)))
 {
-	model_start();
+	model_start(1);
 	return 0;
 }
 

@@ -42,10 +42,10 @@ static uint64_t name_of(struct packet packet, bool second_bucket, uint32_t capac
 }
 
 /*
- * A birthday search for collisions in the small table that are none in the large one. If `crossed`,
+ * A birthday search for a pair that collides in the small table and not in the large one. If `crossed`,
  * the first flow's second bucket is the other's first.
  */
-static struct pair find_collisions(packet_of first, packet_of second, bool crossed)
+static struct pair find_collision(packet_of first, packet_of second, bool crossed)
 {
 	enum { PLACES = 1 << 22 };
 	uint32_t *seen = memory_zeroed(PLACES, sizeof(*seen));
@@ -99,12 +99,12 @@ static void open_apart(struct pair pair)
 	gateway_wait(HANDSHAKE_TIMEOUT + SLACK);
 }
 
-SCENARIO(collisions_keep_their_own_backends_and_outlive_each_other, TRACKING)
+SCENARIO(flows_with_one_tag_keep_their_own_backends_and_outlive_each_other, TRACKING)
 {
 	for (int crossed = 0; crossed < 2; crossed++) {
 		start("a");
 
-		const struct pair pair = find_collisions(ack, ack, crossed);
+		const struct pair pair = find_collision(ack, ack, crossed);
 
 		open_apart(pair);
 		HERE(expect_apart(ack, pair));
@@ -114,26 +114,23 @@ SCENARIO(collisions_keep_their_own_backends_and_outlive_each_other, TRACKING)
 	}
 }
 
-SCENARIO(a_udp_flow_stays_where_its_collision_took_it, IPV4(DSR))
+SCENARIO(a_new_udp_flow_does_not_follow_a_steady_one_with_its_tag, IPV4(NAT | DSR))
 {
 	start("a");
 
-	const struct pair pair = find_collisions(udp, udp, false);
+	const struct pair pair = find_collision(udp, udp, false);
 
 	make_steady(pair.first);
 	change("Ab");
-	for (int round = 0; round < 4; round++) {
-		expect_at('a', udp(pair.second));
-		gateway_wait(UDP_TIMEOUT / 2);
-	}
+	HERE(expect_apart(udp, pair));
 }
 
-SCENARIO(flows_that_a_resize_makes_collisions_keep_their_backends, IPV4(NAT | DSR))
+SCENARIO(flows_that_a_resize_makes_collide_keep_their_backends, IPV4(NAT | DSR))
 {
 	start("a", .flows = LARGE_TABLE);
 
-	const struct pair by_tcp = find_collisions(ack, ack, true);
-	const struct pair by_udp = find_collisions(udp, udp, true);
+	const struct pair by_tcp = find_collision(ack, ack, true);
+	const struct pair by_udp = find_collision(udp, udp, true);
 
 	establish(by_tcp.first);
 	make_steady(by_udp.first);
@@ -178,11 +175,11 @@ static void take_glimpse(void *context)
 }
 
 /* A daemon has died at the start of a resize, and packets come before the next moves the flows. */
-SCENARIO(a_flow_that_a_resize_has_yet_to_move_follows_no_collision, ONCE)
+SCENARIO(a_flow_that_a_resize_has_yet_to_move_follows_no_other_with_its_tag, ONCE)
 {
 	start("a", .more = many_services('a'));
 
-	struct glimpse glimpse = { .pair = find_collisions(ack, ack, false) };
+	struct glimpse glimpse = { .pair = find_collision(ack, ack, false) };
 
 	open_apart(glimpse.pair);
 	network_command("mv " PIN_DIRECTORY "/flows " PIN_DIRECTORY "/old_flows");
@@ -192,21 +189,21 @@ SCENARIO(a_flow_that_a_resize_has_yet_to_move_follows_no_collision, ONCE)
 	assert_int_equal(glimpse.second, 'b');
 }
 
-SCENARIO(collisions_on_two_nat_backends_get_their_replies, NAT)
+SCENARIO(flows_with_one_tag_on_two_nat_backends_get_their_replies, NAT)
 {
 	start("a");
 
-	const struct pair pair = find_collisions(ack_at_a, ack_at_b, false);
+	const struct pair pair = find_collision(ack_at_a, ack_at_b, false);
 
 	open_apart(pair);
 	HERE(expect_apart(ack, pair));
 }
 
-SCENARIO(a_quiet_connection_gets_replies_whatever_becomes_of_its_collision, NAT)
+SCENARIO(a_quiet_connection_gets_replies_whatever_becomes_of_another_with_its_tag, NAT)
 {
 	start("a");
 
-	const struct pair pair = find_collisions(ack_at_a, ack_at_a, false);
+	const struct pair pair = find_collision(ack_at_a, ack_at_a, false);
 
 	establish(pair.first);
 	establish(pair.second);

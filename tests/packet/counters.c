@@ -55,11 +55,18 @@ static uint64_t account_backend(__u32 id, const struct backend_counters *old,
 	return new->packets - old->packets + new->reply_packets - old->reply_packets;
 }
 
-uint64_t counters_answers(void)
+struct event_counters counters_events(void)
 {
 	struct event_counters counted = { 0 };
 
 	read_pin(&events, &counted, 1, sizeof(counted));
+	return counted;
+}
+
+uint64_t counters_answers(void)
+{
+	const struct event_counters counted = counters_events();
+
 	return counted.answers_sent + counted.pings_answered;
 }
 

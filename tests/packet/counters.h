@@ -15,6 +15,7 @@ struct counters {
 
 /* Reads them anew, and puts what rose in `outcome`. Returns how many packets that accounts for. */
 uint64_t counters_advance(struct counters *counters, struct outcome *outcome);
+struct event_counters counters_events(void);
 /* Of resets, ICMP errors and echo replies. */
 uint64_t counters_answers(void);
 

@@ -105,6 +105,17 @@ SCENARIO(fragments_for_no_service_are_untouched, NAT | DSR)
 	}
 }
 
+SCENARIO(a_nat_backends_fragments_to_other_hosts_pass_in_any_order, NAT)
+{
+	const struct packet own = from_backend(reversed(udp(2), 0), 'a');
+
+	start("a");
+	make_steady(1);
+	for (size_t i = PIECES; i--;)
+		expect_pass(BACK, piece(own, i));
+	expect_drop(BACK, piece(from_backend(reversed(udp(1), 0), 'a'), 1), fragment_before_first);
+}
+
 SCENARIO(the_rest_of_a_refused_datagram_goes_nowhere, TRACKING)
 {
 	start("a", .settings = setup.ipv6 ? "deny: ['::/0']" : "deny: [0.0.0.0/0]");

@@ -26,14 +26,26 @@ static bool counters_are_fresh;
 
 #define must(call) check((call) >= 0, "%s", error.text)
 
-/* The rate limits are per CPU. */
-static void stay_on_this_cpu(void)
+static cpu_set_t allowed_cpus;
+
+/* The rate limits and the batches are per CPU. */
+static void stay_on_cpu(int cpu)
 {
 	cpu_set_t cpus;
 
 	CPU_ZERO(&cpus);
-	CPU_SET(sched_getcpu(), &cpus);
+	CPU_SET(cpu, &cpus);
 	check(!sched_setaffinity(0, sizeof(cpus), &cpus), "cannot keep to one CPU: %m");
+}
+
+void gateway_change_cpu(void)
+{
+	int cpu = sched_getcpu();
+
+	do
+		cpu = (cpu + 1) % CPU_SETSIZE;
+	while (!CPU_ISSET(cpu, &allowed_cpus));
+	stay_on_cpu(cpu);
 }
 
 static void open_datapath(const struct config *first)
@@ -71,7 +83,8 @@ static void close_datapath(void)
 static void publish(struct config *next)
 {
 	if (!config) {
-		stay_on_this_cpu();
+		sched_getaffinity(0, sizeof(allowed_cpus), &allowed_cpus);
+		stay_on_cpu(sched_getcpu());
 		network_create();
 	}
 	if (!datapath)
@@ -168,6 +181,11 @@ struct lookup gateway_lookup(const struct packet *packet)
 		service++;
 	must(datapath_lookup(datapath, service, &flow, &lookup, &error));
 	return lookup;
+}
+
+void gateway_walk_flows(void (*visit)(void *context, const struct open_flow *flow), void *context)
+{
+	must(datapath_walk_flows(datapath, 0, datapath_flow_positions(datapath), visit, context, &error));
 }
 
 const struct report *gateway_report(void)

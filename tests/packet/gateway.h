@@ -8,6 +8,7 @@
 #include "check.h"
 #include "datapath/lookup.h"
 #include "datapath/sampling.h"
+#include "datapath/walk.h"
 #include "network.h"
 
 /* The ways through the programs. Every scenario must come out the same on each. */
@@ -66,6 +67,10 @@ void gateway_neglect(uint32_t seconds);
 struct flow gateway_flow(const struct packet *packet);
 /* What the data path says that it would do with a packet to the first service of its protocol. */
 struct lookup gateway_lookup(const struct packet *packet);
+
+void gateway_walk_flows(void (*visit)(void *context, const struct open_flow *flow), void *context);
+/* Later packets arrive on another CPU, if the machine has one. */
+void gateway_change_cpu(void);
 
 /* Lasts until the next call into this module. */
 const struct report *gateway_report(void);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* packet_test xdp|batched|slow|tc [WILDCARDS]: runs each scenario in each of its setups that way.
+/*
+ * packet_test xdp|batched|slow|tc [WILDCARDS]: runs each scenario in each of its setups that way.
+ * packet_test compare: runs the same random packets through all four ways.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,6 +9,7 @@
 
 #include "base/memory.h"
 #include "config/settings.h"
+#include "model.h"
 #include "scenario.h"
 
 static struct scenario {
@@ -46,7 +49,21 @@ static void name_instance(struct instance *instance)
 		 instance->scenario->name);
 }
 
-int main(int argc, char **argv)
+static void every_way_gives_the_same_bytes_states_and_counters(void **state __attribute__((unused)))
+{
+	model_compare_ways();
+}
+
+static int compare_ways(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_way_gives_the_same_bytes_states_and_counters),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static int run_scenarios(void)
 {
 	struct instance *instances =
 		memory_zeroed(SETUP_COUNT * scenario_count, sizeof(*instances));
@@ -54,12 +71,6 @@ int main(int argc, char **argv)
 	size_t count = 0;
 	int failures;
 
-	while (argc > 1 && way < WAY_COUNT && strcmp(argv[1], way_names[way]) != 0)
-		gateway_choose_way(way + 1);
-	if (argc < 2 || way == WAY_COUNT) {
-		fputs("usage: packet_test xdp|batched|slow|tc [WILDCARDS]\n", stderr);
-		exit(EXIT_FAILURE);
-	}
 	/* Setup by setup, since scenarios in a row often share their config. */
 	for (int index = 0; index < SETUP_COUNT; index++) {
 		for (size_t i = 0; i < scenario_count; i++) {
@@ -74,12 +85,25 @@ int main(int argc, char **argv)
 							      .initial_state = instance };
 		}
 	}
-	if (argc > 2)
-		cmocka_set_test_filter(argv[2]);
 	/* A machine that cannot run any of them says so once. */
 	start("a");
 	failures = _cmocka_run_group_tests("packet", tests, count, NULL, NULL);
 	free(tests);
 	free(instances);
-	return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+	return failures;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc == 2 && !strcmp(argv[1], "compare"))
+		return compare_ways() ? EXIT_FAILURE : EXIT_SUCCESS;
+	while (argc > 1 && way < WAY_COUNT && strcmp(argv[1], way_names[way]) != 0)
+		gateway_choose_way(way + 1);
+	if (argc < 2 || way == WAY_COUNT) {
+		fputs("usage: packet_test xdp|batched|slow|tc [WILDCARDS] | compare\n", stderr);
+		return EXIT_FAILURE;
+	}
+	if (argc > 2)
+		cmocka_set_test_filter(argv[2]);
+	return run_scenarios() ? EXIT_FAILURE : EXIT_SUCCESS;
 }

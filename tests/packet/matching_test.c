@@ -270,3 +270,34 @@ SCENARIO(a_stateless_service_filters_too, ANY_DIRECT)
 	expect_admitted(2, false);
 	expect_drop(FRONT, tcp(2, ACK), denied);
 }
+
+static void expect_kept_out(void)
+{
+	const struct packet packets[] = { tcp(2, SYN), tcp(2, ACK), udp(2) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(packets); i++)
+		assert_int_equal(steer(packets[i]), 0);
+}
+
+SCENARIO(a_removed_service_goes_on_denying, TRACKING)
+{
+	const char *const settings[] = {
+		filter("deny: [198.18.0.2]", "deny: ['2001:db8:c::2']"),
+		filter("allow: [198.18.0.1]", "allow: ['2001:db8:c::1']"),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		start("a", .settings = settings[i]);
+		establish(1);
+		change(NULL);
+		for (int step = 0; step < 4; step++) {
+			expect_kept_out();
+			expect_at('a', tcp(1, ACK));
+			if (step % 2)
+				gateway_wait(HANDSHAKE_TIMEOUT / 2);
+			else
+				gateway_restart(plan_text());
+		}
+		assert_int_equal(open_flows('a'), 1);
+	}
+}

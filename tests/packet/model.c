@@ -3,65 +3,21 @@
  * gateway_receive() requires that every frame is counted once or left untouched. The model adds:
  * a sound packet for a service is never passed or called malformed, a packet that has nothing to
  * do with one is always passed, and what is sound and rightly summed going in is so coming out.
+ * Among such packets go those of conversations.c, which must reach the right backend.
  */
 #include <net/ethernet.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/settings.h"
+#include "conversations.h"
 #include "model.h"
-#include "scenario.h"
 
-/* Each setup has the service address of its own number, counted from 1. */
-static void write_service(FILE *out, int index, const char *protocol)
+static uint32_t seconds_step;
+
+void model_start(uint32_t time_step)
 {
-	struct ip_address address = service_address(1 + index, setup.ipv6);
-	struct ip_address a = backend_address('a');
-
-	fprintf(out,
-		"- {name: %s%d, protocol: %s, address: '%s', port: %d, mode: %s,"
-		" backends: [{name: a, address: '%s'}]}\n",
-		protocol, index, protocol, address_text(&address).text, SERVICE_PORT,
-		mode_name(setup.mode), address_text(&a).text);
-}
-
-void model_start(void)
-{
-	static char *text;
-	size_t size;
-	FILE *out;
-
-	free(text);
-	out = open_memstream(&text, &size);
-	plan = (struct plan){ 0 };
-	for (int index = 0; index < SETUP_COUNT; index++) {
-		setup_choose(index);
-		write_service(out, index, "tcp");
-		write_service(out, index, "udp");
-	}
-	fclose(out);
-	start(NULL, .more = text);
-}
-
-struct recipe {
-	const uint8_t *bytes;
-	size_t size;
-};
-
-/* A number below `bound`; 0 once the recipe is used up. */
-static size_t choose(struct recipe *recipe, size_t bound)
-{
-	size_t number = 0;
-
-	for (size_t range = 1; range < bound && recipe->size; range <<= 8, recipe->size--)
-		number = number << 8 | *recipe->bytes++;
-	return number % bound;
-}
-
-static bool one_in(struct recipe *recipe, size_t odds)
-{
-	return choose(recipe, odds) == odds - 1;
+	seconds_step = time_step;
+	conversations_start();
 }
 
 static void vary(struct recipe *recipe, struct packet *packet)
@@ -101,7 +57,7 @@ static struct packet choose_packet(struct recipe *recipe, enum segment *arrival)
 	packet.to.port += one_in(recipe, 16);
 	*arrival = one_in(recipe, 3) ? BACK : WIDE;
 	if (*arrival == BACK)
-		packet = reversed(at_backend(packet, 'a'), packet.flags);
+		packet = reversed(at_backend(packet, 'a' + choose(recipe, MODEL_BACKENDS)), packet.flags);
 	vary(recipe, &packet);
 	if (one_in(recipe, 6)) {
 		packet = error_about(packet, choose(recipe, MESSAGE_COUNT), packet.to.address,
@@ -136,9 +92,19 @@ static bool is_service_address(const struct ip_address *address)
 	return false;
 }
 
+static bool is_backend_address(const struct ip_address *address)
+{
+	for (int i = 0; i < MODEL_BACKENDS; i++) {
+		struct ip_address backend = host_address(BACK, HOST_BACKEND + i, !address_is_ipv4(address));
+
+		if (address_equal(address, &backend))
+			return true;
+	}
+	return false;
+}
+
 static void check_fate_of_sound(const struct view *in, const struct outcome *outcome)
 {
-	struct ip_address backend = host_address(BACK, HOST_BACKEND, in->ip[0] >> 4 == 6);
 	bool has_ports = in->protocol == IPPROTO_TCP || in->protocol == IPPROTO_UDP;
 
 	if (!has_ports || in->fragment_offset)
@@ -147,7 +113,7 @@ static void check_fate_of_sound(const struct view *in, const struct outcome *out
 		check(outcome->fate != PASSED && outcome->reason != DROP_malformed,
 		      "a sound packet for a service was %s", outcome_text(outcome));
 	else if (in->from.port != SERVICE_PORT || !(is_service_address(&in->from.address) ||
-						    address_equal(&in->from.address, &backend)))
+						    is_backend_address(&in->from.address)))
 		check(outcome->fate == PASSED, "a packet for no service was %s",
 		      outcome_text(outcome));
 }
@@ -172,9 +138,8 @@ static void check_output(const struct view *in, const struct outcome *outcome)
 		      "the tunnel does not carry the packet as it came");
 }
 
-const struct outcome *model_check(const uint8_t *bytes, size_t size)
+static const struct outcome *check_stray_packet(struct recipe recipe)
 {
-	struct recipe recipe = { bytes, size };
 	enum segment arrival;
 	struct packet packet = choose_packet(&recipe, &arrival);
 	struct bytes frame = frame_on(arrival, packet);
@@ -182,8 +147,6 @@ const struct outcome *model_check(const uint8_t *bytes, size_t size)
 	struct view in;
 
 	damage(&recipe, &frame);
-	if (one_in(&recipe, 64))
-		gateway_neglect(choose(&recipe, 200));
 	outcome = gateway_receive(arrival, &frame);
 	if (memcmp(frame.data, host_mac(arrival, HOST_GATEWAY).bytes, ETH_ALEN) != 0 ||
 	    decode_frame(&frame, &in))
@@ -193,4 +156,24 @@ const struct outcome *model_check(const uint8_t *bytes, size_t size)
 	    !outcome->events.packets_fragmented)
 		check_output(&in, outcome);
 	return outcome;
+}
+
+const struct outcome *model_check(const uint8_t *bytes, size_t size)
+{
+	struct recipe recipe = { bytes, size };
+
+	if (one_in(&recipe, 256))
+		conversations_change_pool(&recipe);
+	if (one_in(&recipe, 256))
+		conversations_wait(seconds_step * (1 + choose(&recipe, 200 / seconds_step)));
+	return one_in(&recipe, 3) ? conversations_step(&recipe) : check_stray_packet(recipe);
+}
+
+const struct outcome *model_check_random(unsigned short seed[3])
+{
+	uint8_t recipe[64];
+
+	for (size_t i = 0; i < sizeof(recipe); i++)
+		recipe[i] = nrand48(seed) >> 8;
+	return model_check(recipe, sizeof(recipe));
 }

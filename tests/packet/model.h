@@ -5,10 +5,17 @@
 
 #include "gateway.h"
 
-/* Publishes a TCP and a UDP service for every setup. */
-void model_start(void);
-/* Reads any bytes as the recipe for a packet and for damage to it, and checks what becomes of it.
+/* Time will pass in multiples of `time_step` seconds. */
+void model_start(uint32_t time_step);
+/*
+ * Reads any bytes as the recipe for a packet, for damage to it and for a change of pool before it,
+ * and checks what becomes of the packet.
  */
 const struct outcome *model_check(const uint8_t *bytes, size_t size);
+/* The same with the next random recipe. */
+const struct outcome *model_check_random(unsigned short seed[3]);
+
+/* Runs the same random packets through each way, which must all do the same with each. */
+void model_compare_ways(void);
 
 #endif

@@ -14,51 +14,104 @@ enum { OLD_CLIENTS = 200 };
 
 /* Shared with the sender. */
 struct race {
+	pid_t sender;
 	_Atomic bool over;
 	_Atomic uint32_t rounds, failures;
 };
 
-/* New connections open and close, and old ones talk, on whichever CPU is free. */
-static void send_until_over(struct race *race)
+/* The sender repeats `round`, which returns how many packets went wrong, on any free CPU. */
+static struct race *race_start(uint32_t (*round)(uint32_t number))
 {
+	struct race *race = mmap(NULL, sizeof(*race), PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	cpu_set_t cpus;
 
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	memset(&cpus, 0xff, sizeof(cpus));
-	sched_setaffinity(0, sizeof(cpus), &cpus);
-	for (; !race->over; race->rounds++) {
-		uint32_t client = OLD_CLIENTS + race->rounds % OLD_CLIENTS;
-		char backend = steer_handshake(client);
+	assert_ptr_not_equal(race, MAP_FAILED);
 
-		race->failures += !backend || steer(tcp(client, RST)) != backend;
-		race->failures += steer(tcp(race->rounds % OLD_CLIENTS, ACK)) != 'a';
+	const pid_t sender = fork();
+
+	if (!sender) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		memset(&cpus, 0xff, sizeof(cpus));
+		sched_setaffinity(0, sizeof(cpus), &cpus);
+		for (; !race->over; race->rounds++)
+			race->failures += round(race->rounds);
+		_exit(EXIT_SUCCESS);
 	}
+	assert_in_range(sender, 1, INT32_MAX);
+	race->sender = sender;
+	return race;
+}
+
+static void race_go_on(const struct race *race, uint32_t rounds)
+{
+	for (const uint32_t end = race->rounds + rounds; race->rounds < end; usleep(100))
+		assert_int_equal(waitpid(race->sender, NULL, WNOHANG), 0);
+}
+
+static void race_finish(struct race *race)
+{
+	race->over = true;
+	waitpid(race->sender, NULL, 0);
+	assert_int_equal(race->failures, 0);
+	munmap(race, sizeof(*race));
+}
+
+/* A new connection opens and closes, and an old one talks. */
+static uint32_t talk(uint32_t round)
+{
+	const uint32_t client = OLD_CLIENTS + round % OLD_CLIENTS;
+	const char backend = steer_handshake(client);
+
+	return (!backend || steer(tcp(client, RST)) != backend) +
+	       (steer(tcp(round % OLD_CLIENTS, ACK)) != 'a');
 }
 
 static void race_with_changes(void)
 {
 	static const char *const pools[] = { "Ab", "cd", "abef", "Cg", "h" };
-	struct race *race = mmap(NULL, sizeof(*race), PROT_READ | PROT_WRITE,
-				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	pid_t sender;
 
-	assert_ptr_not_equal(race, MAP_FAILED);
 	for (uint32_t client = 0; client < OLD_CLIENTS; client++)
 		assert_int_equal(steer_handshake(client), 'a');
-	sender = fork();
-	if (!sender) {
-		send_until_over(race);
-		_exit(EXIT_SUCCESS);
-	}
-	assert_in_range(sender, 1, INT32_MAX);
+
+	struct race *race = race_start(talk);
+
 	for (size_t i = 0; i < 20 || race->rounds < 10 * OLD_CLIENTS; i++) {
-		assert_int_equal(waitpid(sender, NULL, WNOHANG), 0);
 		change(pools[i % ARRAY_SIZE(pools)]);
+		race_go_on(race, 1);
 	}
-	race->over = true;
-	waitpid(sender, NULL, 0);
-	assert_int_equal(race->failures, 0);
-	munmap(race, sizeof(*race));
+	race_finish(race);
+}
+
+static uint32_t knock(uint32_t round)
+{
+	const uint32_t client = 0x100 + round % OLD_CLIENTS;
+
+	return steer(tcp(client, SYN)) || steer(tcp(client, ACK)) || steer(udp(client));
+}
+
+/* Every change that touches the rules, among them the service's removal and its return. */
+SCENARIO(a_denied_client_reaches_no_backend_during_any_change, IPV4(NAT | DSR))
+{
+	static const struct plan steps[] = {
+		{ .pool = NULL },
+		{ "ab", .settings = "allow: [198.18.0.0/24]" },
+		{ "b", .settings = "deny: [198.18.1.0/24, 198.18.7.0/24]" },
+		{ .pool = NULL },
+		{ "a", .settings = "deny: [198.18.1.0/24]" },
+	};
+
+	start("a", .settings = "deny: [198.18.1.0/24]");
+	establish(1);
+
+	struct race *race = race_start(knock);
+
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(steps); i++) {
+		plan = steps[i % ARRAY_SIZE(steps)];
+		change(plan.pool);
+		race_go_on(race, 10);
+	}
+	race_finish(race);
 }
 
 SCENARIO(no_packet_is_lost_while_tables_swap, IPV4(NAT | DSR))

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* A reply takes the way that the kernel's routes give its client, whoever shares its lookup. */
-#include <stdio.h>
+/* A reply takes the way that the kernel's routes give that very flow. */
 #include <stdlib.h>
 
 #include "scenario.h"
 
-enum { ROUTES = 24, CLIENTS = 256, LEASE_SECONDS = 3 };
+enum { ROUTES = 24, CLIENTS = 32 };
 
 /* The scenarios' own routes and rules carry this protocol. */
 #define OURS "protocol 77"
 
-/* 17 bits of a client's address, chosen to straddle the end of what IPv6 groups can tell. */
+/* 17 bits of a client's address, which in IPv6 straddle its two halves. */
 static struct ip_address client_at(uint32_t bits)
 {
 	struct ip_address address = client_address(setup.ipv6 ? 0 : bits, setup.ipv6);
@@ -149,24 +148,45 @@ SCENARIO(replies_from_two_links_follow_each_its_own_rule, IPV4(NAT))
 	remove_routes();
 }
 
-/* Hashed each by itself, clients with the same last bits would not all agree. */
-SCENARIO(clients_share_lookups_and_yet_spread_over_equal_paths, NAT)
+/* The neighbour that the kernel forwards that reply to, if it arrives already translated. */
+static int kernels_way_to(struct ip_address client)
+{
+	struct packet reply = reversed(tcp(0, SYN), SYN | ACK);
+
+	reply.to.address = client;
+
+	struct bytes frame = frame_on(BACK, reply);
+
+	wire_send(BACK, &frame);
+	wire_receive(FRONT, &frame);
+	return frame.data[5];
+}
+
+/* By addresses and ports, and then by addresses alone. */
+SCENARIO(each_reply_takes_the_one_of_equal_paths_that_the_kernel_would, NAT)
 {
 	const struct ip_address first = client_address(0, setup.ipv6);
-	int ways[CLIENTS], by_router = 0;
 
 	start("a");
 	network_command("ip route add %s/%d " OURS " nexthop via %s nexthop via %s",
 			address_text(&first).text, setup.ipv6 ? 56 : 16,
 			neighbour(HOST_ROUTER).text, neighbour(HOST_BACKEND).text);
-	gateway_rewire("true");
-	for (int i = 0; i < CLIENTS; i++) {
-		gateway_wait(i % 50 == 0);
-		ways[i] = way_to(client_address(i, setup.ipv6));
-		by_router += ways[i] == HOST_ROUTER;
-		assert_int_equal(ways[i], ways[i % 64]);
+	network_command("cd /proc/sys/net/ipv4/conf && echo 0 | tee all/rp_filter >back/rp_filter");
+	for (int policy = 1; policy >= 0; policy--) {
+		int by_router = 0;
+
+		network_command("echo %d >/proc/sys/net/ipv%d/fib_multipath_hash_policy", policy,
+				setup.ipv6 ? 6 : 4);
+		gateway_neglect(1);
+		for (int i = 0; i < CLIENTS; i++) {
+			const struct ip_address client = client_address(i, setup.ipv6);
+			const int host = way_to(client);
+
+			assert_int_equal(host, kernels_way_to(client));
+			by_router += host == HOST_ROUTER;
+		}
+		assert_in_range(by_router, 1, CLIENTS - 1);
 	}
-	assert_in_range(by_router, CLIENTS / 8, CLIENTS * 7 / 8);
 	remove_routes();
 }
 
@@ -175,7 +195,7 @@ SCENARIO(a_new_route_is_obeyed_without_the_daemon, NAT)
 	start("a");
 	assert_int_equal(way_to(client_at(0x1234)), HOST_ROUTER);
 	add_route(0x1200, 8, HOST_BACKEND);
-	gateway_neglect(LEASE_SECONDS + 1);
+	gateway_neglect(1);
 	assert_int_equal(way_to(client_at(0x1234)), HOST_BACKEND);
 	remove_routes();
 }
@@ -201,8 +221,7 @@ SCENARIO(replies_follow_default_routes_nexthop_objects_and_ipv6_routers, IPV4(NA
 	remove_routes();
 }
 
-/* Subnets are handed out from either end of a block. The groups are not yet drawn anew. */
-SCENARIO(a_new_route_takes_no_other_clients_of_its_group, NAT)
+SCENARIO(a_new_route_takes_no_other_clients, NAT)
 {
 	const struct ip_address client = client_at(0x1234);
 
@@ -213,26 +232,5 @@ SCENARIO(a_new_route_takes_no_other_clients_of_its_group, NAT)
 	add_route(0xff00, 8, HOST_BACKEND);
 	gateway_neglect(1);
 	assert_int_equal(way_to(client), HOST_ROUTER);
-	remove_routes();
-}
-
-/* The groups must not be drawn from the part that was read. */
-SCENARIO(more_routes_than_groups_can_hold_are_all_obeyed, IPV4(NAT))
-{
-	FILE *batch;
-
-	start("a");
-	check(batch = popen("ip -batch -", "w"), "cannot run ip: %m");
-	for (uint32_t bits = 0; bits < 2 * (8192 + 10); bits += 2) {
-		const struct ip_address client = client_at(bits);
-
-		fprintf(batch, "route add %s via %s " OURS "\n", address_text(&client).text,
-			neighbour(HOST_BACKEND).text);
-	}
-	assert_int_equal(pclose(batch), 0);
-	add_route(0xff80, 1, HOST_BACKEND);
-	gateway_rewire("true");
-	assert_int_equal(way_to(client_at(0xff7f)), HOST_ROUTER);
-	assert_int_equal(way_to(client_at(0xff80)), HOST_BACKEND);
 	remove_routes();
 }

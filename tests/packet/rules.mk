@@ -3,7 +3,7 @@
 #
 # Some of the scenarios:  build/tests/packet/packet_test xdp '*nat ipv6: *fragment*'
 
-PACKET_WAYS = xdp batched slow tc
+PACKET_WAYS = xdp batched slow tc compare
 PACKET_SOURCES = $(wildcard tests/packet/*.c)
 PACKET_HARNESS = $(filter-out %_test.c %/main.c,$(PACKET_SOURCES))
 

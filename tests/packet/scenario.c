@@ -30,14 +30,15 @@ struct ip_address backend_address(char backend)
 			   : host_address(plan.segment, host, setup.backend_ipv6);
 }
 
-static void write_service(FILE *out, const char *protocol)
+void write_service(FILE *out, const char *name, const char *protocol, int number, const char *pool,
+		   const char *settings)
 {
-	struct ip_address address = service_address(1, setup.ipv6);
+	struct ip_address address = service_address(number, setup.ipv6);
 
 	fprintf(out, "- {name: %s, protocol: %s, address: '%s', port: %d, mode: %s, backends: [",
-		protocol, protocol, address_text(&address).text, SERVICE_PORT,
+		name, protocol, address_text(&address).text, SERVICE_PORT,
 		mode_name(setup.mode));
-	for (const char *backend = plan.pool; *backend; backend++) {
+	for (const char *backend = pool; *backend; backend++) {
 		address = backend_address(*backend);
 		fprintf(out, "{name: %c, address: '%s', drain: %s", tolower(*backend),
 			address_text(&address).text, isupper(*backend) ? "true" : "false");
@@ -45,7 +46,7 @@ static void write_service(FILE *out, const char *protocol)
 			fprintf(out, ", port: %d", plan.backend_port);
 		fputs("}, ", out);
 	}
-	fprintf(out, "], %s}\n", plan.settings ?: "");
+	fprintf(out, "], %s}\n", settings ?: "");
 }
 
 const char *plan_text(void)
@@ -59,8 +60,8 @@ const char *plan_text(void)
 	fprintf(out, "interfaces: " ATTACHED_LINKS "\nflows: %u\ntimeouts: {%s}\nservices:\n",
 		plan.flows ?: SMALL_TABLE, plan.timeouts ?: "");
 	if (plan.pool) {
-		write_service(out, "tcp");
-		write_service(out, "udp");
+		write_service(out, "tcp", "tcp", 1, plan.pool, plan.settings);
+		write_service(out, "udp", "udp", 1, plan.pool, plan.settings);
 	}
 	fputs(plan.more ?: "", out);
 	fclose(out);

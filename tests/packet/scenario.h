@@ -9,6 +9,8 @@
 #ifndef RINGLB_TESTS_SCENARIO_H
 #define RINGLB_TESTS_SCENARIO_H
 
+#include <stdio.h>
+
 #include "gateway.h"
 
 /* By the family of the service. */
@@ -80,6 +82,9 @@ extern struct plan {
 void plan_start(struct plan next);
 void plan_change(const char *pool);
 const char *plan_text(void);
+/* A list item for `more`, in the present setup, at the service address of this number. */
+void write_service(FILE *out, const char *name, const char *protocol, int number, const char *pool,
+		   const char *settings);
 
 struct ip_address backend_address(char backend);
 /* NULL when the report does not have it. */
@@ -120,7 +125,7 @@ const struct outcome *receive(enum segment segment, struct packet packet);
 /* The whole handshake and some data, as far as the gateway sees them. Returns the backend. */
 #define establish(client) HERE(check_handshake(client))
 
-/* Confirms a client's TCP and UDP flows, so that their packets take the short cut through XDP. */
+/* Confirms a client's TCP and UDP flows, so that their packets take the fast path. */
 #define make_steady(client) HERE(check_steady(client))
 
 /* Of the latest packet. */
