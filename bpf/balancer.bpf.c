@@ -10,12 +10,16 @@ int ringlb(struct xdp_md *context)
 	bool turn = false;
 	int verdict = constants.slow_path_only ? SLOW_PATH : fast_path(context, true, &turn);
 
-	if (UNLIKELY(turn))
-		batch_turn();
-	if (LIKELY(verdict >= 0))
+	if (LIKELY(verdict >= 0 && !turn))
 		return verdict;
+	/* What follows starts afresh, so that it takes no register from the steady half. */
+	OPAQUE(verdict);
+	OPAQUE(context);
+	if (turn)
+		batch_turn();
 	if (verdict == NOT_STEADY)
-		verdict = fast_path_not_steady(context);
+		verdict = fast_path(context, false, NULL);
+	OPAQUE(verdict);
 	return verdict >= 0 ? verdict : xdp_receive(context, SLOW_PATH_BASE - verdict);
 }
 

@@ -36,37 +36,43 @@ INLINE bool note_refresh(const struct note *note, struct flow_record *record, __
 	return true;
 }
 
-/* Commits the packet as of the time that it came, in a slot that its backend owns. */
-INLINE void note_commit(const struct note *note, struct plan *plan, __u32 now)
+/*
+ * Commits the packet as of the time that it came, if its record only goes on to its next state.
+ * False leaves it to note_track().
+ */
+INLINE bool note_commit(const struct note *note, struct plan *plan, __u32 now)
 {
 	const __u32 late = clock_now() - now;
 	__s32 position;
 	struct flow_record *record = table_find(TABLE_REQUESTS, note_key(note), &position);
 
 	if (record && note_refresh(note, record, now))
-		return;
+		return true;
 
 	const __u64 word = record ? READ_ONCE(record->word) : 0;
 
 	/* The flow may have gone on, on another CPU. */
 	if (late && (late > RECORD_TIME_MASK / 2 || (word && record_age(word, now + late) < late)))
-		return;
+		return true;
 	plan_segment(plan, 0, note->sequence, note->data_length);
-	if (record && record_backend(word) == note->backend &&
-	    commit_next_state(record, position, word, &plan->packet, true, now))
-		return;
+	return record && record_backend(word) == note->backend &&
+	       commit_next_state(record, position, word, &plan->packet, true, now);
+}
 
+/* The packet was in a slot that its backend owns. */
+INLINE void note_track(const struct note *note, struct plan *plan, __u32 now)
+{
 	const struct backend_entry *backend = backend_at(note->backend);
 
 	if (!backend)
 		return;
-	plan->flow = (struct flow){ .client = note->client,
-				    .server = backend->service_address,
-				    .ports = note->ports,
-				    .protocol = backend->protocol,
-				    .ipv6 = !address_is_ipv4(&backend->service_address) };
-	if (!plan->flow.ipv6)
-		plan->flow.client = address_from_ipv4(note->client.words[3]);
+	plan->flow.ipv6 = !address_is_ipv4(&backend->service_address);
+	plan->flow.server = backend->service_address;
+	plan->flow.client = plan->flow.ipv6 ? note->client : backend->service_address;
+	plan->flow.client.words[3] = note->client.words[3];
+	plan->flow.ports = note->ports;
+	plan->flow.protocol = backend->protocol;
+	plan_segment(plan, 0, note->sequence, note->data_length);
 	plan->service.id = backend->service;
 	plan->service.flags = 0;
 	plan->slot = (struct slot){ .owner = note->backend };
@@ -115,8 +121,11 @@ VERIFIED_ONCE int batch_refresh(const struct batch *batch, struct plan *plan, __
 	return 0;
 }
 
-/* Takes the notes, unless the daemon or the batch's own CPU has just done so. */
-VERIFIED_ONCE int batch_commit(struct batch *batch, struct plan *plan)
+/*
+ * Takes the notes, unless the daemon or the batch's own CPU has just done so. Returns how many of
+ * them are left to note_track(), and lists those.
+ */
+VERIFIED_ONCE int batch_take(struct batch *batch, struct plan *plan)
 {
 	if (!batch || !plan)
 		return 0;
@@ -130,10 +139,24 @@ VERIFIED_ONCE int batch_commit(struct batch *batch, struct plan *plan)
 		batch->timed_batches++;
 	}
 	batch_refresh(batch, plan, count);
+	plan->untracked_count = 0;
 #pragma nounroll
-	for (__u64 i = 0; i < BATCH_NOTES && i < plan->unfinished_count; i++)
-		note_commit(&batch->notes[plan->unfinished[i] % BATCH_NOTES], plan, batch->now);
-	return 0;
+	for (__u64 i = 0; i < BATCH_NOTES && i < plan->unfinished_count; i++) {
+		const __u8 index = plan->unfinished[i] % BATCH_NOTES;
+
+		if (!note_commit(&batch->notes[index], plan, batch->now))
+			plan->unfinished[plan->untracked_count++ % BATCH_NOTES] = index;
+	}
+	return (int)plan->untracked_count;
+}
+
+INLINE void batch_commit(struct batch *batch, struct plan *plan)
+{
+	if (!plan || !batch_take(batch, plan))
+		return;
+#pragma nounroll
+	for (__u64 i = 0; i < BATCH_NOTES && i < plan->untracked_count; i++)
+		note_track(&batch->notes[plan->unfinished[i] % BATCH_NOTES], plan, batch->now);
 }
 
 /* The first few batches of each tick show whether the records are in the cache anyway. */

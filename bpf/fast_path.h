@@ -408,10 +408,4 @@ INLINE int fast_path(struct xdp_md *context, bool steady, bool *turn)
 		       : fast_ethernet(frame, &ethernet, ETH_HLEN, steady, turn);
 }
 
-/* A function of its own, so that its needs take no register from the steady half. */
-VERIFIED_ONCE int fast_path_not_steady(struct xdp_md *context)
-{
-	return fast_path(context, false, NULL);
-}
-
 #endif

@@ -6,7 +6,7 @@
 
 #include "pipeline.h"
 
-VERIFIED_ONCE int xdp_receive(struct xdp_md *context, int decision)
+INLINE int xdp_receive(struct xdp_md *context, int decision)
 {
 	const struct frame frame = frame_of_xdp(context);
 	struct plan *plan = array_at(&plans, PLAN_OF_PACKET);

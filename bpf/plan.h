@@ -62,7 +62,7 @@ struct plan {
 	struct move move;
 	/* The notes of a batch that need more than a refresh. */
 	__u8 unfinished[BATCH_NOTES];
-	__u32 unfinished_count;
+	__u32 unfinished_count, untracked_count;
 };
 
 /* A packet may interrupt a query. */

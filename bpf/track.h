@@ -29,7 +29,6 @@ VERIFIED_ONCE int try_request(struct plan *plan)
 {
 	if (!plan)
 		return PASS;
-	move_for_packet(plan, false);
 
 	const int decision = plan_request(plan);
 
@@ -40,7 +39,6 @@ VERIFIED_ONCE int try_reply(struct plan *plan)
 {
 	if (!plan)
 		return PASS;
-	move_for_packet(plan, true);
 	if (!table_look_up(&plan->reply, TABLE_REPLIES, &plan->flow, plan->now))
 		return PASS;
 
@@ -52,6 +50,8 @@ VERIFIED_ONCE int try_reply(struct plan *plan)
 /* The plan comes with its flow, its segment and, for a request, its service. */
 INLINE int track(struct plan *plan, bool is_reply)
 {
+	move_for_packet(plan, is_reply);
+
 	int decision = is_reply ? try_reply(plan) : try_request(plan);
 
 	if (LIKELY(decision != LOST_RACE))

@@ -25,34 +25,27 @@ INLINE __u64 record_rank(__u64 word, __u32 now)
 	return lifetime->ranks[passed] & ~((__u64)(age + RECORD_AGE_SLACK) << RANK_AGE_SHIFT);
 }
 
-struct candidate {
-	__u32 bucket;
-	__u32 cost; /* of its cheapest record, with the lane's distance from home in the low bits */
-	__u8 open;
-};
-
-INLINE enum priority priority_of(struct candidate candidate)
+/* A bucket's totals, over the cost of its cheapest record with that lane's distance from home. */
+INLINE __u64 bucket_rank(const struct place *place, enum flow_table table, bool second,
+			 bool protecting, __u32 now)
 {
-	return (enum priority)(candidate.cost >> RANK_PRIORITY_SHIFT);
-}
-
-INLINE struct candidate bucket_rank(enum flow_table table, __u64 hash, bool second, bool protecting,
-				    __u32 now)
-{
-	const __u32 number = bucket_of(hash, second, constants.buckets), home = home_lane(hash);
 	const __u32 full = PRIORITY_LIVE << RANK_PRIORITY_SHIFT;
-	const void *bucket = table_bucket(table, number);
+	const void *bucket = table_bucket(
+		table, bucket_of(READ_ONCE(place->key.hash), second, constants.buckets));
+	const __u32 home = home_lane(READ_ONCE(place->key.hash));
 	__u64 totals = 0, least = full;
 
 	if (!bucket)
-		return (struct candidate){ .cost = full };
+		return full;
 #pragma unroll
 	for (__u32 lane = 0; lane < BUCKET_RECORDS; lane++) {
 		const struct flow_record *record = bucket + lane * table_stride(table);
 		const __u64 rank = record_rank(READ_ONCE(record->word), now);
+		__u32 distance = home;
 
+		OPAQUE(distance);
 		totals += rank;
-		least = lesser(least, (__u32)rank | (lane ^ home));
+		least = lesser(least, (__u32)rank | (lane ^ distance));
 		OPAQUE(totals);
 	}
 	/* Of the places that live flows leave, a flood during a pool change may protect only half.
@@ -60,14 +53,24 @@ INLINE struct candidate bucket_rank(enum flow_table table, __u64 hash, bool seco
 	if (protecting &&
 	    (__u8)(totals >> RANK_PROTECTED_SHIFT) >= (__u8)(totals >> RANK_EVICTABLE_SHIFT))
 		least = full;
-	return (struct candidate){ number, least, totals >> RANK_OPEN_SHIFT };
+	return totals >> 32 << 32 | least;
 }
 
-INLINE bool second_is_better(struct candidate first, struct candidate second)
+INLINE enum priority rank_priority(__u64 rank)
 {
-	if (priority_of(first) != priority_of(second))
-		return priority_of(second) < priority_of(first);
-	return first.open >= CROWDED_BUCKET && second.open < first.open;
+	return (enum priority)((__u32)rank >> RANK_PRIORITY_SHIFT);
+}
+
+INLINE __u8 rank_open(__u64 rank)
+{
+	return rank >> RANK_OPEN_SHIFT;
+}
+
+INLINE bool second_is_better(__u64 first, __u64 second)
+{
+	if (rank_priority(first) != rank_priority(second))
+		return rank_priority(second) < rank_priority(first);
+	return rank_open(first) >= CROWDED_BUCKET && rank_open(second) < rank_open(first);
 }
 
 /* Takes the place of the lowest priority. False if every one holds a live flow. */
@@ -75,30 +78,32 @@ INLINE bool room_search(struct place *place, enum flow_table table, bool protect
 {
 	/* Not the packet's time, which in a batch may be long past. */
 	const __u32 now = clock_now();
-	const __u64 hash = place->key.hash;
-	struct candidate best = bucket_rank(table, hash, false, protecting, now);
+	__u64 best = bucket_rank(place, table, false, protecting, now);
+	bool second = false;
 
-	if (priority_of(best) != PRIORITY_FREE || best.open >= CROWDED_BUCKET) {
-		const struct candidate second = bucket_rank(table, hash, true, protecting, now);
+	if (rank_priority(best) != PRIORITY_FREE || rank_open(best) >= CROWDED_BUCKET) {
+		const __u64 other = bucket_rank(place, table, true, protecting, now);
 
-		if (second_is_better(best, second))
-			best = second;
+		second = second_is_better(best, other);
+		if (second)
+			best = other;
 	}
 
-	const __u32 position =
-		best.bucket * BUCKET_RECORDS + (best.cost ^ home_lane(hash)) % BUCKET_RECORDS;
+	const __u64 hash = READ_ONCE(place->key.hash);
+	const __u32 position = bucket_of(hash, second, constants.buckets) * BUCKET_RECORDS +
+			       (best ^ home_lane(hash)) % BUCKET_RECORDS;
 	const struct flow_record *victim = table_record(table, position);
 
-	if (!victim || priority_of(best) == PRIORITY_LIVE)
+	if (!victim || rank_priority(best) == PRIORITY_LIVE)
 		return false;
 
 	const __u64 word = READ_ONCE(victim->word);
 
 	/* If it has changed since it was ranked, commit must lose its race: no record has this
 	 * word. */
-	place->word = (__u32)record_rank(word, now) <= best.cost ? word : ~0ULL;
+	place->word = (__u32)record_rank(word, now) <= (__u32)best ? word : ~0ULL;
 	place->position = (__s32)position;
-	place->evicts = priority_of(best) != PRIORITY_FREE;
+	place->evicts = rank_priority(best) != PRIORITY_FREE;
 	return true;
 }
 

@@ -161,11 +161,8 @@ INLINE enum drop_reason select_places(struct plan *plan, bool protecting)
 }
 
 /* A new flow that cannot be recorded with its backend goes to the slot's fallback. */
-VERIFIED_ONCE int select_without_room(struct plan *plan, __u32 reason)
+INLINE int select_without_room(struct plan *plan, enum drop_reason reason)
 {
-	if (!plan)
-		return PASS;
-
 	const __u32 fallback = slot_fallback(plan->slot);
 
 	if (reason == DROP_flow_table_full && plan->backend != fallback) {

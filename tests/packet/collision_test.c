@@ -42,8 +42,8 @@ static uint64_t name_of(struct packet packet, bool second_bucket, uint32_t capac
 }
 
 /*
- * A birthday search for a pair that collides in the small table and not in the large one. If `crossed`,
- * the first flow's second bucket is the other's first.
+ * A birthday search for a pair that collides in the small table and not in the large one. If
+ * `crossed`, the first flow's second bucket is the other's first.
  */
 static struct pair find_collision(packet_of first, packet_of second, bool crossed)
 {

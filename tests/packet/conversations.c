@@ -56,7 +56,8 @@ static void build_ring(struct modelled_pool *pool)
 			continue;
 		pool->active[spec.member_count][0] = *backend;
 		members[spec.member_count] =
-			(struct ring_member){ .name = pool->active[spec.member_count], .weight = 1 };
+			(struct ring_member){ .name = pool->active[spec.member_count],
+					      .weight = 1 };
 		spec.member_count++;
 	}
 	ring_build(&spec, pool->owners);
@@ -164,7 +165,8 @@ static const struct outcome *step_tcp(const struct modelled_pool *pool,
 	}
 	if (conversation->phase == IDLE)
 		conversation->backend = owner_of(pool, &packet);
-	if (conversation->phase == IDLE || (conversation->phase == HALF_OPEN && one_in(recipe, 4))) {
+	if (conversation->phase == IDLE ||
+	    (conversation->phase == HALF_OPEN && one_in(recipe, 4))) {
 		packet.flags = SYN;
 		packet.sequence--;
 		conversation->phase = HALF_OPEN;

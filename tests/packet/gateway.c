@@ -185,7 +185,8 @@ struct lookup gateway_lookup(const struct packet *packet)
 
 void gateway_walk_flows(void (*visit)(void *context, const struct open_flow *flow), void *context)
 {
-	must(datapath_walk_flows(datapath, 0, datapath_flow_positions(datapath), visit, context, &error));
+	must(datapath_walk_flows(datapath, 0, datapath_flow_positions(datapath), visit, context,
+				 &error));
 }
 
 const struct report *gateway_report(void)

@@ -57,7 +57,8 @@ static struct packet choose_packet(struct recipe *recipe, enum segment *arrival)
 	packet.to.port += one_in(recipe, 16);
 	*arrival = one_in(recipe, 3) ? BACK : WIDE;
 	if (*arrival == BACK)
-		packet = reversed(at_backend(packet, 'a' + choose(recipe, MODEL_BACKENDS)), packet.flags);
+		packet = reversed(at_backend(packet, 'a' + choose(recipe, MODEL_BACKENDS)),
+				  packet.flags);
 	vary(recipe, &packet);
 	if (one_in(recipe, 6)) {
 		packet = error_about(packet, choose(recipe, MESSAGE_COUNT), packet.to.address,
@@ -95,7 +96,8 @@ static bool is_service_address(const struct ip_address *address)
 static bool is_backend_address(const struct ip_address *address)
 {
 	for (int i = 0; i < MODEL_BACKENDS; i++) {
-		struct ip_address backend = host_address(BACK, HOST_BACKEND + i, !address_is_ipv4(address));
+		struct ip_address backend =
+			host_address(BACK, HOST_BACKEND + i, !address_is_ipv4(address));
 
 		if (address_equal(address, &backend))
 			return true;
@@ -112,8 +114,8 @@ static void check_fate_of_sound(const struct view *in, const struct outcome *out
 	if (is_service_address(&in->to.address) && in->to.port == SERVICE_PORT)
 		check(outcome->fate != PASSED && outcome->reason != DROP_malformed,
 		      "a sound packet for a service was %s", outcome_text(outcome));
-	else if (in->from.port != SERVICE_PORT || !(is_service_address(&in->from.address) ||
-						    is_backend_address(&in->from.address)))
+	else if (in->from.port != SERVICE_PORT ||
+		 !(is_service_address(&in->from.address) || is_backend_address(&in->from.address)))
 		check(outcome->fate == PASSED, "a packet for no service was %s",
 		      outcome_text(outcome));
 }

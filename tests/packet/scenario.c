@@ -36,8 +36,7 @@ void write_service(FILE *out, const char *name, const char *protocol, int number
 	struct ip_address address = service_address(number, setup.ipv6);
 
 	fprintf(out, "- {name: %s, protocol: %s, address: '%s', port: %d, mode: %s, backends: [",
-		name, protocol, address_text(&address).text, SERVICE_PORT,
-		mode_name(setup.mode));
+		name, protocol, address_text(&address).text, SERVICE_PORT, mode_name(setup.mode));
 	for (const char *backend = pool; *backend; backend++) {
 		address = backend_address(*backend);
 		fprintf(out, "{name: %c, address: '%s', drain: %s", tolower(*backend),

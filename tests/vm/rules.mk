@@ -6,13 +6,14 @@ VM_BATS = bats --tap --timing --print-output-on-failure
 VM_RUN = BUILD=$(BUILD) BULK=500000 CMOCKA_MESSAGE_OUTPUT=TAP tools/vm
 
 # The longest first, for a parallel make.
-test-vm: test-vm-packet test-vm-only test-vm-system test-compilers
+VM_PACKET_WAYS = $(addprefix test-vm-packet-,batched tc)
+test-vm: $(VM_PACKET_WAYS) test-vm-only test-vm-system test-compilers
 
-test-compilers: lab built-by-clang-14 built-by-clang-19
+test-compilers: lab built-by-clang-14 built-by-clang-19 stack-clang-14 stack-clang-19
 	BUILD=$(BUILD) $(VM_BATS) tests/vm/compilers.bats
 
-test-vm-packet: $(BUILD)/tests/packet/packet_test
-	$(VM_RUN) $<
+$(VM_PACKET_WAYS): test-vm-packet-%: $(BUILD)/tests/packet/packet_test
+	$(VM_RUN) $< $*
 
 test-vm-system: lab
 	$(VM_RUN) $(VM_BATS) --filter-tags vm tests/system
@@ -24,4 +25,8 @@ test-vm-only: lab built-by-clang-14 built-by-clang-19
 built-by-%: | $(BUILD)/.checked
 	$(MAKE) BUILD=$(BUILD)/$* CLANG=$* CFLAGS=-O0 all
 
-.PHONY: test-vm test-compilers test-vm-packet test-vm-system test-vm-only
+stack-%: | $(BUILD)/.checked
+	@$* $(BPF_FLAGS) -S -fstack-usage bpf/balancer.bpf.c -o $(BUILD)/$*.s
+	@tools/bpf-stack $(BUILD)/$*.su $(BUILD)/$*.s
+
+.PHONY: test-vm test-compilers $(VM_PACKET_WAYS) test-vm-system test-vm-only
