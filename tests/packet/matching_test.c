@@ -15,7 +15,7 @@ struct listener {
 	const char *protocol;
 };
 
-/* Stateless where it can be, so that the short cut finds the service as well as the full road. */
+/* Stateless where it can be, so that the fast path finds the service as well as the slow path. */
 static void write_listener(FILE *out, const struct listener *listener)
 {
 	struct ip_address address = service_address(listener->address, setup.ipv6);

@@ -51,7 +51,6 @@ SCENARIO(the_capacity_need_be_no_power_of_two, ONCE)
 	expect_capacity(65001, steer_handshake);
 }
 
-/* Not a datagram: of a million, one might pass for its namesake, and be recorded only later. */
 static char steer_syn(uint32_t client)
 {
 	return steer(syn(client));

@@ -91,7 +91,7 @@ static int settle_one(struct datapath *datapath, uint32_t now, struct error *err
 
 static int let_go(struct datapath *datapath, struct error *error)
 {
-	const size_t members = datapath->backend_count;
+	const size_t backends = datapath->backend_count;
 	uint32_t now;
 
 	if (programs_clock(datapath, &now, error))
@@ -107,7 +107,7 @@ static int let_go(struct datapath *datapath, struct error *error)
 		if (sweep(datapath, error))
 			return -1;
 	}
-	if (datapath->backend_count != members &&
+	if (datapath->backend_count != backends &&
 	    datapath_publish(datapath, datapath->config, error))
 		return -1;
 	return retired_delete_some(datapath, error) ?: settle_one(datapath, now, error);

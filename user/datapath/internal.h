@@ -42,7 +42,7 @@ struct pool {
 	bool resolving;		       /* a backend waits for its next hop's first answer */
 	bool all_down;		       /* as last logged */
 	char name[NAME_SIZE];
-	uint16_t id;   /* 0 while it has no members */
+	uint16_t id;   /* 0 while it has no backends */
 	uint16_t *ids; /* sorted by what they are known by */
 	size_t backend_count;
 	/* Of its published table. */
@@ -104,7 +104,7 @@ struct datapath {
 	bool ramping; /* some backend is in its slow start */
 	uint32_t probes_injected;
 	bool resolving;
-	bool grace_owed; /* a packet may still be reading the spare directory */
+	bool grace_owed; /* a packet may still be reading the spare service table */
 	uint32_t last_sweep;
 	bool batches_held;
 

@@ -21,7 +21,7 @@ static int compare_pools(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct pool_key));
 }
 
-/* With all that never changes; egress.c adds the way out. */
+/* With all that never changes; egress.c adds the route. */
 static struct backend_entry entry_of(const struct service *service, const struct backend *backend)
 {
 	const bool maps_port =
@@ -126,7 +126,7 @@ static void enrol(struct datapath *datapath, struct pool *pool, uint16_t id)
 	datapath->backend_count++;
 }
 
-/* A service without members has no label, yet its totals must be dropped if it is gone. */
+/* A service without backends has no label, yet its totals must be dropped if it is gone. */
 static void adopt_forgotten(struct datapath *datapath)
 {
 	const int totals = bpf_map__fd(datapath->programs->maps.forgotten_stats);
@@ -172,7 +172,7 @@ int registry_check(const struct datapath *datapath, const struct config *config,
 		   struct error *error)
 {
 	size_t pools = datapath->pool_count + datapath->retired_count;
-	size_t members = datapath->backend_count;
+	size_t backends = datapath->backend_count;
 
 	for (size_t i = 0; i < config->service_count; i++) {
 		const struct service *service = &config->services[i];
@@ -180,14 +180,14 @@ int registry_check(const struct datapath *datapath, const struct config *config,
 
 		pools += !pool;
 		for (size_t j = 0; j < service->backend_count; j++)
-			members += !registry_id(datapath, pool, service, &service->backends[j]);
+			backends += !registry_id(datapath, pool, service, &service->backends[j]);
 	}
 	if (pools >= SERVICE_IDS)
 		return fail(error,
 			    "the limit of %d services is reached, counting removed ones whose "
 			    "flows are still remembered; try again later",
 			    SERVICE_IDS - 1);
-	if (members >= BACKEND_IDS)
+	if (backends >= BACKEND_IDS)
 		return fail(error,
 			    "the limit of %d backends is reached, counting removed ones whose "
 			    "flows are still remembered; try again later",
@@ -343,7 +343,7 @@ void registry_close(const struct datapath *datapath)
 	free(datapath->backends);
 }
 
-/* Call it once no packet can be reading a directory that lists them by id. */
+/* Call it once no packet can be reading a service table that lists them by id. */
 void registry_release_empty_pools(struct datapath *datapath)
 {
 	size_t kept = 0;

@@ -44,7 +44,7 @@ static bool may_have_connections(const struct service *service, const struct bac
 }
 
 /*
- * Lists the pool's active members. A `wide` plan has all that may have connections instead, each at
+ * Lists the pool's active backends. A `wide` plan has all that may have connections instead, each at
  * its full weight.
  */
 void rings_plan(const struct datapath *datapath, const struct config *config,
@@ -53,8 +53,8 @@ void rings_plan(const struct datapath *datapath, const struct config *config,
 	plan_start(plan, config, pool->service);
 	for (size_t i = 0; i < pool->backend_count; i++) {
 		const uint16_t id = pool->ids[i];
-		const struct pool_backend *member = &datapath->backends[id];
-		const struct backend *backend = member->config;
+		const struct pool_backend *known = &datapath->backends[id];
+		const struct backend *backend = known->config;
 		const uint8_t flags = datapath->entries[id].flags;
 
 		if (!backend || !(wide ? may_have_connections(pool->service, backend, flags)
@@ -63,7 +63,7 @@ void rings_plan(const struct datapath *datapath, const struct config *config,
 		plan->ids[plan->spec.member_count] = id;
 		plan->members[plan->spec.member_count++] =
 			(struct ring_member){ backend->name, backend->weight,
-					      wide ? 0 : member->steps_left };
+					      wide ? 0 : known->steps_left };
 	}
 	plan_digest(plan);
 }
