@@ -5,6 +5,7 @@
 # and the pins live in namespaces of the calling process, so they end with it however it ends.
 
 export BUILD=${BUILD:-build}
+: "${RINGLB:=$BUILD/ringlb}"
 
 die() {
 	echo "bench: $*" >&2
@@ -32,7 +33,7 @@ network_commands() {
 }
 
 ringlb() {
-	"$BUILD/ringlb" "$@"
+	"$RINGLB" "$@"
 }
 
 # numbered NUMBER: an address in 198.19.0.0/16, without a newline.
@@ -62,7 +63,7 @@ large_config() {
 }
 
 launch_daemon() {
-	"$BUILD/ringlb" run --config "$WORK/ringlb.yaml" --state-dir "$WORK/state" \
+	"$RINGLB" run --config "$WORK/ringlb.yaml" --state-dir "$WORK/state" \
 		--pin-dir "$WORK/bpf/ringlb" 2>"$WORK/log" &
 	daemon=$!
 }
