@@ -120,8 +120,8 @@ static size_t write_transport(uint8_t *at, size_t size, const struct packet *pac
 {
 	struct udphdr udp = { .uh_ulen = htons(size) };
 	struct tcphdr tcp = {
-		.th_seq = htonl(packet->tcp_flags & TH_SYN ? 1 : 2),
-		.th_ack = htonl(packet->tcp_flags & TH_ACK ? 2 : 0),
+		.th_seq = htonl(packet->tcp_flags & TH_SYN ? 1 : 2 + packet->sent),
+		.th_ack = htonl(packet->tcp_flags & TH_ACK ? 2 + packet->received : 0),
 		.th_off = sizeof(tcp) / 4,
 		.th_flags = packet->tcp_flags,
 		.th_win = UINT16_MAX,
@@ -152,10 +152,10 @@ struct feed_fields frame_write(struct frame *frame, const struct packet *packet)
 {
 	bool ipv4 = address_is_ipv4(&packet->server.address);
 	uint8_t *bytes = frame->bytes, protocol = packet->udp ? IPPROTO_UDP : IPPROTO_TCP;
-	size_t ip = write_ethernet(bytes, packet->vlan, ipv4);
-	size_t transport = ip + (ipv4 ? write_ipv4 : write_ipv6)(bytes + ip, FRAME_BYTES - ip,
-								 protocol, packet->ttl);
-	size_t segment_size = FRAME_BYTES - transport, server_end;
+	size_t ip = write_ethernet(bytes, packet->vlan, ipv4), end = FRAME_BYTES - packet->padding;
+	size_t transport =
+		ip + (ipv4 ? write_ipv4 : write_ipv6)(bytes + ip, end - ip, protocol, packet->ttl);
+	size_t segment_size = end - transport, server_end;
 	struct feed_fields at = { .client_port = transport + (packet->reply ? 2 : 0) };
 	uint16_t sum;
 
@@ -171,6 +171,7 @@ struct feed_fields frame_write(struct frame *frame, const struct packet *packet)
 	sum = transport_checksum(bytes + transport, segment_size,
 				 address_size(&packet->server.address), protocol);
 	put16(bytes + at.transport_checksum, packet->udp && !sum ? UINT16_MAX : sum);
+	memset(bytes + end, 0, packet->padding);
 	frame->size = FRAME_BYTES;
 	return at;
 }

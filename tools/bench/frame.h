@@ -9,6 +9,8 @@
 #include "workload.h"
 
 enum { VLAN_TAG_BYTES = 4, FIRST_TTL = 64 };
+/* What an untagged frame has room for after IPv4 and TCP headers. */
+enum { TCP_DATA_BYTES = FRAME_BYTES - ETH_HLEN - 20 - 20 };
 
 struct endpoint {
 	struct ip_address address;
@@ -21,7 +23,9 @@ struct packet {
 	bool udp;
 	uint8_t tcp_flags;
 	uint8_t ttl;
+	uint8_t padding; /* bytes of the frame that follow the IP packet */
 	uint16_t vlan;
+	uint32_t sent, received; /* sequence numbers that each side has used since its SYN */
 };
 
 struct frame {

@@ -79,7 +79,7 @@ static int verify_packet(const struct workload *workload, const struct packet *s
 	struct ip_view ip;
 	struct frame frame;
 
-	if (size != FRAME_BYTES - link_size)
+	if (size != FRAME_BYTES - link_size - sent->padding)
 		return fail(error, "the packet's size changed");
 	if (read_ip(at, size, &ip, error))
 		return -1;
@@ -122,7 +122,7 @@ static int verify_forwarded(const struct workload *workload, const struct packet
 			    const struct frame *frame, struct error *error)
 {
 	const uint8_t *at = frame->bytes + ETH_HLEN;
-	size_t size = frame->size - ETH_HLEN, overhead;
+	size_t size = frame->size - ETH_HLEN - sent->padding, overhead;
 	bool dsr = workload->mode == MODE_DSR, ipv4;
 	struct ip_view ip;
 	int backend;
