@@ -10,9 +10,10 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
-#include "feed.h"
+#include "life.h"
 
 struct feed feed;
+struct life_feed life;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
@@ -47,13 +48,10 @@ INLINE void add_to_checksum(const struct xdp_md *context, __u8 offset, __u32 sum
 	*checksum = (__u16) ~(sum + (sum >> 16)) ?: zero;
 }
 
-INLINE void write_flow(const struct xdp_md *context, __u32 flow)
+INLINE void write_flow(const struct xdp_md *context, struct feed_fields at, struct client client,
+		       __be16 server)
 {
-	struct feed_fields at = feed.fields;
-	struct client client = flow_client(flow);
 	__be16 host = bpf_htons(client.host), port = bpf_htons(client.port);
-	__be16 server = bpf_htons(feed.replies ? feed.backends[flow % MAX_REPLY_FLOWS]
-					       : client.host & feed.service_mask);
 
 	fill_field(context, at.client_host, host);
 	fill_field(context, at.client_port, port);
@@ -62,24 +60,69 @@ INLINE void write_flow(const struct xdp_md *context, __u32 flow)
 	add_to_checksum(context, at.transport_checksum, host + server + port, feed.zero_checksum);
 }
 
-SEC("xdp")
-int feed_packet(struct xdp_md *context)
+/* Puts the template in the place of the last run's output. */
+INLINE bool write_template(struct xdp_md *context, const __u64 *template)
 {
 	const __u16 *mac = bytes_at(context, 0, ETH_ALEN);
 	__u64 *frame;
 
 	/* Only the last run's verdict is reported, so this is the one witness of the others. */
 	if (mac)
-		feed.untouched += mac[2] == ((__u16 *)feed.template)[2];
+		feed.untouched += mac[2] == ((const __u16 *)template)[2];
 
 	/* Undoes the last run's encapsulation. Called every time, so that the floor pays too. */
 	if (bpf_xdp_adjust_head(context, (int)(context->data_end - context->data) - FRAME_BYTES))
-		return XDP_ABORTED;
+		return false;
 	frame = bytes_at(context, 0, FRAME_BYTES);
 	if (!frame)
+		return false;
+	__builtin_memcpy(frame, template, FRAME_BYTES);
+	return true;
+}
+
+SEC("xdp")
+int feed_packet(struct xdp_md *context)
+{
+	if (!write_template(context, feed.template))
 		return XDP_ABORTED;
-	__builtin_memcpy(frame, feed.template, FRAME_BYTES);
-	write_flow(context, feed_flow(feed.sequence++, feed.flow_mask));
+
+	const __u32 flow = feed_flow(feed.sequence++, feed.flow_mask);
+	const struct client client = flow_client(flow);
+
+	write_flow(context, feed.fields, client,
+		   bpf_htons(feed.replies ? feed.backends[flow % MAX_REPLY_FLOWS]
+					  : client.host & feed.service_mask));
+	bpf_tail_call(context, &target, 0);
+	return XDP_ABORTED;
+}
+
+/* Reads from the last run's output where that packet went. Replies must come from there. */
+INLINE void note_backend(const struct xdp_md *context)
+{
+	const __be16 *seen = bytes_at(context, life.backend_offset, sizeof(*seen));
+	__be16 *backend = &life.backends[life.last.lane % LANES];
+
+	if (!seen || life.phases[life.last.phase % MAX_LIFE].reply)
+		return;
+	if (life.last.phase)
+		life.moved += *seen != *backend;
+	else
+		*backend = *seen;
+}
+
+SEC("xdp")
+int feed_connection(struct xdp_md *context)
+{
+	const struct life_step step = life_step_at(life.position++, life.bits);
+	const struct phase *phase = &life.phases[step.phase % MAX_LIFE];
+
+	note_backend(context);
+	life.last = step;
+	life.opened += !step.phase;
+	if (!write_template(context, phase->template))
+		return XDP_ABORTED;
+	write_flow(context, phase->fields, flow_client(step.flow),
+		   phase->reply ? life.backends[step.lane] : 0);
 	bpf_tail_call(context, &target, 0);
 	return XDP_ABORTED;
 }

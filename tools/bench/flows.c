@@ -10,12 +10,7 @@
 #include "base/address.h"
 #include "measure.h"
 
-enum {
-	ANY_BACKEND = -1,
-	NEW_FLOWS = 8192,
-	/* Some balancers take more than this for a flood, and stop recording flows. */
-	OPENINGS_PER_SECOND = 90000,
-};
+enum { NEW_FLOWS = 8192 };
 
 struct spread {
 	uint32_t flows[UINT16_MAX + 1]; /* by backend */
@@ -111,7 +106,16 @@ void flows_open(struct program *program)
 		       program->workload->services * program->workload->pool_size);
 }
 
-double flows_time(const struct program *program, uint32_t packets)
+void flows_require_fed(const struct program *program, const struct packet *last,
+		       const struct outcome *outcome, int backend)
+{
+	require_outcome(program, last, outcome, backend);
+	if (program->feed->untouched && !program->workload->no_service)
+		errx(EXIT_FAILURE, "%s: %u timed packets were not forwarded", program->name,
+		     program->feed->untouched);
+}
+
+double flows_time(struct program *program, uint32_t packets)
 {
 	const struct workload *workload = program->workload;
 	const struct feed *feed = program->feed;
@@ -121,10 +125,7 @@ double flows_time(const struct program *program, uint32_t packets)
 	int backend = workload->flood ? ANY_BACKEND : program->backends[flow];
 	struct packet last = program_timed_packet(program, flow_client(flow), backend);
 
-	require_outcome(program, &last, &outcome, backend);
-	if (feed->untouched && !workload->no_service)
-		errx(EXIT_FAILURE, "%s: %u timed packets were not forwarded", program->name,
-		     feed->untouched);
+	flows_require_fed(program, &last, &outcome, backend);
 	return nanoseconds;
 }
 

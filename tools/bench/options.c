@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "base/address.h"
-#include "feed.h"
+#include "life.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -31,6 +31,8 @@ static const struct {
 	{ 'f', "flows", "N", "open this many, a power of two (1024)" },
 	{ 's', "flood", NULL, "time SYNs of new flows" },
 	{ 'r', "replies", NULL, "time the replies of nat backends" },
+	{ 'L', "life", "N", "time whole connections of this many packets" },
+	{ 'e', "earlier", "N", "such connections, to fill the table first (2097152)" },
 	{ 'i', "interface", "NAME", "on which the packets arrive" },
 	{ 'g', "grow", "COMMAND", "adds the next 25 backends to the first program's pool" },
 	{ 'R', "rounds", "N", "turns that each program takes (15)" },
@@ -98,6 +100,8 @@ static void apply_flag(struct options *options, int letter, const char *value)
 	case 'f': workload->flows = parse_number(value, 1024, 64 << 20); break;
 	case 's': workload->flood = true; break;
 	case 'r': workload->replies = true; break;
+	case 'L': workload->life = parse_number(value, 1, MAX_LIFE); break;
+	case 'e': workload->earlier = parse_number(value, 0, 128 << 20); break;
 	case 'g': options->grow = value; break;
 	case 'R': options->rounds = parse_number(value, 1, MAX_ROUNDS); break;
 	case 'P': options->packets = parse_number(value, 100, 100000000); break;
@@ -141,6 +145,21 @@ static void check_workload(const struct workload *workload)
 		     MAX_REPLY_FLOWS);
 }
 
+static void check_life(const struct options *options)
+{
+	const struct workload *workload = &options->workload;
+	const uint32_t life = workload->life;
+
+	if (workload->udp ? life != (workload->mode == MODE_NAT ? 2 : 1)
+			  : life < 8 || life & (life - 1))
+		errx(EXIT_USAGE, "--life must be 8, 16, 32 or 64; with --udp 1, or 2 in nat");
+	if (!address_is_ipv4(&workload->address) || !address_is_ipv4(&workload->first_backend) ||
+	    workload->services > 1 || workload->vlan || workload->flood || workload->replies ||
+	    workload->no_service || options->two_cpus)
+		errx(EXIT_USAGE, "--life needs one IPv4 service, and none of --vlan, --flood, "
+				 "--replies, --no-service and --two-cpus");
+}
+
 void options_parse(struct options *options, int argc, char **argv)
 {
 	struct option known[ARRAY_SIZE(flags) + 1] = { 0 };
@@ -155,6 +174,7 @@ void options_parse(struct options *options, int argc, char **argv)
 		.port = 80,
 		.mode = MODE_IPIP,
 		.flows = 1024,
+		.earlier = 2 << 20,
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		known[i] =
@@ -168,4 +188,6 @@ void options_parse(struct options *options, int argc, char **argv)
 	if (options->two_cpus && options->program_count > 1)
 		errx(EXIT_USAGE, "--two-cpus takes one program");
 	check_workload(&options->workload);
+	if (options->workload.life)
+		check_life(options);
 }

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <err.h>
+#include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include "base/memory.h"
 #include "feed.skel.h"
 #include "measure.h"
+#include "script.h"
 
 /* Returns whether a feeder with these flags may tail-call the program. */
 static bool load_feeder(struct program *program, uint32_t flags)
@@ -21,6 +23,7 @@ static bool load_feeder(struct program *program, uint32_t flags)
 	int fd;
 
 	if (!feeder || bpf_program__set_flags(feeder->progs.feed_packet, flags) ||
+	    bpf_program__set_flags(feeder->progs.feed_connection, flags) ||
 	    bpf_program__set_flags(feeder->progs.bounce, flags) || feed_bpf__load(feeder))
 		err(EXIT_FAILURE, "cannot load the feeder");
 	fd = program->fd < 0 ? bpf_program__fd(feeder->progs.bounce) : program->fd;
@@ -30,6 +33,7 @@ static bool load_feeder(struct program *program, uint32_t flags)
 	}
 	program->feeder = feeder;
 	program->feed = &feeder->bss->feed;
+	program->life = &feeder->bss->life;
 	return true;
 }
 
@@ -57,6 +61,26 @@ static void set_template(struct program *program)
 	program->feed->flow_mask = workload->flood ? FLOW_NUMBER_MASK : workload->flows - 1;
 }
 
+static void set_phases(struct program *program)
+{
+	const struct workload *workload = program->workload;
+	struct life_feed *life = program->life;
+	struct frame frame;
+
+	life->bits = __builtin_ctz(workload->life);
+	life->backend_offset = workload->mode == MODE_DSR
+				       ? ETH_ALEN - 2
+				       : ETH_HLEN + offsetof(struct iphdr, daddr) + 2;
+	for (uint32_t i = 0; i < workload->life; i++) {
+		const struct packet packet = script_packet(workload, i, (struct client){ 0 }, 0);
+
+		life->phases[i].fields = frame_write(&frame, &packet);
+		life->phases[i].reply = packet.reply;
+		memcpy(life->phases[i].template, frame.bytes, FRAME_BYTES);
+	}
+	program->last_output.size = FRAME_BYTES;
+}
+
 void program_open(struct program *program, const char *name, uint32_t id,
 		  const struct workload *workload)
 {
@@ -70,6 +94,8 @@ void program_open(struct program *program, const char *name, uint32_t id,
 		     name, id);
 	program->backends = memory_zeroed(workload->flows, sizeof(*program->backends));
 	set_template(program);
+	if (workload->life)
+		set_phases(program);
 }
 
 void program_close(struct program *program)
@@ -105,16 +131,21 @@ void program_send(const struct program *program, const struct packet *packet,
 	test_run(program, program->fd, &frame, 1, outcome);
 }
 
-double program_feed(const struct program *program, uint32_t packets, struct outcome *outcome)
+double program_feed(struct program *program, uint32_t packets, struct outcome *outcome)
 {
+	const struct workload *workload = program->workload;
 	const struct frame blank = { .size = FRAME_BYTES };
-	double start;
+	const int fd = bpf_program__fd(workload->life ? program->feeder->progs.feed_connection
+						      : program->feeder->progs.feed_packet);
+	double start, elapsed;
 
-	if (program->workload->replies)
+	if (workload->replies)
 		memcpy(program->feed->backends, program->backends,
-		       program->workload->flows * sizeof(*program->backends));
+		       workload->flows * sizeof(*program->backends));
 	start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-	test_run(program, bpf_program__fd(program->feeder->progs.feed_packet), &blank, packets,
-		 outcome);
-	return (clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start) / packets;
+	/* The feeder of connections reads each output frame when it writes the next packet. */
+	test_run(program, fd, workload->life ? &program->last_output : &blank, packets, outcome);
+	elapsed = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+	program->last_output = outcome->frame;
+	return elapsed / packets;
 }

@@ -3,6 +3,7 @@
 #ifndef RINGLB_BENCH_PROGRAM_H
 #define RINGLB_BENCH_PROGRAM_H
 
+#include "life.h"
 #include "verify.h"
 
 struct program {
@@ -11,7 +12,9 @@ struct program {
 	const struct workload *workload;
 	struct feed_bpf *feeder;
 	struct feed *feed;
-	uint16_t *backends; /* by flow: where it was opened */
+	struct life_feed *life;
+	struct frame last_output; /* of the feeder */
+	uint16_t *backends;	  /* by flow: where it was opened */
 };
 
 /* Id 0 gives the floor, a program that does nothing. These exit on failure. */
@@ -22,7 +25,7 @@ void program_close(struct program *program);
 void program_send(const struct program *program, const struct packet *packet,
 		  struct outcome *outcome);
 /* Feeds it the workload's timed packets. Returns nanoseconds for each, and the last outcome. */
-double program_feed(const struct program *program, uint32_t packets, struct outcome *outcome);
+double program_feed(struct program *program, uint32_t packets, struct outcome *outcome);
 /* The packet that the feeder writes for this client, and for replies, from this backend. */
 struct packet program_timed_packet(const struct program *program, struct client client,
 				   uint16_t backend);

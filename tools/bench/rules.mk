@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # make bench [CASES="tcp-1k nat ring"] [PEERS="name=PROG_ID"] [BENCH_FLAGS="--rounds 5"], as root.
 BENCH = $(BUILD)/tools/bench
-XDPBENCH_PARTS = xdpbench options cpus flows program verify frame measure
+XDPBENCH_PARTS = xdpbench options cpus connections flows program script verify frame measure
 
 bench: lab bench-tools $(BENCH)/tablewatch | root
 	@BUILD='$(BUILD)' PEERS='$(PEERS)' BENCH_FLAGS='$(BENCH_FLAGS)' tools/bench/run $(CASES)

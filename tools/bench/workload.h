@@ -26,10 +26,12 @@ struct workload {
 	enum mode mode;
 	bool udp;
 	bool client_affinity;
-	bool no_service; /* the packets must pass untouched */
-	bool flood;	 /* time SYNs of new flows */
-	bool replies;	 /* time the backends' side of the flows */
-	uint32_t flows;	 /* opened before the timing; a power of two */
+	bool no_service;  /* the packets must pass untouched */
+	bool flood;	  /* time SYNs of new flows */
+	bool replies;	  /* time the backends' side of the flows */
+	uint32_t flows;	  /* opened before the timing; a power of two */
+	uint32_t life;	  /* time whole connections of this many packets; a power of two, or 0 */
+	uint32_t earlier; /* such connections that fill the table before the timing */
 	uint32_t ifindex;
 };
 
