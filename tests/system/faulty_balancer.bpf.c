@@ -14,10 +14,24 @@
 #include "abi/types.h"
 
 /* bench.bats lists these in the same order. */
-enum fault { NONE, CHECKSUM, PAYLOAD, NEXT_HOP, HALF_POOL, RANDOM_BACKEND, DROPS_WHEN_TIMED };
+enum fault {
+	NONE,
+	CHECKSUM,
+	PAYLOAD,
+	NEXT_HOP,
+	HALF_POOL,
+	RANDOM_BACKEND,
+	DROPS_WHEN_TIMED,
+	MOVES_FIN,
+	DAMAGES_FIN,
+	DROPS_TIMED_FIN
+};
 
 /* The packets that open 1024 flows. */
 enum { OPENING_PACKETS = 3 * 1024 };
+/* The FINs that are sent one at a time before connections of 8 packets come at full speed. */
+enum { OPENING_FINS = 1024 };
+enum { TCP_FLAGS_OFFSET = 13, TCP_FLAG_FIN = 1 };
 
 struct settings {
 	__u8 fault, backends;
@@ -77,14 +91,23 @@ int faulty_balancer(struct xdp_md *context)
 	frame = (void *)(long)context->data;
 	if ((void *)(frame + 1) > (void *)(long)context->data_end)
 		return XDP_DROP;
+
+	const bool fin = frame->inner.protocol == IPPROTO_TCP &&
+			 frame->transport[TCP_FLAGS_OFFSET] & TCP_FLAG_FIN;
+
+	if (fin && now->fault == DROPS_TIMED_FIN && ++now->packets == OPENING_FINS + 5) {
+		bpf_xdp_adjust_head(context, sizeof(struct iphdr));
+		return XDP_DROP;
+	}
 	frame->ethernet = (struct ethhdr){
 		.h_dest = { 2, 0, 0, 0, 0, now->fault == NEXT_HOP ? 0xfd : 0xfe },
 		.h_source = { 2, 0, 0, 0, 0, 1 },
 		.h_proto = bpf_htons(ETH_P_IP),
 	};
-	frame->outer = outer_header(bpf_ntohs(frame->inner.tot_len),
-				    choose_backend(now, frame->inner.saddr));
-	frame->outer.check ^= now->fault == CHECKSUM;
+	frame->outer = outer_header(
+		bpf_ntohs(frame->inner.tot_len),
+		choose_backend(now, frame->inner.saddr + (fin && now->fault == MOVES_FIN)));
+	frame->outer.check ^= now->fault == CHECKSUM || (fin && now->fault == DAMAGES_FIN);
 	frame->transport[sizeof(frame->transport) - 1] ^= now->fault == PAYLOAD;
 	return XDP_TX;
 }
