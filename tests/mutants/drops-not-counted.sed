@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: MIT
-# XDP drops a packet without naming the reason.
-# File: bpf/xdp_road.h
-s/^\tcount_drop(reason);/\t;/
+# A packet is refused without naming the reason.
+# File: bpf/send/refuse.h
+s/count_drop(decision_reason(decision));/;/

@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: MIT
 # A flow is given its backend, and nothing is written down.
-# File: bpf/choose.h
-s/= request_open(work, backend, fallback);/= (int)backend;/
+# File: bpf/select/request.h
+s/plan->action = ACTION_CREATE;/plan->action = ACTION_NONE;/
