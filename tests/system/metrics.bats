@@ -50,7 +50,7 @@ load helpers
 }
 
 @test "metrics: the manual names every drop reason and event" {
-	names=$(grep -oP '^\tX\(\K\w+' "$LAB_SOURCE/bpf/metrics.h")
+	names=$(grep -oP '^\tX\(\K\w+' "$LAB_SOURCE/bpf/abi/metrics.h")
 	for name in $names; do
 		grep -q "\`$name\`" "$LAB_SOURCE/docs/metrics.md" || fail "docs/metrics.md lacks $name"
 	done
