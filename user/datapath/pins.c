@@ -24,9 +24,9 @@ enum { OLDEST_PIN_FORMAT = 2 };
 
 /* `identity` is made first and removed last, so it is there whenever any other is. */
 static const char *const pinned_maps[] = {
-	"backends",  "backend_stats", "drop_stats", "event_stats", "forgotten_stats",
-	"targets",   "tables",	      "flows",	    "old_flows",   "batches",
-	"fragments", "nat_pairs",     "rules",	    "rule_sets",   "identity",
+	"backends",    "backend_stats", "drop_stats", "event_stats", "forgotten_stats", "targets",
+	"tables",      "flows",		"old_flows",  "batches",     "fragments",	"nat_pairs",
+	"return_hops", "rules",		"rule_sets",  "identity",
 };
 
 struct pin_path pin_path(const char *pin_dir, const char *name)
