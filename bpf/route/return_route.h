@@ -39,6 +39,7 @@ INLINE bool return_hop_is(const struct return_hop *shared, const struct plan *pl
 INLINE bool return_hop_share(__u32 index, const struct plan *plan)
 {
 	struct return_hop *shared = array_at(&return_hops, index);
+	const bool is_router = !address_equal(&plan->route.via, &plan->packet.ip.destination);
 	const __u32 now = plan->now;
 
 	if (!shared)
@@ -48,15 +49,21 @@ INLINE bool return_hop_share(__u32 index, const struct plan *plan)
 
 	if (used_at == RETURN_HOP_BUSY)
 		return false;
-	if (return_hop_is(shared, plan))
-		return used_at >= now ||
-		       __sync_val_compare_and_swap(&shared->used_at, used_at, now) == used_at;
+	if (return_hop_is(shared, plan)) {
+		if (used_at < now &&
+		    __sync_val_compare_and_swap(&shared->used_at, used_at, now) != used_at)
+			return false;
+		/* A router may have been a client itself when the entry was made. */
+		if (is_router && !shared->is_router)
+			shared->is_router = true;
+		return true;
+	}
 	if (used_at + 1 >= now ||
 	    __sync_val_compare_and_swap(&shared->used_at, used_at, RETURN_HOP_BUSY) != used_at)
 		return false;
 	shared->hop = plan->hop;
 	shared->route = plan->route;
-	shared->is_router = !address_equal(&plan->route.via, &plan->packet.ip.destination);
+	shared->is_router = is_router;
 	__sync_lock_test_and_set(&shared->used_at, now);
 	return true;
 }
