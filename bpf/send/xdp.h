@@ -134,9 +134,19 @@ VERIFIED_ONCE int xdp_refuse(struct xdp_md *context, const struct plan *plan, in
 	return plan && refuse_or_answer(frame_of_xdp(context), plan, decision) ? XDP_TX : XDP_DROP;
 }
 
+/*
+ * In generic mode the kernel may yet finish the packet's checksum, over that of the answer. Only tc
+ * can stop it, and tc comes to the same decision by itself.
+ */
+INLINE bool xdp_leaves_answer_to_tc(const struct plan *plan, int decision)
+{
+	return plan->maybe_merged && decision < PASS &&
+	       deserves_answer(&plan->packet, decision_reason(decision));
+}
+
 INLINE int xdp_send(struct xdp_md *context, const struct plan *plan, int decision)
 {
-	if (decision == PASS)
+	if (decision == PASS || xdp_leaves_answer_to_tc(plan, decision))
 		return XDP_PASS;
 	return decision_forwards(decision) ? xdp_forward(context, plan, decision)
 					   : xdp_refuse(context, plan, decision);
