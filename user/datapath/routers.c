@@ -9,6 +9,16 @@
 /* Long enough to find one silent, though its clients' retransmissions grow rare. */
 enum { FOLLOWED_SECONDS = 30 };
 
+/*
+ * A dead router often brought the requests too, so the end of its replies does not mean that it is
+ * out of use. Only a change of routes can mean that. Both times are cut to whole seconds.
+ */
+static bool is_in_use(const struct net *net, uint32_t used_at, uint32_t now)
+{
+	return used_at + FOLLOWED_SECONDS >= now ||
+	       now - used_at + 1 < net_seconds_since_route_change(net);
+}
+
 int routers_follow(struct datapath *datapath, struct error *error)
 {
 	const size_t size = RETURN_HOPS * sizeof(struct return_hop);
@@ -28,7 +38,7 @@ int routers_follow(struct datapath *datapath, struct error *error)
 		const uint32_t used_at = __atomic_load_n(&hop->used_at, __ATOMIC_ACQUIRE);
 
 		if (hop->is_router && used_at != RETURN_HOP_BUSY &&
-		    used_at + FOLLOWED_SECONDS >= now)
+		    is_in_use(datapath->net, used_at, now))
 			*ARRAY_APPEND(routers, count) =
 				(struct next_hop){ .via = hop->route.via,
 						   .ifindex = (int)hop->route.ifindex };

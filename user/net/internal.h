@@ -24,7 +24,8 @@ struct net {
 	struct host_address *addresses;
 	size_t address_count;
 	struct table hops, routers, neighbours;
-	size_t router_count; /* as last given */
+	size_t router_count;	    /* as last given */
+	uint64_t routes_changed_at; /* in microseconds; at first, when following began */
 
 	/* The work that is due, each step causing the next. */
 	bool links_stale, addresses_stale, routes_stale, hops_stale;

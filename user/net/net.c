@@ -71,6 +71,7 @@ static struct net *open_net(bool follow, struct error *error)
 		return NULL;
 	}
 	net->changed = net->routes_stale = false;
+	net->routes_changed_at = clock_microseconds();
 	return net;
 }
 
@@ -131,8 +132,10 @@ static bool follow_hops(struct net *net)
 	bool changed;
 
 	prober_drain(&net->prober, neighbours_hear_claim, net);
-	if (netlink_drain(&net->route_events, NULL, NULL))
+	if (netlink_drain(&net->route_events, NULL, NULL)) {
 		net->routes_stale = true;
+		net->routes_changed_at = clock_microseconds();
+	}
 	if (net->routes_stale && net->route_budget > 0)
 		hops_reroute(net);
 	if (net->hops_stale)
@@ -169,6 +172,11 @@ bool net_tick(struct net *net)
 	prober_drain(&net->prober, neighbours_hear_claim, net);
 	neighbours_tick(net);
 	return follow_hops(net);
+}
+
+uint32_t net_seconds_since_route_change(const struct net *net)
+{
+	return (clock_microseconds() - net->routes_changed_at) / 1000000;
 }
 
 void net_await_answers(struct net *net)

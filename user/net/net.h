@@ -93,6 +93,8 @@ void net_await_answers(struct net *net);
 /* Stops following the addresses that nobody asked for since the last call. */
 void net_forget_unasked(struct net *net);
 
+/* Since any route, rule or nexthop object last changed, or else since net_open(). */
+uint32_t net_seconds_since_route_change(const struct net *net);
 /* Checks from now on that these routers answer, and no others. Each is a `via` on an `ifindex`. */
 void net_follow_routers(struct net *net, const struct next_hop *routers, size_t count);
 /* Those, with their states. The caller frees them. */
