@@ -53,6 +53,27 @@ bool check_next_hops(struct exam *exam)
 	return path.backend;
 }
 
+bool check_reply_routers(struct exam *exam)
+{
+	size_t count;
+	struct next_hop *routers = net_routers(exam->net, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct next_hop *router = &routers[i];
+		const struct link *link = net_link_by_index(exam->net, router->ifindex);
+		const bool silent = router->state == NEXT_HOP_SILENT;
+
+		if (link && (silent || router->state == NEXT_HOP_LINK_DOWN))
+			exam_report(exam, FINDING_FAILURE,
+				    "the router %s on %s, which replies go through, %s",
+				    address_text(&router->via).text, link->name,
+				    silent ? "does not answer"
+					   : "is behind a link without a carrier");
+	}
+	free(routers);
+	return count;
+}
+
 static int compare_addresses(const void *a, const void *b)
 {
 	return address_compare(a, b);

@@ -18,6 +18,7 @@ static const struct check_entry {
 	{ "driver-mode", check_driver_mode, "XDP runs in the driver on every interface" },
 	{ "offloads", check_offloads, "no offload hides a tag or merges packets" },
 	{ "next-hops", check_next_hops, "every backend can be reached" },
+	{ "reply-routers", check_reply_routers, "every router that replies go through answers" },
 	{ "neighbour-table", check_neighbour_table, "the kernel has room for every next hop" },
 	{ "forwarding", check_forwarding, "IP forwarding is on where nat replies arrive" },
 	{ "mtu", check_mtu, "a full-sized packet fits on the way to every backend" },

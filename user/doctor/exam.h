@@ -61,6 +61,7 @@ bool check_driver_mode(struct exam *exam);
 bool check_offloads(struct exam *exam);
 bool check_veth_peers(struct exam *exam);
 bool check_next_hops(struct exam *exam);
+bool check_reply_routers(struct exam *exam);
 bool check_neighbour_table(struct exam *exam);
 bool check_forwarding(struct exam *exam);
 bool check_mtu(struct exam *exam);

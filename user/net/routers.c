@@ -34,6 +34,10 @@ static void settle(struct net *net, struct router *router)
 	const struct link *link = net_link_by_index(net, router->entry.ifindex);
 	const bool was_silent = router->hop.state == NEXT_HOP_SILENT;
 
+	if (link && link->up && !link->running) {
+		router->hop.state = NEXT_HOP_LINK_DOWN;
+		return;
+	}
 	/* Without an address to ask from, silence would prove nothing. */
 	if (!link || !link->running || !link->ethernet || !link->arp ||
 	    address_family(&router->hop.source) != address_family(&router->hop.via)) {
