@@ -12,12 +12,6 @@ serve_on_bridges() {
 	assert_attached br-back xdpgeneric
 }
 
-# The lab's hosts send finished packets. By default, a veth sends 64 KB at a time, unsummed.
-restore_offloads() {
-	lab_in client ethtool -K eth0 tx on tso on >/dev/null
-	lab_in switch ethtool -K to-gateway tx on tso on >/dev/null
-}
-
 # More than a link's MTU in one, on average.
 assert_packets_were_merged() {
 	assert_json "$(ringlb status --json)" 'any(.services[].backends[]; .bytes > 1500 * .packets)'
@@ -52,6 +46,19 @@ assert_packets_were_merged() {
 	serve_on_bridges
 	each_service carries_everything
 	assert_packets_were_merged
+}
+
+# bats test_tags=vm
+@test "links: generic mode refuses unsummed packets with answers whose checksums are right" {
+	lab_up --backends 1
+	MODES=(nat)
+	bridge_the_gateway
+	restore_offloads
+	lab_in gateway ethtool -K front tx off >/dev/null
+	serve_on_bridges
+	each_service add_empty_services
+	each_service is_refused
+	assert_equal "$(drop_count)" "$(event_count answers_sent)"
 }
 
 @test "links: generic mode carries merged packets in tunnels of the other family" {

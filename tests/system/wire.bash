@@ -85,6 +85,31 @@ carries_everything() {
 	exchange_datagram 4000
 }
 
+answers_ping() {
+	lab_in client ping -n -c 1 -W "$PATIENCE" -s 1000 -p 5a -I "$SOURCE" "$ADDRESS" >"$LAB_DIR/ping"
+	assert_regex "$(<"$LAB_DIR/ping")" "1008 bytes from $ADDRESS: icmp_seq=1 [^(]*"$'\n\n'
+}
+
+# For TCP and UDP, on the port after the one that is served.
+add_empty_services() {
+	local protocol
+
+	for protocol in tcp udp; do
+		ringlb service add "empty-$MODE$FAMILY-$protocol" \
+			"$(endpoint "$ADDRESS" $((ECHO_PORT + 1)))/$protocol" --mode "$MODE" >/dev/null
+	done
+}
+
+# By those, with a reset and with an ICMP error. A client ignores either if its checksum is wrong.
+is_refused() {
+	local ECHO_PORT=$((ECHO_PORT + 1))
+
+	run -1 talk ask
+	assert_output 'failed: Connection refused'
+	run -1 talk ask --udp
+	assert_output 'failed: Connection refused'
+}
+
 # send_datagram SOCAT_OPTIONS: one that is too short for the server to answer.
 send_datagram() {
 	lab_in "$CLIENT" socat -u - \
@@ -183,6 +208,12 @@ bridge_link() {
 bridge_the_gateway() {
 	bridge_link front CLIENT_NET
 	bridge_link back BACKEND_NET
+}
+
+# The lab's hosts send finished packets. By default, a veth sends 64 KB at a time, unsummed.
+restore_offloads() {
+	lab_in client ethtool -K eth0 tx on tso on >/dev/null
+	lab_in switch ethtool -K to-gateway tx on tso on >/dev/null
 }
 
 # route_to_remote DEVICE: the gateway reaches the backends beyond the router through this link.

@@ -75,11 +75,6 @@ send_marked_datagram() {
 	wait_until has_captured out 2 "dst ${BACKEND_NET[6]}11 and ip6[0:2] & 0xff0 == 0xba0"
 }
 
-answers_ping() {
-	lab_in client ping -n -c 1 -W "$PATIENCE" -s 1000 -p 5a -I "$SOURCE" "$ADDRESS" >"$LAB_DIR/ping"
-	assert_regex "$(<"$LAB_DIR/ping")" "1008 bytes from $ADDRESS: icmp_seq=1 [^(]*"$'\n\n'
-}
-
 @test "wire: the service address answers ping by itself" {
 	lab_up --backends 1
 	serve
