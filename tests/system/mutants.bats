@@ -39,9 +39,9 @@ assert_harmed() {
 	assert_harmed held
 }
 
-@test "mutants: if the link is not pinned, connections end with the daemon" {
+@test "mutants: if the link is not pinned, XDP stops forwarding with the daemon" {
 	use_mutant link-not-pinned
-	daemon_killed --timeout 3000
+	xdp_left_alone --timeout 3000
 	assert_harmed held
 }
 

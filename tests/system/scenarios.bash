@@ -110,6 +110,12 @@ daemon_killed() {
 	lab_stop_daemon KILL
 }
 
+# xdp_left_alone [HOLD_OPTION...]: the same without the tc filters, which could carry them too.
+xdp_left_alone() {
+	daemon_killed "$@"
+	printf 'qdisc delete dev %s clsact\n' front back | lab_in gateway tc -batch -
+}
+
 # Each reload replaces the whole pool, and makes another service anew, whose backend must get nothing.
 write_pools() {
 	cat >"$LAB_DIR/ringlb.yaml" <<-EOF
