@@ -79,6 +79,42 @@ TUNNEL_MTU=1332
 	assert_equal "$(kernel_count backend1 IcmpInDestUnreachs)" 0
 }
 
+knows_uplink_mtu() {
+	assert_regex "$(lab_in backend1 ip route get "$SOURCE")" ' mtu 1420 '
+}
+
+@test "mtu: merged nat replies that are too big for the uplink do not go back onto the bridge" {
+	lab_up --backends 1
+	MODES=(nat)
+	bridge_link back BACKEND_NET
+	lab_in switch ethtool -K to-gateway tx on tso on >/dev/null
+	narrow_link front client CLIENT_NET 1420
+	lab_in gateway nft -f - <<-EOF
+		table netdev watch {
+			counter strays {}
+			chain out {
+				type filter hook egress device br-back priority 0
+				ip daddr ${CLIENT_NET[4]}0/24 counter name strays
+				ip6 daddr ${CLIENT_NET[6]}/64 counter name strays
+			}
+		}
+	EOF
+	serve --interface front --interface br-back
+	assert_attached br-back xdpgeneric
+	each_service talk download --bytes "$BULK"
+	assert_json "$(ringlb status --json)" \
+		'[.services[] | select(.name | endswith("tcp")) | .reply_bytes > 1500 * .reply_packets] == [true, true]'
+
+	# Merged replies are cut to fit. The backend is told of one that comes alone.
+	lab_in switch ethtool -K to-gateway tx off >/dev/null
+	each_service transfer_both_ways
+	each_service knows_uplink_mtu
+	assert_regex "$(lab_in gateway nft list counter netdev watch strays)" 'packets 0 '
+	# A stray may also wait there for the client's MAC.
+	refute_regex "$(lab_in gateway ip neighbour show dev br-back nud all)" \
+		"${CLIENT_NET[4]}|${CLIENT_NET[6]}"
+}
+
 @test "mtu: a link that is narrowed while the daemon runs is followed" {
 	lab_up --backends 1
 	serve
