@@ -277,31 +277,41 @@ int attach_new(struct datapath *datapath, const struct config *config, struct er
 	return 0;
 }
 
-/* Puts the programs that were loaded last behind every link, between one packet and the next. */
-int attach_take_over(struct datapath *datapath, struct error *error)
+/* On every interface, of the tc filter or else of the XDP link. */
+static int replace_programs(struct datapath *datapath, bool filters, struct error *error)
 {
-	const int program = bpf_program__fd(datapath->programs->progs.ringlb);
+	const int program =
+		filters ? datapath_tc_program(datapath) : datapath_xdp_program(datapath);
 
-	remove_unwanted(datapath);
 	for (size_t i = 0; i < datapath->attachment_count; i++) {
 		const struct attachment *attachment = &datapath->attachments[i];
 		const struct link *link = net_link_by_index(datapath->net, attachment->ifindex);
 		const int fd = attachment->link_fd;
+		int result = 0;
 
-		if (!link)
-			continue;
-
-		const bool failed =
-			filter_install(link, FILTER_SENDER, datapath_tc_program(datapath), error) ||
-			(link_info(fd).prog_id != program_info(program).id &&
-			 bpf_link_update(fd, program, NULL) &&
-			 fail(error, "cannot replace the program on %s: %m", link->name));
-
+		if (link && filters)
+			result = filter_install(link, FILTER_SENDER, program, error);
+		else if (link && link_info(fd).prog_id != program_info(program).id &&
+			 bpf_link_update(fd, program, NULL))
+			result = fail(error, "cannot replace the program on %s: %m", link->name);
 		/* An interface that was deleted just now is no failure. */
-		if (failed && link_info(fd).xdp.ifindex)
+		if (result && link_info(fd).xdp.ifindex)
 			return -1;
 	}
 	return 0;
+}
+
+/*
+ * Puts the programs that were loaded last behind every link, between one packet and the next.
+ *
+ * All filters go first. A new XDP program records flows in a table that an old one may not have, so
+ * an old one passes their nat replies, and only the new filter behind it can translate them. That
+ * filter also takes the old program's punts, whose form is the same in every pin format so far.
+ */
+int attach_take_over(struct datapath *datapath, struct error *error)
+{
+	remove_unwanted(datapath);
+	return replace_programs(datapath, true, error) ?: replace_programs(datapath, false, error);
 }
 
 /* Traffic shapers begin by deleting the qdisc, and with it our filter. */
