@@ -10,25 +10,39 @@
 #include "flow/old_table.h"
 #include "flow/room.h"
 #include "flow/transitions.h"
+#include "match/fragments.h"
 
 /*
- * Writes the old record under `move->flow`, or returns NULL. One that has moved already stays,
- * unless its handshake went on in the old table, on an interface that was taken over later.
+ * While only some interfaces are taken over, each table sees one direction of a nat flow. Returns
+ * the state that follows from both, or 0 if the new table's stands.
  */
+INLINE enum flow_state move_merged_state(__u64 word, __u64 old)
+{
+	const enum flow_state ours = record_state(word), theirs = record_state(old);
+
+	if (record_backend(word) != record_backend(old))
+		return STATE_FREE;
+	if ((ours == STATE_CLIENT_FIN && theirs == STATE_SERVER_FIN) ||
+	    (ours == STATE_SERVER_FIN && (theirs == STATE_CLIENT_FIN || theirs == STATE_CLOSED)))
+		return STATE_CLOSED;
+	if (state_is_half_open(ours) && record_age(word, (__u32)old) >= 0 &&
+	    (state_is_established(theirs) || theirs == STATE_TCP_UNANSWERED))
+		return theirs;
+	return STATE_FREE;
+}
+
+/* Writes the old record under `move->flow`, or returns NULL. Leaves its place in the plan. */
 INLINE struct flow_record *move_record(struct plan *plan, enum flow_table table)
 {
 	const __u64 old = plan->move.record.word;
 	struct place *place = &plan->request;
+	const enum flow_state state = table_look_up(place, table, &plan->move.flow, clock_now())
+					      ? move_merged_state(place->word, old)
+					      : record_state(old);
 
-	if (table_look_up(place, table, &plan->move.flow, clock_now()) &&
-	    !(state_is_half_open(record_state(place->word)) &&
-	      state_is_established(record_state(old)) &&
-	      record_backend(place->word) == record_backend(old) &&
-	      record_age(place->word, (__u32)old) >= 0))
+	if (!state || !table_find_room(place, table, false))
 		return NULL;
-	if (!table_find_room(place, table, false))
-		return NULL;
-	return table_write(place, table, record_state(old), record_backend(old), (__u32)old);
+	return table_write(place, table, state, record_backend(old), (__u32)old);
 }
 
 /* For a request record that has been read into `plan->move`, with its flow. */
@@ -40,16 +54,27 @@ VERIFIED_ONCE int move_flow(struct plan *plan)
 	struct move *move = &plan->move;
 	struct flow_record *record = move_record(plan, TABLE_REQUESTS);
 	struct flow_details *details = table_details(plan->request.position);
-	const struct backend_entry *backend = backend_at(record_backend(move->record.word));
+	const __u64 old = move->record.word;
+	const struct backend_entry *backend = backend_at(record_backend(old));
 
-	if (!record || !details || !backend)
-		return 0;
-	record->extra = move->record.extra;
-	*details = move->details;
-	if (backend->mode == MODE_NAT) {
-		move->flow = flow_to_backend(&move->flow, backend);
-		move_record(plan, TABLE_REPLIES);
+	/* The details go with the table that saw the client's FIN. */
+	if (record && details &&
+	    !(plan->request.found && record_state(plan->request.word) == STATE_CLIENT_FIN)) {
+		record->extra = move->record.extra;
+		*details = move->details;
 	}
+	if (!backend || backend->mode != MODE_NAT)
+		return 0;
+	/* If it is still as it was, another CPU may be moving it and have yet to write the copy. */
+	if (!record && plan->request.found && plan->request.word != old)
+		return 0;
+	/* Format 2 kept no pairs. */
+	if (record && constants.old_format2 &&
+	    record_is_live(old, clock_now(), &settings.lifetimes))
+		fragments_note_pair(&move->flow, record_backend(old), record_state(old),
+				    clock_now());
+	move->flow = flow_to_backend(&move->flow, backend);
+	move_record(plan, TABLE_REPLIES);
 	return 0;
 }
 
