@@ -89,33 +89,11 @@ VERIFIED_ONCE int move_client(struct plan *plan, __u32 service_id)
 	return 0;
 }
 
-/* Reads the request record of `plan->flow`, which a reply knows by its backend's address. */
-VERIFIED_ONCE int move_find(struct plan *plan, __u32 is_reply)
-{
-	if (!constants.old_buckets || !plan)
-		return false;
-
-	struct move *move = &plan->move;
-
-	move->flow = plan->flow;
-	if (is_reply) {
-		const struct backend_entry *backend =
-			old_find(move, TABLE_REPLIES)
-				? backend_at(record_backend(move->record.word))
-				: NULL;
-
-		if (!backend)
-			return false;
-		move->flow = flow_to_service(&move->flow, backend);
-	}
-	return old_find(move, TABLE_REQUESTS);
-}
-
 INLINE void move_for_packet(struct plan *plan, bool is_reply)
 {
 	if (LIKELY(!constants.old_buckets))
 		return;
-	if (move_find(plan, is_reply))
+	if (old_find_flow(plan, is_reply))
 		move_flow(plan);
 	if (!is_reply && plan->service.flags & SERVICE_BY_CLIENT)
 		move_client(plan, plan->service.id);

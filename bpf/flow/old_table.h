@@ -100,4 +100,26 @@ INLINE bool old_find(struct move *move, enum flow_table table)
 	return false;
 }
 
+/* Reads the request record of `plan->flow`, which a reply knows by its backend's address. */
+VERIFIED_ONCE int old_find_flow(struct plan *plan, __u32 is_reply)
+{
+	if (!constants.old_buckets || !plan)
+		return false;
+
+	struct move *move = &plan->move;
+
+	move->flow = plan->flow;
+	if (is_reply) {
+		const struct backend_entry *backend =
+			old_find(move, TABLE_REPLIES)
+				? backend_at(record_backend(move->record.word))
+				: NULL;
+
+		if (!backend)
+			return false;
+		move->flow = flow_to_service(&move->flow, backend);
+	}
+	return old_find(move, TABLE_REQUESTS);
+}
+
 #endif

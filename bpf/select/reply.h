@@ -3,6 +3,7 @@
 #ifndef RINGLB_SELECT_REPLY_H
 #define RINGLB_SELECT_REPLY_H
 
+#include "flow/old_table.h"
 #include "flow/transitions.h"
 #include "select/client_pins.h"
 
@@ -55,7 +56,7 @@ INLINE bool is_sent_by(const struct plan *plan, __u32 id)
  * A direct-return reply that is routed through this gateway. The kernel would drop it as spoofed,
  * so we route it, but only if it comes from a backend that we may have given the flow to.
  */
-VERIFIED_ONCE int select_direct_reply(struct plan *plan)
+VERIFIED_ONCE int direct_reply_sender(struct plan *plan)
 {
 	if (!plan || plan->packet.ip.malformed)
 		return PASS;
@@ -80,6 +81,20 @@ VERIFIED_ONCE int select_direct_reply(struct plan *plan)
 	if (is_sent_by(plan, slot.owner))
 		return REPLY_FROM | slot.owner;
 	return is_sent_by(plan, slot.previous) ? REPLY_FROM | slot.previous : PASS;
+}
+
+/* The same for a flow that has yet to move to a new table, which only a request makes it do. */
+INLINE int select_direct_reply(struct plan *plan)
+{
+	const int decision = direct_reply_sender(plan);
+
+	if (LIKELY(!constants.old_buckets) || decision != PASS || plan->packet.ip.malformed ||
+	    !old_find_flow(plan, false))
+		return decision;
+
+	const __u32 id = record_backend(plan->move.record.word);
+
+	return is_sent_by(plan, id) ? REPLY_FROM | (int)id : PASS;
 }
 
 #endif
