@@ -163,10 +163,15 @@ static int finish_resize(struct datapath *datapath, const struct config *config,
 
 static int publish(struct datapath *datapath, const struct config *config, struct error *error)
 {
+	const bool was_moving = datapath->programs->rodata->constants.old_buckets;
+
 	if (reconcile(datapath, config, error) || finish_resize(datapath, config, error))
 		return -1;
 	if (!resize_is_needed(datapath, config))
 		return 0;
+	/* datapath_check() could not count the flows that were still in the old table. */
+	if (was_moving && resize_check(datapath, config, error))
+		return -1;
 	if (programs_load(datapath, buckets_for(config->flows), true, error) ||
 	    reconcile(datapath, config, error))
 		return -1;
