@@ -139,6 +139,19 @@ static int invent_identity(struct identity *identity, struct error *error)
 	return 0;
 }
 
+/*
+ * The `detach` of format 2 leaves the maps that it does not know, and their ids mean other things
+ * by now. No program uses them before `identity` says so.
+ */
+static void remove_leftovers(const char *pin_dir)
+{
+	static const char *const since_format3[] = { "batches", "nat_pairs", "rules", "rule_sets",
+						     "return_hops" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(since_format3); i++)
+		unlink(pin_path(pin_dir, since_format3[i]).text);
+}
+
 /* The identity of the pins that are there, as it is once they are upgraded; else a new one. */
 int pins_read_identity(const char *pin_dir, struct identity *identity, struct error *error)
 {
@@ -150,8 +163,10 @@ int pins_read_identity(const char *pin_dir, struct identity *identity, struct er
 	const __u32 only = 0;
 	const int fd = open_map(pin_dir, "identity", &info);
 
-	if (fd == -ENOENT)
+	if (fd == -ENOENT) {
+		remove_leftovers(pin_dir);
 		return invent_identity(identity, error);
+	}
 	if (fd < 0)
 		return fail(error, "cannot open the pins in %s: %m", pin_dir);
 
@@ -171,6 +186,8 @@ int pins_read_identity(const char *pin_dir, struct identity *identity, struct er
 			"forwarding goes on as it is: run the release that made them, or `ringlb "
 			"detach` first",
 			pin_dir, identity->format_version, OLDEST_PIN_FORMAT, PIN_FORMAT_VERSION);
+	if (identity->format_version == 2)
+		remove_leftovers(pin_dir);
 	identity->format_version = PIN_FORMAT_VERSION;
 	return 0;
 }
