@@ -50,14 +50,23 @@ VERIFIED_ONCE int query_dry_run(struct plan *plan, __u32 tcp_flags)
 	return true;
 }
 
-/* A client's word does not say whose it is, so it can be copied only into a table as large. */
+/*
+ * A client's word does not say whose it is, so it can be copied only into a table as large. The old
+ * programs may have gone on since an earlier daemon copied it, so the later word stands.
+ */
 INLINE void query_copy_client(struct plan *plan, __u32 position)
 {
 	struct flow_record *record = table_record(TABLE_CLIENTS, position);
 
-	if (constants.old_buckets == constants.buckets && record &&
-	    old_read(&plan->move, TABLE_CLIENTS, position))
-		__sync_val_compare_and_swap(&record->word, 0, plan->move.record.word);
+	if (constants.old_buckets != constants.buckets || !record ||
+	    !old_read(&plan->move, TABLE_CLIENTS, position))
+		return;
+
+	const __u64 word = READ_ONCE(record->word), old = plan->move.record.word;
+	const __u32 now = clock_now();
+
+	if (!word || record_age(word, now) > record_age(old, now))
+		record_swap(record, word, old);
 }
 
 VERIFIED_ONCE int query_move(struct plan *plan, __u32 position)
