@@ -71,7 +71,7 @@ INLINE void query_copy_client(struct plan *plan, __u32 position)
 
 VERIFIED_ONCE int query_move(struct plan *plan, __u32 position)
 {
-	if (!plan || position >= constants.old_buckets * BUCKET_RECORDS)
+	if (!plan || position >= (constants.old_buckets + constants.older_buckets) * BUCKET_RECORDS)
 		return 0;
 	if (query.question == QUERY_COPY_CLIENTS) {
 		query_copy_client(plan, position);

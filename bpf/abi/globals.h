@@ -10,7 +10,8 @@
 struct constants {
 	__u64 seconds_per_jiffy; /* in units of 2^-32 */
 	__u32 buckets;
-	__u32 old_buckets; /* of the table that a resize or an upgrade is emptying; else 0 */
+	__u32 old_buckets;   /* of the table that a resize or an upgrade is emptying; else 0 */
+	__u32 older_buckets; /* of the one that format 2 was itself still emptying; else 0 */
 	__u32 punt_mark;
 	bool old_format2;    /* see format2.h */
 	bool slow_path_only; /* for tests */
