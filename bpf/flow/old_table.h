@@ -7,20 +7,25 @@
 #include "plan.h"
 
 /* The daemon sets the size of the map, and of its values. */
-struct {
+struct old_table_map {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(union flow_block));
-} old_flows SEC(".maps");
+};
+
+struct old_table_map old_flows SEC(".maps");
+/* If format 2 was stopped in a resize of its own. Its positions follow those of `old_flows`. */
+struct old_table_map older_flows SEC(".maps");
 
 /* As table_bytes(). */
-INLINE const void *old_bytes(__u64 offset, __u32 size)
+INLINE const void *old_bytes(bool older, __u64 offset, __u32 size)
 {
 	const __u32 block_bytes =
 		constants.old_format2 ? FORMAT2_BLOCK_BYTES : sizeof(union flow_block);
-	const void *block = array_at(&old_flows, offset / block_bytes);
+	const void *block = older ? array_at(&older_flows, offset / block_bytes)
+				  : array_at(&old_flows, offset / block_bytes);
 
 	return block ? block + (offset & (block_bytes - size)) : NULL;
 }
@@ -31,15 +36,19 @@ INLINE const void *old_bytes(__u64 offset, __u32 size)
  */
 VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
 {
-	const __u32 buckets = constants.old_buckets;
+	const __u32 first_older = constants.old_buckets * BUCKET_RECORDS;
+	const bool older = constants.older_buckets && position >= first_older;
+	const __u32 buckets = older ? constants.older_buckets : constants.old_buckets;
 	const bool format2 = constants.old_format2;
 
 	if (!buckets || !move)
 		return false;
+	if (older)
+		position -= first_older;
 
 	const __u64 offset = format2 ? format2_word_offset(table, position, buckets)
 				     : word_offset(table, position, buckets);
-	const __u64 *word = old_bytes(offset, sizeof(*word));
+	const __u64 *word = old_bytes(older, offset, sizeof(*word));
 
 	if (!word)
 		return false;
@@ -50,11 +59,12 @@ VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
 		return true;
 
 	const struct flow_details *details =
-		old_bytes(format2 ? format2_details_offset(position, buckets)
+		old_bytes(older,
+			  format2 ? format2_details_offset(position, buckets)
 				  : details_offset(position, buckets),
 			  sizeof(*details));
 	const __u32 *extra =
-		old_bytes(offset + offsetof(struct flow_record, extra), sizeof(*extra));
+		old_bytes(older, offset + offsetof(struct flow_record, extra), sizeof(*extra));
 
 	if (!details || !extra)
 		return false;
@@ -84,20 +94,27 @@ VERIFIED_ONCE int old_is_of_flow(const struct move *move, __u32 table)
 	       backend->protocol == move->flow.protocol;
 }
 
-/* Reads the record of `move->flow`. */
-INLINE bool old_find(struct move *move, enum flow_table table)
+INLINE bool old_search(struct move *move, enum flow_table table, __u32 first_bucket, __u32 buckets)
 {
 	const __u64 hash = flow_key(&move->flow).hash;
 
 #pragma nounroll
 	for (__u32 i = 0; i < 2 * BUCKET_RECORDS; i++) {
-		const __u32 bucket = bucket_of(hash, i >= BUCKET_RECORDS, constants.old_buckets);
+		const __u32 bucket = first_bucket + bucket_of(hash, i >= BUCKET_RECORDS, buckets);
 
 		if (old_read(move, table, bucket * BUCKET_RECORDS + i % BUCKET_RECORDS) &&
 		    record_has_tag(move->record.word, hash) && old_is_of_flow(move, table))
 			return true;
 	}
 	return false;
+}
+
+/* Reads the record of `move->flow`. */
+INLINE bool old_find(struct move *move, enum flow_table table)
+{
+	return old_search(move, table, 0, constants.old_buckets) ||
+	       (constants.older_buckets &&
+		old_search(move, table, constants.old_buckets, constants.older_buckets));
 }
 
 /* Reads the request record of `plan->flow`, which a reply knows by its backend's address. */

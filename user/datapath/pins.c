@@ -24,9 +24,9 @@ enum { OLDEST_PIN_FORMAT = 2 };
 
 /* `identity` is made first and removed last, so it is there whenever any other is. */
 static const char *const pinned_maps[] = {
-	"backends",    "backend_stats", "drop_stats", "event_stats", "forgotten_stats", "targets",
-	"tables",      "flows",		"old_flows",  "batches",     "fragments",	"nat_pairs",
-	"return_hops", "rules",		"rule_sets",  "identity",
+	"backends",  "backend_stats", "drop_stats", "event_stats", "forgotten_stats", "targets",
+	"tables",    "flows",	      "old_flows",  "older_flows", "batches",	      "fragments",
+	"nat_pairs", "rules",	      "rule_sets",  "return_hops", "identity",
 };
 
 struct pin_path pin_path(const char *pin_dir, const char *name)
@@ -215,7 +215,8 @@ void pins_assign(const char *pin_dir, struct balancer_bpf *programs)
 				? programs->maps.backend_entries
 				: bpf_object__find_map_by_name(programs->obj, pinned_maps[i]);
 
-		if (map != programs->maps.flows && map != programs->maps.old_flows)
+		if (map != programs->maps.flows && map != programs->maps.old_flows &&
+		    map != programs->maps.older_flows)
 			bpf_map__set_pin_path(map, pin_path(pin_dir, pinned_maps[i]).text);
 	}
 }

@@ -95,23 +95,29 @@ static int reuse_pin(struct bpf_map *map, const char *pin_dir, const char *name)
 	return result;
 }
 
-/* `renewing` sets the pinned table aside for a new one. */
+/* `renewing` sets the pinned table aside for a new one, and so an old table becomes the older. */
 static int assign_flow_tables(const char *pin_dir, struct balancer_bpf *programs, bool renewing,
 			      uint32_t new_buckets, struct error *error)
 {
 	const char *old_name = renewing ? "flows" : "old_flows";
+	const char *older_name = renewing && pins_flow_table(pin_dir, "old_flows").buckets
+					 ? "old_flows"
+					 : "older_flows";
 	const struct pinned_table old = pins_flow_table(pin_dir, old_name);
+	const struct pinned_table older = pins_flow_table(pin_dir, older_name);
 	const uint32_t pinned = renewing ? 0 : pins_flow_table(pin_dir, "flows").buckets;
 	struct constants *constants = (struct constants *)&programs->rodata->constants;
 
 	/* An upgrade keeps the size, so that the clients' records can be copied as they lie. */
 	constants->buckets = pinned ?: old.format2 ? old.buckets : new_buckets;
 	constants->old_buckets = old.buckets;
+	constants->older_buckets = older.buckets;
 	constants->old_format2 = old.format2;
 	if ((pinned ? reuse_pin(programs->maps.flows, pin_dir, "flows")
 		    : bpf_map__set_max_entries(programs->maps.flows,
 					       blocks_for(constants->buckets))) ||
-	    (old.buckets && reuse_pin(programs->maps.old_flows, pin_dir, old_name)))
+	    (old.buckets && reuse_pin(programs->maps.old_flows, pin_dir, old_name)) ||
+	    (older.buckets && reuse_pin(programs->maps.older_flows, pin_dir, older_name)))
 		return fail(error, "cannot open the flow table in %s: %m", pin_dir);
 	return 0;
 }
@@ -120,9 +126,12 @@ static int assign_flow_tables(const char *pin_dir, struct balancer_bpf *programs
 static int pin_flow_table(const char *pin_dir, const struct balancer_bpf *programs, bool renewing,
 			  struct error *error)
 {
-	const struct pin_path path = pin_path(pin_dir, "flows");
+	const struct pin_path path = pin_path(pin_dir, "flows"),
+			      old = pin_path(pin_dir, "old_flows");
 
-	if (renewing && rename(path.text, pin_path(pin_dir, "old_flows").text))
+	if (renewing &&
+	    ((rename(old.text, pin_path(pin_dir, "older_flows").text) && errno != ENOENT) ||
+	     rename(path.text, old.text)))
 		return fail(error, "cannot set the flow table aside: %m");
 	if (bpf_obj_pin(bpf_map__fd(programs->maps.flows), path.text) && errno != EEXIST)
 		return fail(error, "cannot pin the flow table: %m");
@@ -135,13 +144,6 @@ static int load(const struct datapath *datapath, struct balancer_bpf *programs,
 	const char *pin_dir = datapath->pin_dir;
 	const bool renewing = resize || pins_flow_table(pin_dir, "flows").format2;
 
-	if (renewing && pins_flow_table(pin_dir, "old_flows").buckets)
-		return fail(
-			error,
-			"the release that made the pins in %s was stopped while it resized the "
-			"flow table; forwarding goes on as it is: start that release once more, "
-			"and then upgrade",
-			pin_dir);
 	programs->rodata->constants = (struct constants){
 		.seconds_per_jiffy = seconds_per_jiffy(),
 		.punt_mark = datapath->identity.punt_mark,
