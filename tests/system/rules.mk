@@ -7,7 +7,8 @@ BATS_JOBS ?= 4
 
 lab: $(BUILD)/ringlb $(BUILD)/traffic $(BUILD)/tools/decapsulator/decapsulator.bpf.o
 
-test-system: lab $(if $(filter %mutants.bats,$(BATS_FILES)),mutants)
+test-system: lab $(if $(filter %mutants.bats,$(BATS_FILES)),mutants) \
+	     $(if $(filter %upgrade.bats,$(BATS_FILES)),released)
 	BUILD=$(BUILD) bats --tap --timing --print-output-on-failure --jobs $(BATS_JOBS) \
 		--no-parallelize-within-files $(BATS_FLAGS) $(BATS_FILES)
 
