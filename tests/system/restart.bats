@@ -87,7 +87,10 @@ set_format_version() {
 	programs=$(program_ids) pins=$(ls "$PIN_DIR")
 	version=$(set_format_version 200)
 	run ! lab_start_daemon
-	assert_output --regexp 'format.*200|200.*format'
+	assert_output --partial "format version 200 and this ringlb reads 2 to $((version))"
+	set_format_version 1
+	run ! lab_start_daemon
+	assert_output --partial 'format version 1 and'
 	assert_equal "$(program_ids)" "$programs"
 	assert_equal "$(ls "$PIN_DIR")" "$pins"
 
