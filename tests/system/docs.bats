@@ -75,7 +75,7 @@ anchors_of() {
 @test "docs: every relative link leads to a file and a heading, and the README to every page" {
 	local page link target
 
-	for page in "$LAB_SOURCE"/{README,docs/*}.md; do
+	for page in "$LAB_SOURCE"/{README,CHANGELOG,docs/*}.md; do
 		while read -r link; do
 			target=${page%/*}/${link%%#*}
 			[[ $link != '#'* ]] || target=$page
@@ -83,7 +83,7 @@ anchors_of() {
 			[[ $link != *#* ]] || grep -qxFe "${link#*#}" <(anchors_of "$target") ||
 				fail "${page##*/}: $link leads to no heading"
 		done < <(grep -oP '\]\(\K(?!https?:)[^)]+' "$page")
-		[[ $page == */README.md ]] || grep -qF "](docs/${page##*/})" "$LAB_SOURCE/README.md" ||
+		[[ $page == */README.md ]] || grep -qF "](${page#"$LAB_SOURCE"/})" "$LAB_SOURCE/README.md" ||
 			fail "the README does not link to ${page##*/}"
 	done
 }
