@@ -7,18 +7,17 @@
 SEC("xdp.frags")
 int ringlb(struct xdp_md *context)
 {
-	bool turn = false;
-	int verdict = constants.slow_path_only ? SLOW_PATH : fast_path(context, true, &turn);
+	int verdict = constants.slow_path_only ? SLOW_PATH : fast_path(context, true);
 
-	if (LIKELY(verdict >= 0 && !turn))
+	if (LIKELY(verdict >= 0))
 		return verdict;
 	/* What follows starts afresh, so that it takes no register from the steady half. */
 	OPAQUE(verdict);
 	OPAQUE(context);
-	if (turn)
+	if (verdict == BATCH_IS_DUE)
 		batch_turn();
-	if (verdict == NOT_STEADY)
-		verdict = fast_path(context, false, NULL);
+	if (verdict >= BATCH_IS_DUE)
+		verdict = fast_path(context, false);
 	OPAQUE(verdict);
 	return verdict >= 0 ? verdict : xdp_receive(context, SLOW_PATH_BASE - verdict);
 }

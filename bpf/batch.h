@@ -2,13 +2,14 @@
 /*
  * Commits in batches, so that the waits for many flows' records overlap.
  *
- * In a settled slot the ring alone gives a direct-return packet its backend. So a busy CPU sends
- * the packet at once, and leaves a note of it. A SYN, FIN or reset is never left for later, and the
- * order of the other packets does not matter, so a flow may change CPU.
+ * In a settled slot the ring alone gives a direct-return packet its backend. So a busy gateway
+ * sends the packet at once, and leaves a note of it. A SYN, FIN or reset is never left for later.
+ * Sequence numbers tell whether a note came before a FIN, but not before a reset, so that commits
+ * the batch first.
  *
- * Notes that are left when traffic stops are committed, with their own time, by the CPU's next such
- * packet. Until a slot moves nothing depends on them, and the daemon has them committed before it
- * moves a slot or counts the flows.
+ * Notes that are left when traffic stops keep their own time, and are committed with the CPU's next
+ * batch or by the daemon. Until a slot moves nothing depends on them, and the daemon has them
+ * committed before it moves a slot or counts the flows.
  */
 #ifndef RINGLB_BATCH_H
 #define RINGLB_BATCH_H
@@ -18,21 +19,17 @@
 
 MAP(batches, PERCPU_ARRAY, __u32, struct batch, 1, 0);
 
-enum { TIMED_BATCHES = 4, REST_OF_TICK = 1 << 30 };
-
 INLINE struct flow_key note_key(const struct note *note)
 {
 	return (struct flow_key){ note->hash, note->check };
 }
 
 /* True if the record needed no more than its time refreshed. */
-INLINE bool note_refresh(const struct note *note, struct flow_record *record, __u32 now)
+INLINE bool note_refresh(const struct note *note, struct hit hit, __u32 now)
 {
-	const __u64 word = READ_ONCE(record->word);
-
-	if (UNLIKELY(!record_is_steady(word, TABLE_REQUESTS, note->epoch_mask, now)))
+	if (UNLIKELY(!record_is_steady(hit.word, TABLE_REQUESTS, note->epoch_mask, now)))
 		return false;
-	table_refresh(record, word, now);
+	table_refresh(hit.record, hit.word, now);
 	return true;
 }
 
@@ -43,20 +40,17 @@ INLINE bool note_refresh(const struct note *note, struct flow_record *record, __
 INLINE bool note_commit(const struct note *note, struct plan *plan, __u32 now)
 {
 	const __u32 late = clock_now() - now;
-	__s32 position;
-	struct flow_record *record = table_find(TABLE_REQUESTS, note_key(note), &position);
+	const struct hit hit = table_find(TABLE_REQUESTS, note_key(note));
 
-	if (record && note_refresh(note, record, now))
+	if (hit.record && note_refresh(note, hit, now))
 		return true;
-
-	const __u64 word = record ? READ_ONCE(record->word) : 0;
-
 	/* The flow may have gone on, on another CPU. */
-	if (late && (late > RECORD_TIME_MASK / 2 || (word && record_age(word, now + late) < late)))
+	if (late && (late > RECORD_TIME_MASK / 2 ||
+		     (hit.record && record_age(hit.word, now + late) < late)))
 		return true;
 	plan_segment(plan, 0, note->sequence, note->data_length);
-	return record && record_backend(word) == note->backend &&
-	       commit_next_state(record, position, word, &plan->packet, true, now);
+	return hit.record && record_backend(hit.word) == note->backend &&
+	       commit_next_state(hit, &plan->packet, true, now);
 }
 
 /* The packet was in a slot that its backend owns. */
@@ -110,9 +104,9 @@ VERIFIED_ONCE int batch_refresh(const struct batch *batch, struct plan *plan, __
 #pragma nounroll
 	for (__u64 i = 0; i < BATCH_NOTES && i < count; i++) {
 		const struct note *note = &batch->notes[i];
-		struct flow_record *near = table_find_near(TABLE_REQUESTS, note_key(note), NULL);
+		const struct hit near = table_find_near(TABLE_REQUESTS, note_key(note));
 
-		if (UNLIKELY(!near))
+		if (UNLIKELY(!near.record))
 			table_prefetch(TABLE_REQUESTS, note->hash);
 		else if (LIKELY(note_refresh(note, near, batch->now)))
 			continue;
@@ -131,13 +125,8 @@ VERIFIED_ONCE int batch_take(struct batch *batch, struct plan *plan)
 		return 0;
 
 	const __u64 count = __sync_lock_test_and_set(&batch->count, 0);
-	const __u64 began = batch->timed_batches < TIMED_BATCHES ? bpf_ktime_get_ns() : 0;
 
 	batch_prefetch(batch, count);
-	if (began && count == BATCH_NOTES) {
-		batch->waited_ns += bpf_ktime_get_ns() - began;
-		batch->timed_batches++;
-	}
 	batch_refresh(batch, plan, count);
 	plan->untracked_count = 0;
 #pragma nounroll
@@ -159,16 +148,9 @@ INLINE void batch_commit(struct batch *batch, struct plan *plan)
 		note_track(&batch->notes[plan->unfinished[i] % BATCH_NOTES], plan, batch->now);
 }
 
-/* The first few batches of each tick show whether the records are in the cache anyway. */
-INLINE bool batch_pays(const struct batch *batch)
-{
-	return batch->timed_batches < TIMED_BATCHES ||
-	       batch->waited_ns >= settings.uncached_ns * TIMED_BATCHES * BATCH_NOTES;
-}
-
 /*
- * Commits this CPU's notes, and opens the batch for more if that pays. It is opened before the lock
- * is read, and the daemon locks before it closes, so one of the two sees the other.
+ * Commits this CPU's notes, and opens the batch for more. It is opened before the lock is read, and
+ * the daemon locks before it closes, so one of the two sees the other.
  */
 INLINE void batch_turn(void)
 {
@@ -181,14 +163,7 @@ INLINE void batch_turn(void)
 		__sync_val_compare_and_swap(&batch->lock, BATCH_SEALED, BATCH_FREE);
 	if (READ_ONCE(batch->count))
 		batch_commit(batch, array_at(&plans, PLAN_OF_PACKET));
-	if (batch->tick != tick) {
-		batch->tick = tick;
-		batch->timed_batches = batch->waited_ns = 0;
-		batch->packets_to_wait = settings.busy_packets;
-	}
-	if (batch->packets_to_wait)
-		return;
-	if (batch_pays(batch) && READ_ONCE(batch->lock) == BATCH_FREE) {
+	if (READ_ONCE(batch->lock) == BATCH_FREE) {
 		if (READ_ONCE(batch->open_in) == tick)
 			return;
 		batch->now = clock_now();
@@ -197,26 +172,19 @@ INLINE void batch_turn(void)
 			return;
 	}
 	WRITE_ONCE(batch->open_in, 0);
-	batch->packets_to_wait = REST_OF_TICK;
 }
 
-/* This CPU's batch if it takes a note, or NULL. `turn` is set if batch_turn() is due after the
- * packet. */
-INLINE struct batch *batch_open(bool *turn)
+/* All the notes of a batch are of one tick. */
+INLINE bool batch_takes_note(const struct batch *batch)
 {
-	struct batch *batch = array_at(&batches, 0);
-	const __u64 tick = clock_tick();
+	return READ_ONCE(batch->open_in) == clock_tick() && batch->count < BATCH_NOTES;
+}
 
-	if (UNLIKELY(!batch))
-		return NULL;
-	if (READ_ONCE(batch->open_in) == tick) {
-		if (UNLIKELY(batch->count >= BATCH_NOTES - 1))
-			*turn = true;
-		return batch;
-	}
-	if (UNLIKELY(batch->tick != tick || !batch->packets_to_wait || !--batch->packets_to_wait))
-		*turn = true;
-	return NULL;
+INLINE bool batch_has_notes(void)
+{
+	const struct batch *batch = array_at(&batches, 0);
+
+	return batch && READ_ONCE(batch->count);
 }
 
 /* A note is written in two steps, each of which BPF has the registers for. */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * XDP's fast path: the pipeline for plain TCP and UDP, with the family and the offsets as constants
- * and nothing copied out of the frame. It decides nothing by itself. It calls the stages' own
- * predicates to see that a packet needs no plan, and else track(). At the first doubt it leaves the
- * frame as it came to the slow path, with the decision if there is one.
+ * and nothing copied out of the frame. It is compiled twice. The steady half sends the packets that
+ * change no state. The other half takes those that do, and has track() decide all but the simplest.
+ * At the first doubt either leaves the frame as it came to the slow path, with any decision.
  */
 #ifndef RINGLB_FAST_PATH_H
 #define RINGLB_FAST_PATH_H
@@ -13,7 +13,7 @@
 #include "send/xdp.h"
 
 /* In place of an XDP verdict. Those for the slow path carry the decision so far. */
-enum { NOT_STEADY = -1, SLOW_PATH_BASE = -DROP_REASON_COUNT - 1 };
+enum { NOT_STEADY = -1, BATCH_IS_DUE = -2, SLOW_PATH_BASE = -DROP_REASON_COUNT - 2 };
 
 INLINE int slow_path(int decision)
 {
@@ -44,7 +44,7 @@ INLINE bool fast_read(struct layout layout, struct packet *packet)
 	return true;
 }
 
-/* Trusts that the packet is plain. */
+/* Right only for a packet that passes fast_check(), which may be asked afterwards. */
 INLINE bool fast_flow(struct layout layout, bool is_reply, struct flow *flow)
 {
 	const __u32 *ports = frame_at(layout.frame, layout.offset + ip_header_bytes(layout.ipv6),
@@ -68,7 +68,7 @@ INLINE void fast_ports(struct layout layout, struct packet *packet)
 	}
 }
 
-/* Trusts that too. None for UDP. */
+/* Right on the same condition as fast_flow(). 0 for UDP. */
 INLINE __u8 fast_tcp_flags(struct layout layout)
 {
 	struct packet packet;
@@ -85,9 +85,9 @@ INLINE __u8 fast_tcp_flags(struct layout layout)
 /* False unless the packet is plain, sound TCP or UDP. */
 INLINE bool fast_check(struct layout layout, struct packet *packet)
 {
-	return LIKELY(fast_read(layout, packet) && packet->ip.plain &&
-		      frame_starts_with(layout.frame, layout.offset + packet->ip.length) &&
-		      parse_transport(layout.frame, packet));
+	return LIKELY(fast_read(layout, packet)) && LIKELY(packet->ip.plain) &&
+	       LIKELY(frame_starts_with(layout.frame, layout.offset + packet->ip.length)) &&
+	       LIKELY(parse_transport(layout.frame, packet));
 }
 
 /* `service` is NULL for a reply. */
@@ -158,25 +158,21 @@ INLINE struct choice fast_choice(const struct service_entry *service, __u32 id)
 }
 
 /* Here and below the loads that may wait come first, and the packet is checked meanwhile. */
-INLINE struct choice fast_by_record(struct layout layout, const struct service_entry *service)
+INLINE struct choice fast_by_record(struct layout layout, const struct service_entry *service,
+				    __u32 now)
 {
 	struct packet packet;
 	struct flow flow;
-	struct flow_record *record = fast_flow(layout, false, &flow)
-					     ? table_find(TABLE_REQUESTS, flow_key(&flow), NULL)
-					     : NULL;
+	const struct hit hit = fast_flow(layout, false, &flow)
+				       ? table_find(TABLE_REQUESTS, flow_key(&flow))
+				       : NO_HIT;
 
-	if (UNLIKELY(!record))
-		return NO_CHOICE;
-
-	const __u64 word = READ_ONCE(record->word);
-	const __u32 now = clock_now();
-
-	if (UNLIKELY(!record_is_steady(word, TABLE_REQUESTS, service->epoch_mask, now) ||
+	if (UNLIKELY(!hit.record ||
+		     !record_is_steady(hit.word, TABLE_REQUESTS, service->epoch_mask, now) ||
 		     !fast_check(layout, &packet)))
 		return NO_CHOICE;
-	table_refresh(record, word, now);
-	return fast_choice(service, record_backend(word));
+	table_refresh(hit.record, hit.word, now);
+	return fast_choice(service, record_backend(hit.word));
 }
 
 /* The owner of a settled slot. In the moment of a change of mode that may be a nat backend. */
@@ -198,14 +194,14 @@ INLINE struct choice fast_by_ring(struct layout layout, const struct service_ent
 }
 
 INLINE struct choice fast_without_record(struct layout layout, const struct service_entry *service,
-					 bool syn)
+					 bool syn, __u32 now)
 {
 	const struct choice choice = fast_by_ring(layout, service);
 	struct packet packet;
 
 	if (UNLIKELY(!choice.backend || !fast_check(layout, &packet)))
 		return NO_CHOICE;
-	commit_no_record(service, choice.backend, choice.id, syn, clock_now());
+	commit_no_record(service, choice.backend, choice.id, syn, now);
 	return choice;
 }
 
@@ -224,25 +220,35 @@ INLINE struct choice fast_in_batch(struct layout layout, const struct service_en
 	return choice;
 }
 
-INLINE struct choice fast_choose(struct layout layout, const struct service_entry *service,
-				 bool *turn)
+/* For a packet that changes no state, or whose commit can wait. */
+INLINE int fast_steady_request(struct layout layout, const struct service_entry *service)
 {
 	const __u8 tcp_flags = fast_tcp_flags(layout);
+	const __u32 now = clock_now();
+	struct choice choice = NO_CHOICE;
 
-	if (UNLIKELY(tcp_flags & TCP_SYN))
-		return is_syn(tcp_flags) && admits_all(service) &&
-				       needs_no_record(service, true, clock_now())
-			       ? fast_without_record(layout, service, true)
-			       : NO_CHOICE;
-	if (admits_all(service) && needs_no_record(service, false, 0))
-		return fast_without_record(layout, service, false);
-	if (UNLIKELY(tcp_flags & TCP_EVENTS))
-		return NO_CHOICE;
+	if (UNLIKELY(tcp_flags & TCP_SYN)) {
+		if (is_syn(tcp_flags) && admits_all(service) && needs_no_record(service, true, now))
+			choice = fast_without_record(layout, service, true, now);
+	} else if (UNLIKELY(admits_all(service) && needs_no_record(service, false, now))) {
+		choice = fast_without_record(layout, service, false, now);
+	} else if (LIKELY(!(tcp_flags & TCP_EVENTS))) {
+		struct batch *batch = UNLIKELY(now < busy_until && service->flags & SERVICE_BATCHED)
+					      ? array_at(&batches, 0)
+					      : NULL;
 
-	struct batch *batch = service->flags & SERVICE_BATCHED ? batch_open(turn) : NULL;
-	const struct choice choice = batch ? fast_in_batch(layout, service, batch) : NO_CHOICE;
-
-	return choice.backend ? choice : fast_by_record(layout, service);
+		if (batch && LIKELY(batch_takes_note(batch)))
+			choice = fast_in_batch(layout, service, batch);
+		else if (batch && READ_ONCE(batch->lock) != BATCH_HELD)
+			return BATCH_IS_DUE;
+		if (!choice.backend)
+			choice = fast_by_record(layout, service, now);
+	} else if (UNLIKELY(tcp_flags & TCP_RST) && batch_has_notes()) {
+		return BATCH_IS_DUE;
+	}
+	if (UNLIKELY(!choice.backend))
+		return NOT_STEADY;
+	return fast_send(layout, choice.backend, choice.id);
 }
 
 /* The decision on a packet that changes its flow's state. */
@@ -250,7 +256,6 @@ INLINE int fast_decide(struct layout layout, const struct service_entry *service
 {
 	struct packet packet;
 	struct flow flow;
-	__s32 position;
 
 	if (service->flags & SERVICE_SECOND_CHANCE)
 		return UNDECIDED;
@@ -262,27 +267,17 @@ INLINE int fast_decide(struct layout layout, const struct service_entry *service
 
 	details_prefetch(key.hash);
 
-	struct flow_record *record = table_find(TABLE_REQUESTS, key, &position);
-	const __u64 word = record ? READ_ONCE(record->word) : 0;
-	const struct choice choice = fast_choice(service, record_backend(word));
+	const struct hit hit = table_find(TABLE_REQUESTS, key);
+	const struct choice choice = fast_choice(service, record_backend(hit.word));
 
-	if (record && choice.backend && choice.backend->mode != MODE_NAT &&
-	    fast_check(layout, &packet) &&
-	    commit_next_state(record, position, word, &packet, false, clock_now()))
+	if (hit.record && choice.backend && choice.backend->mode != MODE_NAT &&
+	    fast_check(layout, &packet) && commit_next_state(hit, &packet, false, clock_now()))
 		return (int)choice.id;
 	return fast_track(layout, service);
 }
 
-INLINE int fast_request(struct layout layout, const struct service_entry *service, bool steady,
-			bool *turn)
+INLINE int fast_request(struct layout layout, const struct service_entry *service)
 {
-	if (steady) {
-		const struct choice choice = fast_choose(layout, service, turn);
-
-		return LIKELY(choice.backend) ? fast_send(layout, choice.backend, choice.id)
-					      : NOT_STEADY;
-	}
-
 	const int decision = fast_decide(layout, service);
 	const struct backend_entry *backend = backend_at(decision);
 
@@ -299,13 +294,13 @@ INLINE int fast_reply(struct layout layout, bool steady)
 	if ((!steady && !decision_forwards(decision)) || !fast_flow(layout, true, &flow))
 		return slow_path(decision);
 
-	struct flow_record *copy = table_find(TABLE_REPLIES, flow_key(&flow), NULL);
-	const __u64 word = copy ? READ_ONCE(copy->word) : 0;
+	const struct flow_key key = flow_key(&flow);
+	const struct hit copy = table_find(TABLE_REPLIES, key);
 	const __u32 now = clock_now();
 
 	if (UNLIKELY(!fast_check(layout, &packet)))
 		return slow_path(decision);
-	if (UNLIKELY(!copy))
+	if (UNLIKELY(!copy.record))
 		return steady && !constants.old_buckets ? XDP_PASS : slow_path(decision);
 	if (steady) {
 		const __u8 epoch_mask = packet.ip.protocol == IPPROTO_TCP
@@ -313,13 +308,13 @@ INLINE int fast_reply(struct layout layout, bool steady)
 						: settings.reply_epoch_masks[1];
 
 		if (UNLIKELY(packet.tcp_flags & TCP_EVENTS ||
-			     !record_is_steady(word, TABLE_REPLIES, epoch_mask, now)))
+			     !record_is_steady(copy.word, TABLE_REPLIES, epoch_mask, now)))
 			return NOT_STEADY;
-		table_refresh(copy, word, now);
-		decision = REPLY_FROM | (int)record_backend(word);
+		table_refresh(copy.record, copy.word, now);
+		decision = REPLY_FROM | (int)record_backend(copy.word);
 	}
 
-	const struct return_hop *next = return_hop_kept(copy, now);
+	const struct return_hop *next = return_hop_kept(copy.record, key.check, now);
 	const __u32 id = decision_backend(decision);
 	const struct backend_entry *backend = backend_at(id);
 
@@ -344,14 +339,14 @@ INLINE int fast_by_source(struct layout layout, const struct service_table *tabl
 	return host_ports(host, ip->protocol) ? SLOW_PATH : XDP_PASS;
 }
 
-/* One check of the frame's length then serves for every header. The few shorter ones can wait. */
+/* One check for this length covers every header. The few shorter frames take the slow path. */
 INLINE __u32 fast_reach(__u32 offset, bool ipv6)
 {
 	return offset + ip_header_bytes(ipv6) + sizeof(struct tcp_header);
 }
 
 INLINE int fast_ip(struct frame frame, struct service_table *table, __u32 offset, bool ipv6,
-		   bool steady, bool *turn)
+		   bool steady)
 {
 	if (fast_reach(offset, ipv6) > frame.checked &&
 	    !frame_check(&frame, fast_reach(offset, ipv6)))
@@ -362,7 +357,7 @@ INLINE int fast_ip(struct frame frame, struct service_table *table, __u32 offset
 	const struct datagram *ip = &packet.ip;
 	struct flow flow;
 	const struct service_entry *service =
-		LIKELY(fast_flow(layout, false, &flow)) ? match_shortcut(table, &flow) : NULL;
+		LIKELY(fast_flow(layout, false, &flow)) ? match_single_port(table, &flow) : NULL;
 
 	if (UNLIKELY(!service)) {
 		if (!fast_read(layout, &packet))
@@ -377,26 +372,26 @@ INLINE int fast_ip(struct frame frame, struct service_table *table, __u32 offset
 		if (host && !service && !fast_check(layout, &packet))
 			return SLOW_PATH;
 	}
-	return service ? fast_request(layout, service, steady, turn)
-		       : fast_by_source(layout, table, steady);
+	if (!service)
+		return fast_by_source(layout, table, steady);
+	return steady ? fast_steady_request(layout, service) : fast_request(layout, service);
 }
 
 INLINE int fast_ethernet(struct frame frame, const struct ethernet *ethernet, __u32 length,
-			 bool steady, bool *turn)
+			 bool steady)
 {
 	struct service_table *table = match_service_table();
 
-	/* The steady half has seen to that. */
+	/* The other half gets only frames that have passed this. */
 	if (steady && UNLIKELY(match_ethernet(table, ethernet) != ARRIVAL_NATIVE))
 		return SLOW_PATH;
 	if (LIKELY(ethernet->type == ethernet_type(false)))
-		return fast_ip(frame, table, length, false, steady, turn);
-	return ethernet->type == ethernet_type(true)
-		       ? fast_ip(frame, table, length, true, steady, turn)
-		       : XDP_PASS;
+		return fast_ip(frame, table, length, false, steady);
+	return ethernet->type == ethernet_type(true) ? fast_ip(frame, table, length, true, steady)
+						     : XDP_PASS;
 }
 
-INLINE int fast_path(struct xdp_md *context, bool steady, bool *turn)
+INLINE int fast_path(struct xdp_md *context, bool steady)
 {
 	struct frame frame = frame_hold(frame_of_xdp(context));
 	struct ethernet ethernet;
@@ -404,8 +399,8 @@ INLINE int fast_path(struct xdp_md *context, bool steady, bool *turn)
 	if (!frame_check(&frame, fast_reach(ETH_HLEN, false)) || !parse_ethernet(frame, &ethernet))
 		return SLOW_PATH;
 	return UNLIKELY(ethernet.tagged)
-		       ? fast_ethernet(frame, &ethernet, ETH_HLEN + VLAN_TAG_BYTES, steady, turn)
-		       : fast_ethernet(frame, &ethernet, ETH_HLEN, steady, turn);
+		       ? fast_ethernet(frame, &ethernet, ETH_HLEN + VLAN_TAG_BYTES, steady)
+		       : fast_ethernet(frame, &ethernet, ETH_HLEN, steady);
 }
 
 #endif

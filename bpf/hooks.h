@@ -82,7 +82,7 @@ INLINE int tc_receive(struct __sk_buff *skb)
 
 		return backend ? tc_transmit(skb, &backend->hop, &backend->route) : TC_ACT_SHOT;
 	}
-	/* An answer needs the MAC that the punt overwrote. */
+	/* A reset or an ICMP error is sent from the MAC that the punt overwrote. */
 	if (origin != FROM_WIRE) {
 		const struct egress_link *link = array_at(&egress_links, skb->ifindex);
 

@@ -26,6 +26,7 @@ struct move {
 	struct flow flow;
 	struct flow_record record;
 	struct flow_details details;
+	bool lost_race;
 };
 
 struct plan {

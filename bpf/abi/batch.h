@@ -31,10 +31,6 @@ struct batch {
 	__u32 count;
 	__u32 now; /* of all the notes */
 	__u32 lock;
-	/* Whether a batch pays, by what the CPU has seen in `tick`. */
-	__u32 packets_to_wait; /* until it may open */
-	__u64 tick;
-	__u32 timed_batches, waited_ns;
 	struct note notes[BATCH_NOTES] __attribute__((aligned(8)));
 };
 

@@ -41,6 +41,17 @@ struct flow_record {
 	};
 };
 
+/* A record's second half as one number, so that `extra` is never taken for another flow's. */
+INLINE __u64 *record_tail(struct flow_record *record)
+{
+	return (__u64 *)record + 1;
+}
+
+INLINE __u64 tail_make(__u32 check, __u32 extra)
+{
+	return (__u64)extra << 32 | check;
+}
+
 /* No steady packet reads these. */
 struct flow_details {
 	struct ip_address client;
@@ -48,7 +59,7 @@ struct flow_details {
 	__u32 syn_sequence;
 	/* Of the client's FIN or reset, or of a SYN that reopens. Free during a handshake. */
 	__u32 watched_sequence;
-	__u32 opened_at;
+	__u32 opened_at; /* not read yet */
 };
 
 union flow_block {

@@ -22,8 +22,6 @@ struct settings {
 	struct hash_key secret; /* of this host, for the flow table */
 	struct hash_key ring_key;
 	__u32 clock_offset;
-	__u32 busy_packets;	   /* in one jiffy, from which on a CPU commits in batches */
-	__u32 uncached_ns;	   /* for each record of a batch, from which on that pays */
 	__u8 reply_epoch_masks[2]; /* TCP, UDP */
 };
 

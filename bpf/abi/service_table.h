@@ -11,7 +11,7 @@
 
 enum {
 	SERVICE_TABLE_MAC_BITS = 12,
-	SERVICE_TABLE_SHORTCUT_BITS = 15,
+	SERVICE_TABLE_PORT_HASH_BITS = 15,
 	SERVICE_TABLE_HEAD_BITS = 16,
 	SERVICE_TABLE_ENTRIES = 1 << 12, /* a power of two above SERVICE_IDS */
 	SERVICE_TABLE_CHAIN = 8,
@@ -85,7 +85,7 @@ struct service_table {
 	__u64 address_key[4];
 	__u64 macs[1 << SERVICE_TABLE_MAC_BITS]; /* mac_key is chosen so that none collide */
 	/* A guess at the service of an address and port, which spares the walk through the rest. */
-	__u16 shortcuts[1 << SERVICE_TABLE_SHORTCUT_BITS];
+	__u16 by_port_hash[1 << SERVICE_TABLE_PORT_HASH_BITS];
 	__u16 heads[1 << SERVICE_TABLE_HEAD_BITS];
 	struct service_entry services[SERVICE_TABLE_ENTRIES] __attribute__((aligned(64)));
 	struct host hosts[SERVICE_TABLE_HOSTS];
@@ -116,12 +116,12 @@ INLINE __u32 service_table_endpoint(__be16 port, __u8 protocol, bool ipv6)
 }
 
 /* The key is fixed: services that collide only take the longer way. */
-INLINE __u32 service_table_shortcut(const struct ip_address *address, __u32 endpoint, bool ipv6)
+INLINE __u32 service_table_port_hash(const struct ip_address *address, __u32 endpoint, bool ipv6)
 {
 	const __u32 folded = address->words[3] ^ (ipv6 ? address->words[1] * 0x9e3779b9U : 0);
 
 	return (folded | (__u64)endpoint << 32) * 0x9e3779b97f4a7c15ULL >>
-	       (64 - SERVICE_TABLE_SHORTCUT_BITS);
+	       (64 - SERVICE_TABLE_PORT_HASH_BITS);
 }
 
 #endif

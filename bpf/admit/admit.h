@@ -31,7 +31,7 @@ INLINE bool admits_all(const struct service_entry *service)
 	return !(service->flags & (SERVICE_FILTERED | SERVICE_REMOVED));
 }
 
-/* UNDECIDED lets the packet go on. A flow that is open is spared, but no SYN is. */
+/* UNDECIDED lets the packet go on. A flow that has a record is spared, but no SYN is. */
 INLINE int admit(const struct plan *plan)
 {
 	const struct service_entry *service = &plan->service;

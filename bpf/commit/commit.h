@@ -82,6 +82,7 @@ INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
 		.opened_at = plan->now,
 	};
 	COUNT_EVENT(flows_recorded);
+	count_active_flow(plan->now);
 	if (plan->request.evicts)
 		commit_eviction(plan->request.word, plan->now);
 	if (plan_is_syn(plan) || plan_is_udp(plan))
@@ -113,10 +114,11 @@ INLINE void commit_update(const struct plan *plan, struct flow_record *record,
  * Select and commit in one, for the commonest change: a direct-return flow with nothing special
  * about it goes on to its next state. The packet is no SYN. False leaves it to track().
  */
-INLINE bool commit_next_state(struct flow_record *record, __u32 position, __u64 word,
-			      const struct packet *packet, bool batched, __u32 now)
+INLINE bool commit_next_state(struct hit hit, const struct packet *packet, bool batched, __u32 now)
 {
-	struct flow_details *details = table_details(position);
+	struct flow_record *record = hit.record;
+	const __u64 word = hit.word;
+	struct flow_details *details = table_details(hit.position);
 
 	if (!details || READ_ONCE(record->extra) || record_state(word) == STATE_CUT ||
 	    record_state(word) == STATE_REOPENING ||

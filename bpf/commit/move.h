@@ -36,20 +36,28 @@ INLINE struct flow_record *move_record(struct plan *plan, enum flow_table table)
 {
 	const __u64 old = plan->move.record.word;
 	struct place *place = &plan->request;
+
+	plan->move.lost_race = false;
+
 	const enum flow_state state = table_look_up(place, table, &plan->move.flow, clock_now())
 					      ? move_merged_state(place->word, old)
 					      : record_state(old);
 
 	if (!state || !table_find_room(place, table, false))
 		return NULL;
-	return table_write(place, table, state, record_backend(old), (__u32)old);
+
+	struct flow_record *record =
+		table_write(place, table, state, record_backend(old), (__u32)old);
+
+	plan->move.lost_race = !record;
+	return record;
 }
 
-/* For a request record that has been read into `plan->move`, with its flow. */
-VERIFIED_ONCE int move_flow(struct plan *plan)
+/* True if the flow also needs its copy for replies. */
+VERIFIED_ONCE int move_request(struct plan *plan)
 {
 	if (!constants.old_buckets || !plan)
-		return 0;
+		return false;
 
 	struct move *move = &plan->move;
 	struct flow_record *record = move_record(plan, TABLE_REQUESTS);
@@ -64,18 +72,45 @@ VERIFIED_ONCE int move_flow(struct plan *plan)
 		*details = move->details;
 	}
 	if (!backend || backend->mode != MODE_NAT)
-		return 0;
+		return false;
 	/* If it is still as it was, another CPU may be moving it and have yet to write the copy. */
 	if (!record && plan->request.found && plan->request.word != old)
-		return 0;
+		return false;
 	/* Format 2 kept no pairs. */
 	if (record && constants.old_format2 &&
 	    record_is_live(old, clock_now(), &settings.lifetimes))
 		fragments_note_pair(&move->flow, record_backend(old), record_state(old),
 				    clock_now());
-	move->flow = flow_to_backend(&move->flow, backend);
+	return true;
+}
+
+VERIFIED_ONCE int move_copy(struct plan *plan)
+{
+	const struct backend_entry *backend =
+		plan ? backend_at(record_backend(plan->move.record.word)) : NULL;
+
+	if (!constants.old_buckets || !backend)
+		return 0;
+	plan->move.flow = flow_to_backend(&plan->move.flow, backend);
 	move_record(plan, TABLE_REPLIES);
 	return 0;
+}
+
+/*
+ * For a request record that has been read into `plan->move`, with its flow. A new flow on another
+ * CPU may take a place first, so each write gets a second try.
+ */
+INLINE void move_flow(struct plan *plan)
+{
+	bool has_copy = move_request(plan);
+
+	if (plan->move.lost_race)
+		has_copy = move_request(plan);
+	if (!has_copy)
+		return;
+	move_copy(plan);
+	if (plan->move.lost_race)
+		move_copy(plan);
 }
 
 /* Of the client of `plan->move.flow`. */

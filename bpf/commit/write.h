@@ -3,6 +3,7 @@
 #ifndef RINGLB_COMMIT_WRITE_H
 #define RINGLB_COMMIT_WRITE_H
 
+#include "count/counters.h"
 #include "flow/lookup.h"
 
 INLINE bool record_swap(struct flow_record *record, __u64 seen, __u64 word)
@@ -37,18 +38,18 @@ INLINE struct flow_record *table_write(const struct place *place, enum flow_tabl
 		table_swap(place, table, record_make(place->key.hash, state, backend, now));
 
 	if (record && table != TABLE_CLIENTS &&
-	    (!place->found || record_backend(place->word) != backend)) {
-		record->extra = 0;
-		WRITE_ONCE(record->check, place->key.check);
-	}
+	    (!place->found || record_backend(place->word) != backend))
+		WRITE_ONCE(*record_tail(record), tail_make(place->key.check, 0));
 	return record;
 }
 
 /* For a steady record. No state hangs on the time's low byte, so it needs no compare-and-swap. */
 INLINE void table_refresh(struct flow_record *record, __u64 word, __u32 now)
 {
-	if (UNLIKELY((__u8)word < (__u8)now))
-		WRITE_ONCE(*(__u8 *)&record->word, (__u8)now);
+	if (LIKELY((__u8)word >= (__u8)now))
+		return;
+	WRITE_ONCE(*(__u8 *)&record->word, (__u8)now);
+	count_active_flow(now);
 }
 
 #endif

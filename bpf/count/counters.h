@@ -42,7 +42,7 @@ INLINE void count_drop(enum drop_reason reason)
 		counters->packets++;
 }
 
-enum rate { RATE_SYNS, RATE_REFUSALS, RATE_PATH_ERRORS, RATE_PINGS, RATE_COUNT };
+enum rate { RATE_SYNS, RATE_FLOWS, RATE_REFUSALS, RATE_PATH_ERRORS, RATE_PINGS, RATE_COUNT };
 
 struct rate_window {
 	__u32 second, count;
@@ -60,6 +60,19 @@ INLINE __u32 rate_count(enum rate rate, __u32 now)
 	if (window->second != now)
 		*window = (struct rate_window){ .second = now };
 	return ++window->count;
+}
+
+/* With more flows than this in a second on one CPU, their records are no longer in its cache. */
+enum { BUSY_FLOW_RATE = 32768 };
+
+/* Before this second, the CPUs commit in batches. */
+__u32 busy_until;
+
+/* For a flow's first packet in this second. */
+INLINE void count_active_flow(__u32 now)
+{
+	if (rate_count(RATE_FLOWS, now) >= BUSY_FLOW_RATE)
+		stamp(&busy_until, now + 2);
 }
 
 #endif

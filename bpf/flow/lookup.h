@@ -127,9 +127,26 @@ INLINE __s32 bucket_find(enum flow_table table, struct flow_key key, bool second
 	return NOWHERE;
 }
 
-/* The flow's record, remembered or not, if it is in the cache line of its home lane. Most are. */
-INLINE struct flow_record *table_find_near(enum flow_table table, struct flow_key key,
-					   __s32 *position)
+/* A flow's record, remembered or not, with its word as it was when it was seen to be that flow's.
+ */
+struct hit {
+	struct flow_record *record; /* or NULL */
+	__u64 word;
+	__s32 position;
+};
+
+#define NO_HIT ((struct hit){ .position = NOWHERE })
+
+/* Another flow may take the place at any moment, so the word is read once. */
+INLINE struct hit hit_at(struct flow_record *record, __s32 position, __u64 hash)
+{
+	const __u64 word = READ_ONCE(record->word);
+
+	return LIKELY(record_has_tag(word, hash)) ? (struct hit){ record, word, position } : NO_HIT;
+}
+
+/* Looks only in the cache line of the flow's home lane, where most records are. */
+INLINE struct hit table_find_near(enum flow_table table, struct flow_key key)
 {
 	enum { LINE_RECORDS = BUCKET_RECORDS / 2 };
 	const __u32 number = bucket_of(key.hash, false, constants.buckets);
@@ -137,7 +154,7 @@ INLINE struct flow_record *table_find_near(enum flow_table table, struct flow_ke
 	__u64 lane = home_lane(key.hash);
 
 	if (UNLIKELY(!bucket || table == TABLE_CLIENTS))
-		return NULL;
+		return NO_HIT;
 	if (UNLIKELY(READ_ONCE(bucket->records[lane].check) != key.check)) {
 		const struct flow_record *line = &bucket->records[lane &= LINE_RECORDS];
 
@@ -147,52 +164,41 @@ INLINE struct flow_record *table_find_near(enum flow_table table, struct flow_ke
 			lane += i * is_negative((__s64)(READ_ONCE(line[i].check) ^ key.check) - 1);
 		lane %= BUCKET_RECORDS;
 		if (UNLIKELY(READ_ONCE(bucket->records[lane].check) != key.check))
-			return NULL;
+			return NO_HIT;
 	}
-	if (position)
-		*position = (__s32)(number * BUCKET_RECORDS + lane);
-	return LIKELY(record_has_tag(READ_ONCE(bucket->records[lane].word), key.hash))
-		       ? &bucket->records[lane]
-		       : NULL;
+	return hit_at(&bucket->records[lane], (__s32)(number * BUCKET_RECORDS + lane), key.hash);
 }
 
-/* The same in any place. `position` may be NULL. */
-INLINE struct flow_record *table_find(enum flow_table table, struct flow_key key, __s32 *position)
+INLINE struct hit table_find(enum flow_table table, struct flow_key key)
 {
-	struct flow_record *near = table_find_near(table, key, position);
+	const struct hit near = table_find_near(table, key);
 
-	if (LIKELY(near))
+	if (LIKELY(near.record))
 		return near;
 
-	__s32 found = bucket_find(table, key, false);
+	__s32 position = bucket_find(table, key, false);
 
-	if (found == NOWHERE)
-		found = bucket_find(table, key, true);
-	OPAQUE(found);
-	if (position)
-		*position = found;
-	return found == NOWHERE ? NULL : table_record(table, found);
+	if (position == NOWHERE)
+		position = bucket_find(table, key, true);
+	OPAQUE(position);
+
+	struct flow_record *record = position == NOWHERE ? NULL : table_record(table, position);
+
+	return record ? hit_at(record, position, key.hash) : NO_HIT;
 }
 
 /* Returns `place->found`. */
 INLINE bool table_look_up_key(struct place *place, enum flow_table table, struct flow_key key,
 			      __u32 now)
 {
-	__s32 position;
-	const struct flow_record *record = table_find(table, key, &position);
-	const __u64 word = record ? READ_ONCE(record->word) : 0;
+	const struct hit hit = table_find(table, key);
 
 	place->key = key;
-	place->word = word;
-	/* Another flow may have taken the place since. */
-	if (!record || !record_has_tag(word, key.hash)) {
-		place->position = NOWHERE;
-		place->found = place->evicts = false;
-		return false;
-	}
-	place->position = position;
+	place->word = hit.word;
+	place->position = hit.position;
 	place->evicts = false;
-	return place->found = record_is_remembered(word, now, &settings.lifetimes);
+	return place->found =
+		       hit.record && record_is_remembered(hit.word, now, &settings.lifetimes);
 }
 
 INLINE bool table_look_up(struct place *place, enum flow_table table, const struct flow *flow,

@@ -69,6 +69,7 @@ VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
 	if (!details || !extra)
 		return false;
 	move->details = *details;
+	/* Format 2 kept `extra` at the end of the details. */
 	move->record.extra = format2 ? details->opened_at : *extra;
 	if (format2)
 		move->details.opened_at = clock_now();

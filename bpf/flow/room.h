@@ -25,7 +25,10 @@ INLINE __u64 record_rank(__u64 word, __u32 now)
 	return lifetime->ranks[passed] & ~((__u64)(age + RECORD_AGE_SLACK) << RANK_AGE_SHIFT);
 }
 
-/* A bucket's totals, over the cost of its cheapest record with that lane's distance from home. */
+/*
+ * The high half has the bucket's totals. The low half is the cost of its cheapest record, and ends
+ * in that record's lane xor the home lane, so that of equal records the nearest to home wins.
+ */
 INLINE __u64 bucket_rank(const struct place *place, enum flow_table table, bool second,
 			 bool protecting, __u32 now)
 {

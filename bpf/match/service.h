@@ -118,12 +118,12 @@ INLINE struct service_entry *match_service(struct service_table *table, const st
 }
 
 /* The same in two loads, for nearly every service of one port. NULL tells nothing. */
-INLINE struct service_entry *match_shortcut(struct service_table *table, const struct flow *flow)
+INLINE struct service_entry *match_single_port(struct service_table *table, const struct flow *flow)
 {
 	const __u32 endpoint =
 		service_table_endpoint(flow->server_port, flow->protocol, flow->ipv6);
 	const __u64 index =
-		table->shortcuts[service_table_shortcut(&flow->server, endpoint, flow->ipv6)];
+		table->by_port_hash[service_table_port_hash(&flow->server, endpoint, flow->ipv6)];
 	/* The entry at 0 is empty, and matches nothing. */
 	struct service_entry *service = &table->services[index % SERVICE_TABLE_ENTRIES];
 

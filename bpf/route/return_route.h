@@ -15,11 +15,12 @@ MAP(return_hops, ARRAY, __u32, struct return_hop, RETURN_HOPS, BPF_F_MMAPABLE);
 
 _Static_assert(RETURN_HOP_BITS + RECORD_BACKEND_SHIFT == 32, "an index and a time fill 32 bits");
 
-INLINE const struct return_hop *return_hop_kept(const struct flow_record *copy, __u32 now)
+INLINE const struct return_hop *return_hop_kept(struct flow_record *copy, __u32 check, __u32 now)
 {
-	const __u32 kept = READ_ONCE(copy->return_route);
+	const __u64 tail = READ_ONCE(*record_tail(copy));
+	const __u32 kept = tail >> 32;
 
-	if (UNLIKELY((kept ^ now) & RECORD_TIME_MASK || !kept))
+	if (UNLIKELY((kept ^ now) & RECORD_TIME_MASK || !kept || (__u32)tail != check))
 		return NULL;
 	return array_at(&return_hops, kept >> RECORD_BACKEND_SHIFT);
 }
@@ -141,7 +142,7 @@ INLINE void fib_take(struct plan *plan, bool resolved)
 
 /* The reply record of the packet, or NULL. Other kinds of packet may be routed otherwise. */
 INLINE struct flow_record *return_route_holder(const struct packet *packet,
-					       const struct backend_entry *backend)
+					       const struct backend_entry *backend, __u32 *check)
 {
 	struct flow flow;
 
@@ -149,15 +150,17 @@ INLINE struct flow_record *return_route_holder(const struct packet *packet,
 	    packet->ip.more_fragments)
 		return NULL;
 	packet_flow(packet, true, &flow);
-	return table_find(TABLE_REPLIES, flow_key(&flow), NULL);
+	*check = flow_check(&flow);
+	return table_find(TABLE_REPLIES, flow_key(&flow)).record;
 }
 
 /* Fills in the plan's hop, route and room for a reply of `length` bytes, or says why it cannot. */
 INLINE enum drop_reason return_route(struct frame frame, struct plan *plan,
 				     const struct backend_entry *backend, __u32 length)
 {
-	struct flow_record *copy = return_route_holder(&plan->packet, backend);
-	const struct return_hop *kept = copy ? return_hop_kept(copy, plan->now) : NULL;
+	__u32 check = 0;
+	struct flow_record *copy = return_route_holder(&plan->packet, backend, &check);
+	const struct return_hop *kept = copy ? return_hop_kept(copy, check, plan->now) : NULL;
 
 	if (kept) {
 		plan->hop = kept->hop;
@@ -179,8 +182,10 @@ INLINE enum drop_reason return_route(struct frame frame, struct plan *plan,
 
 	const __u32 route = return_hop_keep(plan);
 
+	/* Only if no other flow has taken the record meanwhile. */
 	if (copy && plan->route.mtu)
-		WRITE_ONCE(copy->return_route, route);
+		__sync_val_compare_and_swap(record_tail(copy), tail_make(check, copy->return_route),
+					    tail_make(check, route));
 	return DROP_none;
 }
 

@@ -100,6 +100,41 @@ SCENARIO(data_that_is_committed_after_its_fin_does_not_reopen_the_flow, ANY_DIRE
 	}
 }
 
+static struct packet reset(uint32_t client)
+{
+	return tcp(client, RST);
+}
+
+/* The reset has the number of the data's first byte. At first the flows have no record. */
+SCENARIO(data_that_came_before_a_reset_does_not_reopen_the_flow, ANY_DIRECT)
+{
+	start("a");
+	for (int round = 0; round < 2; round++) {
+		send_few(ack);
+		send_few(data);
+		send_few(reset);
+		assert_int_equal(open_flows('a'), 0);
+		send_few(syn);
+	}
+}
+
+/* Enough for the CPU to count as busy, if they take less than two seconds. */
+SCENARIO(what_a_burst_leaves_is_recorded_within_seconds, ONCE)
+{
+	enum { BURST = 70001 };
+
+	start("a", .flows = 2 * BURST);
+
+	const uint64_t before = counters_events().flows_recorded;
+
+	for (uint32_t client = 0; client < BURST; client++)
+		steer(udp(client));
+	gateway_wait(3);
+	if (way != WAY_BATCHED)
+		assert_int_equal(counters_events().flows_recorded - before, BURST);
+	assert_int_equal(open_flows('a'), BURST);
+}
+
 SCENARIO(a_handshake_is_finished_by_an_ack_that_another_cpu_holds, ANY_DIRECT)
 {
 	start("a");

@@ -101,6 +101,8 @@ static struct config *parse(const char *config_text)
 	struct config *parsed = config_parse(config_text, strlen(config_text), "config", &error);
 
 	check(parsed, "%s", error.text);
+	/* No file is read here, so its name stands in for the key. */
+	parsed->hash_key = strlen(parsed->hash_key_file);
 	return parsed;
 }
 

@@ -107,7 +107,7 @@ SCENARIO(each_of_many_services_gets_its_own, DSR)
 
 static uint32_t shortcut_of(struct endpoint to)
 {
-	return service_table_shortcut(
+	return service_table_port_hash(
 		&to.address, service_table_endpoint(htons(to.port), IPPROTO_TCP, setup.ipv6),
 		setup.ipv6);
 }

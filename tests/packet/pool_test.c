@@ -204,6 +204,32 @@ SCENARIO(a_flow_stays_when_its_port_passes_to_another_service, IPV4(NAT))
 	assert_int_equal(establish(3), 'c');
 }
 
+#define DIRECT_SERVICE(name, port, backend_name, host)                                             \
+	"- {name: " name ", address: 192.0.2.1, port: " port                                       \
+	", check: none, mode: dsr, backends: [{name: " backend_name ", address: 203.0.113." host   \
+	"}]}\n"
+
+SCENARIO(a_flow_stays_when_its_port_passes_to_a_settled_service, ONCE)
+{
+	const char *const wide = DIRECT_SERVICE("wide", "1-1000", "a", "10");
+	const char *const both = DIRECT_SERVICE("wide", "1-1000", "a", "10")
+		DIRECT_SERVICE("narrow", "80", "b", "11");
+
+	start(NULL, .more = both);
+	for (uint32_t round = 0; round < 4; round++) {
+		gateway_wait(HANDSHAKE_TIMEOUT + SLACK);
+		gateway_wait(1);
+		assert_int_equal(establish(round), round % 2 ? 'a' : 'b');
+		plan.more = round % 2 ? both : wide;
+		if (round < 2)
+			change(NULL);
+		else
+			gateway_restart(plan_text());
+		for (uint32_t i = 0; i < 8 * (round + 1); i++)
+			assert_int_equal(steer(tcp(i / 8, ACK)), i / 8 % 2 ? 'a' : 'b');
+	}
+}
+
 SCENARIO(renaming_keeps_flows_and_counters, IPV4(NAT))
 {
 	const struct backend_report *renamed;

@@ -83,6 +83,35 @@ static void race_with_changes(void)
 	race_finish(race);
 }
 
+static char first_backends[OLD_CLIENTS];
+
+static uint32_t stay(uint32_t round)
+{
+	return steer(tcp(round % OLD_CLIENTS, ACK)) != first_backends[round % OLD_CLIENTS];
+}
+
+SCENARIO(no_flow_moves_while_the_hash_key_or_the_affinity_changes, ONCE)
+{
+	static const struct plan steps[][2] = {
+		{ { .pool = "abc" }, { "abc", .more = "hash-key-file: /key\n" } },
+		{ { "abc", .settings = "affinity: client" }, { .pool = "abc" } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		HERE(plan_start(steps[i][0]));
+		for (uint32_t client = 0; client < OLD_CLIENTS; client++)
+			first_backends[client] = steer_handshake(client);
+
+		struct race *race = race_start(stay);
+
+		race_go_on(race, OLD_CLIENTS);
+		plan = steps[i][1];
+		change(plan.pool);
+		race_go_on(race, OLD_CLIENTS);
+		race_finish(race);
+	}
+}
+
 static uint32_t knock(uint32_t round)
 {
 	const uint32_t client = 0x100 + round % OLD_CLIENTS;

@@ -223,11 +223,13 @@ static bool contest_by_client(const struct hash_key *key, const struct service *
 }
 
 /* Marks every slot in which a pinned client may get a record that disagrees with the owner. */
-void client_pins_contest(const struct datapath *datapath, const struct service *service,
+void client_pins_contest(const struct config *config, const struct service *service,
 			 struct ring_table *table)
 {
+	const struct hash_key key = hash_key_from_seed(config->hash_key);
+
 	if (table->by_client && service->affinity == AFFINITY_CLIENT &&
-	    contest_by_client(&datapath->programs->bss->settings.ring_key, service, table))
+	    contest_by_client(&key, service, table))
 		return;
 	for (size_t i = 0; i < RING_SLOTS; i++)
 		table->slots[i].contested = true;

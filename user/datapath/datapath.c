@@ -113,8 +113,11 @@ static int reconcile(struct datapath *datapath, const struct config *config, str
 	if (attach_new(datapath, config, error) || registry_follow(datapath, config, error) ||
 	    egress_follow(datapath, error) || eligibility_decide(datapath, error) ||
 	    registry_write_labels(datapath, error) ||
-	    tables_publish(datapath, config, true, error) || tables_contest(datapath, error) ||
-	    service_table_publish(datapath, config, error) || attach_take_over(datapath, error) ||
+	    tables_publish(datapath, config, true, error) ||
+	    tables_contest(datapath, config, error))
+		return -1;
+	globals_publish_key(datapath, config);
+	if (service_table_publish(datapath, config, error) || attach_take_over(datapath, error) ||
 	    tables_publish(datapath, config, false, error) ||
 	    candidates_publish(datapath, config, error) || prune_rules(datapath, error))
 		return -1;
@@ -172,7 +175,9 @@ static int publish(struct datapath *datapath, const struct config *config, struc
 	/* datapath_check() could not count the flows that were still in the old table. */
 	if (was_moving && resize_check(datapath, config, error))
 		return -1;
-	if (programs_load(datapath, buckets_for(config->flows), true, error) ||
+	/* Notes that the new programs committed would move their flows before the takeover. */
+	if (batches_hold(datapath, error) ||
+	    programs_load(datapath, buckets_for(config->flows), true, error) ||
 	    reconcile(datapath, config, error))
 		return -1;
 	return finish_resize(datapath, config, error);

@@ -6,11 +6,6 @@
 
 enum { EPOCHS_WITH_COPIES = 16, EPOCHS_WITHOUT = 2, LONGEST_EPOCH = 256 };
 
-/* Below this rate one CPU has time to wait for each record by itself. */
-enum { BUSY_PACKETS_PER_SECOND = 50000 };
-/* Records that load faster than this, side by side, are in the cache, and need no batch. */
-enum { UNCACHED_NANOSECONDS = 6 };
-
 /*
  * Closed and lapsed records whose ages differ by less than this count as equally old. A new flow
  * then takes its home lane more often, where its packets find it sooner.
@@ -92,18 +87,22 @@ static void find_lifetimes(const struct config *config, struct lifetimes *lifeti
 
 void globals_publish(struct datapath *datapath, const struct config *config)
 {
-	const uint64_t jiffy = datapath->programs->rodata->constants.seconds_per_jiffy;
-	const bool always_batch = datapath->trial == TRIAL_BATCHED;
 	struct settings settings = {
 		.secret = hash_key_from_seed(datapath->identity.secret_seed),
-		.ring_key = hash_key_from_seed(config->hash_key),
+		.ring_key = datapath->programs->bss->settings.ring_key,
 		.clock_offset = datapath->clock_offset,
-		.busy_packets = always_batch ? 0 : BUSY_PACKETS_PER_SECOND * jiffy >> 32,
-		.uncached_ns = always_batch ? 0 : UNCACHED_NANOSECONDS,
 		.reply_epoch_masks = { globals_epoch_mask(config, PROTOCOL_TCP, NULL),
 				       globals_epoch_mask(config, PROTOCOL_UDP, NULL) },
 	};
 
 	find_lifetimes(config, &settings.lifetimes);
 	programs_share(&datapath->programs->bss->settings, &settings, sizeof(settings));
+}
+
+/* A new key gives every flow another slot, so tables_contest() comes first. */
+void globals_publish_key(struct datapath *datapath, const struct config *config)
+{
+	const struct hash_key key = hash_key_from_seed(config->hash_key);
+
+	programs_share(&datapath->programs->bss->settings.ring_key, &key, sizeof(key));
 }

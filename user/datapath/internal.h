@@ -53,6 +53,8 @@ struct pool {
 	uint64_t candidate_digest;
 	struct pool_ring *ring, *last_ring; /* what it was built from, and the one before */
 	uint64_t client_pins_reach;	    /* of the pins whose slots are known to be contested */
+	uint64_t overlaps;	/* a digest of the services that shared its ports when it was last
+				   published */
 	uint32_t next_settling; /* when to look again for slots that no record contests */
 	bool sampled;
 	double packets_per_round; /* of sampling */
@@ -205,7 +207,7 @@ int tables_create(const struct pool *pool, const struct ring_table *table, struc
 int tables_adopt(struct datapath *datapath, struct error *error);
 int tables_publish(struct datapath *datapath, const struct config *config, bool first_only,
 		   struct error *error);
-int tables_contest(struct datapath *datapath, struct error *error);
+int tables_contest(struct datapath *datapath, const struct config *config, struct error *error);
 int tables_settle(struct datapath *datapath, struct pool *pool, struct error *error);
 
 /* retired.c */
@@ -265,11 +267,12 @@ int client_pins_add(struct datapath *datapath, const struct config *config, cons
 		    __u64 *digest, struct error *error);
 bool client_pins_spreads(const struct service *service);
 uint64_t client_pins_reach(const struct service *service);
-void client_pins_contest(const struct datapath *datapath, const struct service *service,
+void client_pins_contest(const struct config *config, const struct service *service,
 			 struct ring_table *table);
 
 /* globals.c */
 void globals_publish(struct datapath *datapath, const struct config *config);
+void globals_publish_key(struct datapath *datapath, const struct config *config);
 uint8_t globals_epoch_mask(const struct config *config, enum protocol protocol,
 			   const struct service *service);
 

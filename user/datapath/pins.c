@@ -210,6 +210,7 @@ struct pinned_table pins_flow_table(const char *pin_dir, const char *name)
 void pins_assign(const char *pin_dir, struct balancer_bpf *programs)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(pinned_maps); i++) {
+		/* That is its released name. */
 		struct bpf_map *map =
 			!strcmp(pinned_maps[i], "targets")
 				? programs->maps.backend_entries

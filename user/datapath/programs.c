@@ -174,6 +174,7 @@ int programs_load(struct datapath *datapath, uint32_t new_buckets, bool resize, 
 		return -1;
 	}
 	programs->bss->settings.clock_offset = datapath->clock_offset;
+	programs->bss->busy_until = datapath->trial == TRIAL_BATCHED ? UINT32_MAX : 0;
 	rules_forget(datapath);
 	balancer_bpf__destroy(datapath->programs);
 	datapath->programs = programs;

@@ -44,8 +44,8 @@ static bool may_have_connections(const struct service *service, const struct bac
 }
 
 /*
- * Lists the pool's active backends. A `wide` plan has all that may have connections instead, each at
- * its full weight.
+ * Lists the pool's active backends. A `wide` plan has all that may have connections instead, each
+ * at its full weight.
  */
 void rings_plan(const struct datapath *datapath, const struct config *config,
 		const struct pool *pool, bool wide, struct ring_plan *plan)

@@ -12,6 +12,8 @@
 #include "datapath/internal.h"
 
 enum { DIGEST_BITS = 64, MAPPED_IPV4_BITS = 96 };
+/* A digest that no set has, and so allows nobody. */
+enum { EMPTY_SET = 1 };
 
 /* In a longest-prefix map, where IPv4 has its mapped form. */
 uint32_t rules_mapped_length(const struct prefix *prefix)
@@ -108,6 +110,18 @@ static int fill_set(struct rule_set *set, const struct service *service)
 }
 
 /*
+ * Format 2 did not pin the prefixes. A service that is gone by the upgrade then serves only its
+ * recorded flows, unless it is known to have others.
+ */
+static bool rules_are_lost(const struct datapath *datapath, const struct pool *pool)
+{
+	for (size_t i = 0; i < pool->backend_count; i++)
+		if (datapath->entries[pool->ids[i]].unrecorded_at[UNRECORDED_FLOW])
+			return false;
+	return pool->id && datapath->programs->rodata->constants.old_format2;
+}
+
+/*
  * Loads the service's prefixes unless they are there, and keeps them through the next pruning. The
  * digest is 0 if it has none. A removed service keeps those that it had last, also over a restart.
  */
@@ -123,6 +137,12 @@ int rules_add(struct datapath *datapath, const struct pool *pool, __u64 *digest,
 	if (!service) {
 		if (id && bpf_map_lookup_elem(last_sets, &id, digest))
 			return fail(error, "cannot read the prefixes of %s: %m", pool->name);
+		if (!*digest && rules_are_lost(datapath, pool)) {
+			*digest = EMPTY_SET;
+			if (bpf_map_update_elem(last_sets, &id, digest, BPF_ANY))
+				return fail(error, "cannot load the prefixes of %s: %m",
+					    pool->name);
+		}
 		if (*digest)
 			ensure_set(datapath, rules, *digest)->wanted = true;
 		return 0;

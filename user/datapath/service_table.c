@@ -229,15 +229,15 @@ static int list_service(struct datapath *datapath, const struct config *config,
 }
 
 /* Nothing takes precedence over a present service of one port. */
-static void list_shortcuts(struct service_table *table, const struct datapath *datapath)
+static void list_single_ports(struct service_table *table, const struct datapath *datapath)
 {
-	memset(table->shortcuts, 0, sizeof(table->shortcuts));
+	memset(table->by_port_hash, 0, sizeof(table->by_port_hash));
 	for (size_t i = 0; i < datapath->pool_count; i++) {
 		const struct pool *pool = &datapath->pools[i];
 		const struct service_entry *entry = &table->services[i + 1];
 
 		if (pool->service && pool->key.ports.first == pool->key.ports.last)
-			table->shortcuts[service_table_shortcut(
+			table->by_port_hash[service_table_port_hash(
 				&entry->address, entry->endpoint,
 				!address_is_ipv4(&entry->address))] = i + 1;
 	}
@@ -263,7 +263,7 @@ int service_table_publish(struct datapath *datapath, const struct config *config
 	if (result)
 		return -1;
 	list_hosts(&builder, datapath);
-	list_shortcuts(builder.table, datapath);
+	list_single_ports(builder.table, datapath);
 	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the padding is never written */
 	if (!memcmp(builder.table, &globals->service_tables[live], sizeof(struct service_table)))
 		return 0;

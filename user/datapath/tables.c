@@ -7,25 +7,10 @@
 #include <xxhash.h>
 
 #include "base/memory.h"
-#include "datapath/internal.h"
-#include "ring/scratch.h"
+#include "datapath/swap.h"
 
-/* Each update of `tables` waits for packets under way, so they are made many at a time. */
-enum { SWAP_TABLES = 128 };
 /* So many are built in a moment, for which anything else can wait. */
 enum { QUICK_TABLES = 32 };
-
-struct swap {
-	struct pool *pools[SWAP_TABLES];
-	__u32 ids[SWAP_TABLES];
-	int fds[SWAP_TABLES];
-	__u32 count;
-	size_t built; /* in this swap and those before */
-	struct ring_table table;
-	struct ring_plan plan;
-	union ring_scratch scratch;
-	uint16_t owners[RING_SLOTS];
-};
 
 /* Returns 1, or 0 if the service has none. */
 int tables_read(struct datapath *datapath, const struct pool *pool, struct ring_table *table,
@@ -113,8 +98,7 @@ int tables_create(const struct pool *pool, const struct ring_table *table, struc
 	return -1;
 }
 
-static int swap_add(struct datapath *datapath, struct swap *swap, struct pool *pool,
-		    struct error *error)
+int swap_add(struct datapath *datapath, struct swap *swap, struct pool *pool, struct error *error)
 {
 	const int fd = tables_create(pool, &swap->table, error);
 
@@ -128,7 +112,7 @@ static int swap_add(struct datapath *datapath, struct swap *swap, struct pool *p
 	return 0;
 }
 
-static int swap_in(struct datapath *datapath, struct swap *swap, struct error *error)
+int swap_in(struct datapath *datapath, struct swap *swap, struct error *error)
 {
 	__u32 swapped = swap->count;
 	int result;
@@ -193,19 +177,6 @@ static void forget_previous_owners(const struct datapath *datapath, struct ring_
 			table->previous[i] = 0;
 }
 
-/* Whether another service, a removed one above all, may have left records of this one's ports. */
-static bool overlaps_older(const struct datapath *datapath, const struct pool *pool)
-{
-	for (const struct pool *other = datapath->pools;
-	     other < datapath->pools + datapath->pool_count; other++)
-		if (other->has_table && other->key.protocol == pool->key.protocol &&
-		    address_equal(&other->key.address, &pool->key.address) &&
-		    other->key.ports.first <= pool->key.ports.last &&
-		    pool->key.ports.first <= other->key.ports.last)
-			return true;
-	return false;
-}
-
 static int swap_revise(struct datapath *datapath, const struct config *config, struct swap *swap,
 		       struct pool *pool, struct error *error)
 {
@@ -214,20 +185,15 @@ static int swap_revise(struct datapath *datapath, const struct config *config, s
 
 	rings_plan(datapath, config, pool, false, &swap->plan);
 
-	const uint64_t key_digest = hash_mix(config->hash_key);
-	const bool by_client =
-		pool->service ? pool->service->affinity == AFFINITY_CLIENT : pool->by_client;
 	const bool rebuilding = !pool->has_table || plan->digest != pool->ring_digest;
-	const bool rekeying =
-		pool->has_table && (key_digest != pool->key_digest || by_client != pool->by_client);
 	const bool forgetting = has_backend_to_forget(datapath, pool);
 	uint32_t now;
 
 	/* The old pool serves until its replacement has answered, so that no flow finds none. */
 	if (pool->has_table && pool->resolving && !plan->spec.member_count)
 		return 0;
-	rings_remember(pool, plan, by_client);
-	if (!rebuilding && !rekeying && !forgetting)
+	rings_remember(pool, plan, hashes_by_client(pool));
+	if (!rebuilding && !forgetting)
 		return 0;
 	memset(table, 0, sizeof(*table));
 	if (programs_clock(datapath, &now, error) ||
@@ -239,13 +205,9 @@ static int swap_revise(struct datapath *datapath, const struct config *config, s
 		ring_build_in(&swap->scratch, &plan->spec, swap->owners);
 		move_slots(datapath, swap, now);
 	}
-	/* Records may then lie in any slot. */
-	if (rekeying || (!pool->has_table && overlaps_older(datapath, pool)))
-		for (size_t i = 0; i < RING_SLOTS; i++)
-			table->slots[i].contested = true;
 	table->ring_digest = plan->digest;
-	table->key_digest = key_digest;
-	table->by_client = by_client;
+	table->key_digest = hash_mix(config->hash_key);
+	table->by_client = hashes_by_client(pool);
 	return swap_add(datapath, swap, pool, error);
 }
 
@@ -286,73 +248,4 @@ int tables_publish(struct datapath *datapath, const struct config *config, bool 
 	result |= swap_in(datapath, swap, result ? &later : error);
 	free(swap);
 	return result;
-}
-
-static size_t count_contested(const struct ring_table *table)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < RING_SLOTS; i++)
-		count += table->slots[i].contested;
-	return count;
-}
-
-static int swap_settle(struct datapath *datapath, struct swap *swap, struct pool *pool,
-		       struct error *error)
-{
-	struct ring_table *table = &swap->table;
-
-	if (tables_read(datapath, pool, table, error) < 0)
-		return -1;
-
-	const size_t before = count_contested(table);
-
-	/* Only a slot with a previous owner can gain a record that disagrees while we look. */
-	for (size_t i = 0; i < RING_SLOTS; i++)
-		table->slots[i].contested = table->previous[i] != 0;
-	if (count_contested(table) == before)
-		return 0;
-	if (flows_mark_contested(datapath, pool, table, error))
-		return -1;
-	if (count_contested(table) == before)
-		return 0;
-	return swap_add(datapath, swap, pool, error) || swap_in(datapath, swap, error) ? -1 : 0;
-}
-
-/* Lets the slots that no record contests any more go without the flow table again. */
-int tables_settle(struct datapath *datapath, struct pool *pool, struct error *error)
-{
-	struct swap *swap = memory_zeroed(1, sizeof(*swap));
-	const int result = swap_settle(datapath, swap, pool, error);
-
-	free(swap);
-	return result;
-}
-
-static int contest(struct datapath *datapath, struct pool *pool, struct error *error)
-{
-	struct swap *swap = memory_zeroed(1, sizeof(*swap));
-	bool failed = tables_read(datapath, pool, &swap->table, error) < 0;
-	const size_t before = count_contested(&swap->table);
-
-	client_pins_contest(datapath, pool->service, &swap->table);
-	if (!failed && count_contested(&swap->table) != before)
-		failed = swap_add(datapath, swap, pool, error) || swap_in(datapath, swap, error);
-	free(swap);
-	return failed ? -1 : 0;
-}
-
-/* Before a service table brings client pins, makes the slots of their clients use the flow table.
- */
-int tables_contest(struct datapath *datapath, struct error *error)
-{
-	for (struct pool *pool = datapath->pools; pool < datapath->pools + datapath->pool_count;
-	     pool++) {
-		const uint64_t reach = pool->has_table ? client_pins_reach(pool->service) : 0;
-
-		if (reach && reach != pool->client_pins_reach && contest(datapath, pool, error))
-			return -1;
-		pool->client_pins_reach = reach;
-	}
-	return 0;
 }

@@ -109,18 +109,18 @@ void checks_close(struct checks *checks)
 }
 
 static void watch(struct checks *checks, const struct service *service,
-		  const struct backend *backend, struct eligibility standing)
+		  const struct backend *backend, struct eligibility eligibility)
 {
 	/* A first probe that beat the next hop could not try the real path. */
-	if (!standing.resolving || health_is_watching(checks->health, standing.id))
-		health_watch(checks->health, standing.id, service, backend, standing.health);
+	if (!eligibility.resolving || health_is_watching(checks->health, eligibility.id))
+		health_watch(checks->health, eligibility.id, service, backend, eligibility.health);
 }
 
 static void watch_service(struct checks *checks, const struct service *service)
 {
 	const struct datapath *datapath = checks->datapath;
-	struct eligibility standing;
-	struct backend leaver;
+	struct eligibility eligibility;
+	struct backend removed;
 	size_t cursor = 0;
 
 	for (size_t i = 0; i < service->backend_count; i++)
@@ -128,8 +128,8 @@ static void watch_service(struct checks *checks, const struct service *service)
 		      datapath_eligibility(datapath, service, &service->backends[i]));
 	/* A busy UDP flow never ends, so only a verdict gets it off a removed backend that dies. */
 	while (service->protocol == PROTOCOL_UDP &&
-	       datapath_next_removed(datapath, service, &cursor, &leaver, &standing))
-		watch(checks, service, &leaver, standing);
+	       datapath_next_removed(datapath, service, &cursor, &removed, &eligibility))
+		watch(checks, service, &removed, eligibility);
 }
 
 void checks_follow(struct checks *checks, const struct config *config)
