@@ -101,7 +101,7 @@ void conversations_start(void)
 	plan = (struct plan){ .flows = plan.flows };
 	for (int index = 0; index < SETUP_COUNT; index++) {
 		memset(&pools[index], 0, sizeof(pools[index]));
-		strcpy(pools[index].backends, "ab");
+		memcpy(pools[index].backends, "ab", sizeof("ab"));
 		build_ring(&pools[index]);
 	}
 	start(NULL, .more = services_text());

@@ -70,7 +70,7 @@ static struct trace trace_of(const struct outcome *outcome)
 
 	plain = *outcome;
 	plain.punted = false;
-	strcpy(trace.text, outcome_text(&plain));
+	snprintf(trace.text, sizeof(trace.text), "%s", outcome_text(&plain));
 	trace.events.sent_through_kernel = 0;
 	gateway_walk_flows(add_flow, &trace.records);
 	return trace;
