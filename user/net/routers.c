@@ -67,7 +67,8 @@ void net_follow_routers(struct net *net, const struct next_hop *routers, size_t 
 	const size_t followed = net->router_count;
 
 	net->router_count = count;
-	for (const struct next_hop *hop = routers; hop < routers + count; hop++) {
+	for (size_t i = 0; i < count; i++) {
+		const struct next_hop *hop = &routers[i];
 		struct router *router = table_find(&net->routers, &hop->via, hop->ifindex);
 
 		if (!router) {
