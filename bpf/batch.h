@@ -2,7 +2,7 @@
 /*
  * Commits in batches, so that the waits for many flows' records overlap.
  *
- * In a settled slot the ring alone gives a direct-return packet its backend. So a busy gateway
+ * In a settled slot the ring alone gives a direct-return packet its backend. So a busy service
  * sends the packet at once, and leaves a note of it. A SYN, FIN or reset is never left for later.
  * Sequence numbers tell whether a note came before a FIN, but not before a reset, so that commits
  * the batch first.
@@ -29,7 +29,8 @@ INLINE bool note_refresh(const struct note *note, struct hit hit, __u32 now)
 {
 	if (UNLIKELY(!record_is_steady(hit.word, TABLE_REQUESTS, note->epoch_mask, now)))
 		return false;
-	table_refresh(hit.record, hit.word, now);
+	if (table_refresh(hit, now))
+		count_active_flow(note->service, now);
 	return true;
 }
 
@@ -196,6 +197,7 @@ INLINE void batch_add_segment(struct batch *batch, const struct service_entry *s
 	note->sequence = packet->sequence;
 	note->data_length = packet->data_length;
 	note->backend = backend;
+	note->service = service->id;
 	note->epoch_mask = service->epoch_mask;
 }
 

@@ -171,7 +171,8 @@ INLINE struct choice fast_by_record(struct layout layout, const struct service_e
 		     !record_is_steady(hit.word, TABLE_REQUESTS, service->epoch_mask, now) ||
 		     !fast_check(layout, &packet)))
 		return NO_CHOICE;
-	table_refresh(hit.record, hit.word, now);
+	if (table_refresh(hit, now) && service->flags & SERVICE_BATCHED)
+		count_active_flow(service->id, now);
 	return fast_choice(service, record_backend(hit.word));
 }
 
@@ -233,7 +234,8 @@ INLINE int fast_steady_request(struct layout layout, const struct service_entry 
 	} else if (UNLIKELY(admits_all(service) && needs_no_record(service, false, now))) {
 		choice = fast_without_record(layout, service, false, now);
 	} else if (LIKELY(!(tcp_flags & TCP_EVENTS))) {
-		struct batch *batch = UNLIKELY(now < busy_until && service->flags & SERVICE_BATCHED)
+		struct batch *batch = UNLIKELY(service_is_busy(service->id, now) &&
+					       service->flags & SERVICE_BATCHED)
 					      ? array_at(&batches, 0)
 					      : NULL;
 
@@ -310,7 +312,7 @@ INLINE int fast_reply(struct layout layout, bool steady)
 		if (UNLIKELY(packet.tcp_flags & TCP_EVENTS ||
 			     !record_is_steady(copy.word, TABLE_REPLIES, epoch_mask, now)))
 			return NOT_STEADY;
-		table_refresh(copy.record, copy.word, now);
+		table_refresh(copy, now);
 		decision = REPLY_FROM | (int)record_backend(copy.word);
 	}
 

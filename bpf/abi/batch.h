@@ -15,7 +15,8 @@ struct note {
 	__u16 epoch_mask;
 	__u32 ports; /* as in struct flow */
 	__u32 sequence;
-	__u32 data_length;
+	__u16 data_length;
+	__u16 service;
 	__u32 home;		  /* home_position() */
 	struct ip_address client; /* of IPv4, only the last word */
 };

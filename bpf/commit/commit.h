@@ -82,7 +82,8 @@ INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
 		.opened_at = plan->now,
 	};
 	COUNT_EVENT(flows_recorded);
-	count_active_flow(plan->now);
+	if (!plan->has_copy)
+		count_active_flow(plan->service.id, plan->now);
 	if (plan->request.evicts)
 		commit_eviction(plan->request.word, plan->now);
 	if (plan_is_syn(plan) || plan_is_udp(plan))

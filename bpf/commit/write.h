@@ -3,7 +3,6 @@
 #ifndef RINGLB_COMMIT_WRITE_H
 #define RINGLB_COMMIT_WRITE_H
 
-#include "count/counters.h"
 #include "flow/lookup.h"
 
 INLINE bool record_swap(struct flow_record *record, __u64 seen, __u64 word)
@@ -43,13 +42,16 @@ INLINE struct flow_record *table_write(const struct place *place, enum flow_tabl
 	return record;
 }
 
-/* For a steady record. No state hangs on the time's low byte, so it needs no compare-and-swap. */
-INLINE void table_refresh(struct flow_record *record, __u64 word, __u32 now)
+/*
+ * For a steady record; true if it is the flow's first packet in this second. No state hangs on the
+ * time's low byte, so it needs no compare-and-swap.
+ */
+INLINE bool table_refresh(struct hit hit, __u32 now)
 {
-	if (LIKELY((__u8)word >= (__u8)now))
-		return;
-	WRITE_ONCE(*(__u8 *)&record->word, (__u8)now);
-	count_active_flow(now);
+	if (LIKELY((__u8)hit.word >= (__u8)now))
+		return false;
+	WRITE_ONCE(*(__u8 *)&hit.record->word, (__u8)now);
+	return true;
 }
 
 #endif

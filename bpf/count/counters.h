@@ -3,6 +3,7 @@
 #ifndef RINGLB_COUNT_COUNTERS_H
 #define RINGLB_COUNT_COUNTERS_H
 
+#include "abi/service_table.h"
 #include "lib/maps.h"
 
 MAP(backend_stats, PERCPU_ARRAY, __u32, struct backend_counters, BACKEND_IDS, 0);
@@ -42,16 +43,22 @@ INLINE void count_drop(enum drop_reason reason)
 		counters->packets++;
 }
 
-enum rate { RATE_SYNS, RATE_FLOWS, RATE_REFUSALS, RATE_PATH_ERRORS, RATE_PINGS, RATE_COUNT };
+enum rate {
+	RATE_SYNS,
+	RATE_REFUSALS,
+	RATE_PATH_ERRORS,
+	RATE_PINGS,
+	RATE_FLOWS /* plus a service id */
+};
 
 struct rate_window {
 	__u32 second, count;
 };
 
-MAP(rates, PERCPU_ARRAY, __u32, struct rate_window, RATE_COUNT, 0);
+MAP(rates, PERCPU_ARRAY, __u32, struct rate_window, RATE_FLOWS + SERVICE_IDS, 0);
 
 /* Counts one more on this CPU, and returns how many that makes in this second. */
-INLINE __u32 rate_count(enum rate rate, __u32 now)
+INLINE __u32 rate_count(__u32 rate, __u32 now)
 {
 	struct rate_window *window = array_at(&rates, rate);
 
@@ -62,17 +69,27 @@ INLINE __u32 rate_count(enum rate rate, __u32 now)
 	return ++window->count;
 }
 
-/* With more flows than this in a second on one CPU, their records are no longer in its cache. */
+/*
+ * With more flows than this in a second on one CPU, their records are no longer in its cache. It is
+ * counted by service, since a batch pays only if the service's ring table is.
+ */
 enum { BUSY_FLOW_RATE = 32768 };
 
-/* Before this second, the CPUs commit in batches. */
-__u32 busy_until;
+/* By service id: before this second, its packets are committed in batches. */
+__u32 busy_until[SERVICE_TABLE_ENTRIES];
+
+INLINE bool service_is_busy(__u32 id, __u32 now)
+{
+	return now < busy_until[id % SERVICE_TABLE_ENTRIES];
+}
 
 /* For a flow's first packet in this second. */
-INLINE void count_active_flow(__u32 now)
+INLINE void count_active_flow(__u32 service_id, __u32 now)
 {
-	if (rate_count(RATE_FLOWS, now) >= BUSY_FLOW_RATE)
-		stamp(&busy_until, now + 2);
+	OPAQUE(service_id);
+	service_id %= SERVICE_TABLE_ENTRIES;
+	if (rate_count(RATE_FLOWS + service_id, now) >= BUSY_FLOW_RATE)
+		stamp(&busy_until[service_id], now + 2);
 }
 
 #endif

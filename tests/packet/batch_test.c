@@ -118,7 +118,7 @@ SCENARIO(data_that_came_before_a_reset_does_not_reopen_the_flow, ANY_DIRECT)
 	}
 }
 
-/* Enough for the CPU to count as busy, if they take less than two seconds. */
+/* Enough for the service to count as busy, if they take less than two seconds. */
 SCENARIO(what_a_burst_leaves_is_recorded_within_seconds, ONCE)
 {
 	enum { BURST = 70001 };

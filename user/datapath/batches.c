@@ -58,6 +58,15 @@ int batches_commit(struct datapath *datapath, struct error *error)
 	return result;
 }
 
+/* Once no service is busy, no further batch is coming to take what the last ones left. */
+int batches_commit_leftovers(struct datapath *datapath, uint32_t now, struct error *error)
+{
+	for (size_t id = 0; id < SERVICE_IDS; id++)
+		if (now < datapath->programs->bss->busy_until[id])
+			return 0;
+	return batches_commit(datapath, error);
+}
+
 void datapath_commit_own_batch(struct datapath *datapath, int cpu)
 {
 	if (programs_ask(datapath, QUERY_SEAL_BATCH, cpu) <= 0)

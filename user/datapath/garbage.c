@@ -96,8 +96,7 @@ static int let_go(struct datapath *datapath, struct error *error)
 
 	if (programs_clock(datapath, &now, error))
 		return -1;
-	/* No further batch is coming to take what the last ones left. */
-	if (now >= datapath->programs->bss->busy_until && batches_commit(datapath, error))
+	if (batches_commit_leftovers(datapath, now, error))
 		return -1;
 	if (datapath->ramping && datapath_publish_eligibility(datapath, error))
 		return -1;

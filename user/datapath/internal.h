@@ -242,6 +242,7 @@ int service_table_publish(struct datapath *datapath, const struct config *config
 int batches_hold(struct datapath *datapath, struct error *error);
 void batches_release(struct datapath *datapath);
 int batches_commit(struct datapath *datapath, struct error *error);
+int batches_commit_leftovers(struct datapath *datapath, uint32_t now, struct error *error);
 
 /* resize.c */
 bool resize_is_needed(const struct datapath *datapath, const struct config *config);

@@ -174,7 +174,8 @@ int programs_load(struct datapath *datapath, uint32_t new_buckets, bool resize, 
 		return -1;
 	}
 	programs->bss->settings.clock_offset = datapath->clock_offset;
-	programs->bss->busy_until = datapath->trial == TRIAL_BATCHED ? UINT32_MAX : 0;
+	if (datapath->trial == TRIAL_BATCHED)
+		memset(programs->bss->busy_until, 0xff, sizeof(programs->bss->busy_until));
 	rules_forget(datapath);
 	balancer_bpf__destroy(datapath->programs);
 	datapath->programs = programs;
