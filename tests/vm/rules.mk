@@ -3,17 +3,17 @@
 # tests that bear `# bats test_tags=vm`. Emulation is too slow for all of them, but takes any:
 #   tools/vm bats tests/system/mtu.bats
 VM_BATS = bats --tap --timing --print-output-on-failure
-VM_RUN = BUILD=$(BUILD) BULK=500000 CMOCKA_MESSAGE_OUTPUT=TAP tools/vm
+VM_RUN = VM_TIMEOUT=2400 BUILD=$(BUILD) BULK=500000 CMOCKA_MESSAGE_OUTPUT=TAP tools/vm
 
 # The longest first, for a parallel make.
-VM_PACKET_WAYS = $(addprefix test-vm-packet-,batched tc)
-test-vm: $(VM_PACKET_WAYS) test-vm-only test-vm-system test-compilers
+test-vm: test-vm-packet test-vm-only test-vm-system test-compilers
 
 test-compilers: lab built-by-clang-14 built-by-clang-19 stack-clang-14 stack-clang-19
 	BUILD=$(BUILD) $(VM_BATS) tests/vm/compilers.bats
 
-$(VM_PACKET_WAYS): test-vm-packet-%: $(BUILD)/tests/packet/packet_test
-	$(VM_RUN) $< $*
+# Emulation is too slow for every way. A system test has tc alone.
+test-vm-packet: $(BUILD)/tests/packet/packet_test
+	$(VM_RUN) sh -c "$< xdp && $< batched '*dsr ipv4: *lull*'"
 
 test-vm-system: lab
 	$(VM_RUN) $(VM_BATS) --filter-tags vm tests/system
@@ -29,4 +29,4 @@ stack-%: | $(BUILD)/.checked
 	@$* $(BPF_FLAGS) -S -fstack-usage bpf/balancer.bpf.c -o $(BUILD)/$*.s
 	@tools/bpf-stack $(BUILD)/$*.su $(BUILD)/$*.s
 
-.PHONY: test-vm test-compilers $(VM_PACKET_WAYS) test-vm-system test-vm-only
+.PHONY: test-vm test-compilers test-vm-packet test-vm-system test-vm-only
