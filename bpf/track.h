@@ -32,6 +32,8 @@ VERIFIED_ONCE int try_request(struct plan *plan)
 
 	const int decision = plan_request(plan);
 
+	if (UNLIKELY(decision == drop(DROP_flow_cut)))
+		commit_cut(plan);
 	return decision <= PASS || commit_request(plan, decision) ? decision : LOST_RACE;
 }
 
@@ -44,6 +46,8 @@ VERIFIED_ONCE int try_reply(struct plan *plan)
 
 	const int decision = select_reply(plan);
 
+	if (UNLIKELY(decision == drop(DROP_flow_cut)))
+		commit_cut(plan);
 	return commit_reply(plan) ? decision : LOST_RACE;
 }
 

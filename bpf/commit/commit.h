@@ -7,6 +7,7 @@
 #ifndef RINGLB_COMMIT_COMMIT_H
 #define RINGLB_COMMIT_COMMIT_H
 
+#include "abi/tokens.h"
 #include "commit/write.h"
 #include "count/counters.h"
 #include "flow/request.h"
@@ -209,6 +210,16 @@ INLINE bool commit_request(struct plan *plan, __u32 sent_to)
 	    request_binds(plan))
 		commit_affinity(plan);
 	return true;
+}
+
+/* The first packet that a cut keeps from an end has the number with which the daemon resets it. */
+INLINE void commit_cut(const struct plan *plan)
+{
+	struct flow_details *details = table_details(plan->request.position);
+
+	if (details && !plan_is_error(plan) && plan->follows_record &&
+	    record_state(plan->request.word) == STATE_CUT && token_watched(details) < TOKEN_COUNT)
+		details->watched_sequence = plan->packet.sequence;
 }
 
 INLINE bool commit_reply(const struct plan *plan)

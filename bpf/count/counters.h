@@ -46,6 +46,7 @@ INLINE void count_drop(enum drop_reason reason)
 enum rate {
 	RATE_SYNS,
 	RATE_REFUSALS,
+	RATE_CUTS,
 	RATE_PATH_ERRORS,
 	RATE_PINGS,
 	RATE_FLOWS /* plus a service id */

@@ -7,6 +7,8 @@
 #include "parse/parse.h"
 
 enum { ANSWERS_PER_SECOND = 1000, MAX_QUOTE_BYTES = 256 };
+/* More than the daemon's questions draw. Each needs a record, and is no longer than its cause. */
+enum { CUT_RESETS_PER_SECOND = 100000 };
 
 union answer {
 	struct tcp_header tcp;
@@ -127,6 +129,14 @@ INLINE bool answer_send(struct frame frame, const struct datagram *ip, union ans
 	return true;
 }
 
+INLINE bool answer_is_within_rate(enum drop_reason reason, bool about_path)
+{
+	if (reason == DROP_flow_cut)
+		return rate_count(RATE_CUTS, clock_now()) <= CUT_RESETS_PER_SECOND;
+	return rate_count(about_path ? RATE_PATH_ERRORS : RATE_REFUSALS, clock_now()) <=
+	       ANSWERS_PER_SECOND;
+}
+
 /* Replaces all after the Ethernet header. False if the packet is to be dropped in silence. */
 INLINE bool answer_drop(struct frame frame, const struct packet *packet, enum drop_reason reason,
 			__u32 mtu)
@@ -137,8 +147,7 @@ INLINE bool answer_drop(struct frame frame, const struct packet *packet, enum dr
 
 	if (!answer || !deserves_answer(packet, reason))
 		return false;
-	if (rate_count(about_path ? RATE_PATH_ERRORS : RATE_REFUSALS, clock_now()) >
-	    ANSWERS_PER_SECOND) {
+	if (!answer_is_within_rate(reason, about_path)) {
 		COUNT_EVENT(answers_rate_limited);
 		return false;
 	}

@@ -26,10 +26,8 @@ INLINE int select_reply(struct plan *plan)
 		plan->action = ACTION_DELETE;
 		return PASS;
 	}
-	if (record_state(copy) == STATE_CUT)
-		return drop(DROP_flow_cut);
 	if (plan_is_error(plan))
-		return REPLY_FROM | (int)id;
+		return record_state(copy) == STATE_CUT ? drop(DROP_flow_cut) : REPLY_FROM | (int)id;
 
 	/* The request record is the authority, unless it was evicted or its port was reused. */
 	const struct flow sent = flow_to_service(&plan->flow, backend);
@@ -37,6 +35,8 @@ INLINE int select_reply(struct plan *plan)
 	table_look_up(&plan->request, TABLE_REQUESTS, &sent, plan->now);
 	plan->follows_record =
 		plan->request.position != NOWHERE && record_backend(plan->request.word) == id;
+	if (record_state(copy) == STATE_CUT)
+		return drop(DROP_flow_cut);
 	plan->state =
 		state_after_reply(record_state(plan->follows_record ? plan->request.word : copy),
 				  plan->packet.tcp_flags);

@@ -71,8 +71,9 @@ INLINE int select_by_record(struct plan *plan)
 	plan->reason = REASON_record;
 	plan->state = state;
 	plan->backend = record_backend(plan->request.word);
+	/* The backend of a cut flow must learn that its client has let go. */
 	if (!record || !details || state == STATE_CUT)
-		return drop(DROP_flow_cut);
+		return plan->packet.tcp_flags & TCP_RST ? plan->backend : drop(DROP_flow_cut);
 
 	const bool nat = is_nat(plan->backend);
 

@@ -321,6 +321,15 @@ SCENARIO(a_cut_connection_is_reset, TRACKING)
 	assert_int_not_equal(last->backend[0], 'a');
 }
 
+SCENARIO(a_reset_reaches_the_backend_of_a_cut_connection, TRACKING)
+{
+	establish_and_drain(1);
+	cut('a');
+	expect_at('a', tcp(1, RST));
+	assert_int_equal(open_flows('a'), 0);
+	expect_rejection(tcp(1, PSH | ACK), flow_cut);
+}
+
 SCENARIO(a_backend_that_was_cut_can_serve_again, TRACKING)
 {
 	establish_and_drain(2);

@@ -40,6 +40,7 @@ struct daemon {
 	struct fleet *fleet; /* NULL without `fleet.etcd` */
 	struct sampler *sampler;
 	struct replies *replies;
+	struct event *asking;
 	clock_t next_interlude;
 };
 
@@ -270,6 +271,18 @@ static void on_tick(int fd, short what, void *context)
 	release_if_settled(daemon);
 }
 
+static void on_asking(int fd, short what, void *context)
+{
+	struct daemon *daemon = context;
+	uint32_t pause_ms = NET_TICK_MS;
+	struct error error;
+
+	(void)fd, (void)what;
+	gateway_note_chore(&daemon->gateway, CHORE_QUESTIONS,
+			   datapath_ask_ends(daemon->gateway.datapath, &pause_ms, &error), &error);
+	event_add(daemon->asking, &(struct timeval){ .tv_usec = pause_ms * 1000L });
+}
+
 static void on_tidy(int fd, short what, void *gateway)
 {
 	(void)fd, (void)what;
@@ -309,6 +322,8 @@ static int serve(struct daemon *daemon, const struct gateway_options *options,
 	      NULL);
 	watch(daemon, event_new(base, -1, EV_PERSIST, on_tick, daemon), &tick_interval);
 	watch(daemon, event_new(base, -1, EV_PERSIST, on_tidy, gateway), &tidy_interval);
+	daemon->asking = evtimer_new(base, on_asking, daemon);
+	watch(daemon, daemon->asking, &tick_interval);
 	cut_overdue(gateway);
 	if (start_serving(daemon, socket_path, error))
 		return -1;

@@ -56,6 +56,7 @@ void datapath_close(struct datapath *datapath)
 		return;
 	for (size_t i = 0; i < datapath->attachment_count; i++)
 		close(datapath->attachments[i].link_fd);
+	questions_close(datapath);
 	registry_close(datapath);
 	rules_forget(datapath);
 	if (datapath->entries)

@@ -44,6 +44,13 @@ int datapath_collect_garbage(struct datapath *datapath, struct error *error);
 void datapath_set_yield(struct datapath *datapath, void (*yield)(void *context), void *context);
 /* Ends the flows of these backends now. None of them may be active. */
 int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, struct error *error);
+/* Opens the sockets that datapath_ask_ends() needs. Needs root. */
+int datapath_start_asking(struct datapath *datapath, struct error *error);
+/*
+ * Takes a short step in resetting the ends of cut connections. Call it again after `pause_ms`,
+ * which it lowers while there is more to do.
+ */
+int datapath_ask_ends(struct datapath *datapath, uint32_t *pause_ms, struct error *error);
 /* Whether this service, or this backend of it when not NULL, is being served already. */
 bool datapath_serves(const struct datapath *datapath, const struct service *service,
 		     const struct backend *backend);

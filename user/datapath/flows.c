@@ -117,6 +117,18 @@ uint32_t datapath_flow_positions(const struct datapath *datapath)
 	return datapath->programs->rodata->constants.buckets * BUCKET_RECORDS;
 }
 
+/* Of these positions, only the request records and their details. */
+static int view_open_part(struct datapath *datapath, struct view *view, size_t first, size_t end,
+			  struct error *error)
+{
+	if (view_reserve(datapath, view, error) ||
+	    view_map(datapath, view, view_record(view, TABLE_REQUESTS, first),
+		     view_record(view, TABLE_REQUESTS, end), error))
+		return -1;
+	return view_map(datapath, view, view_details(view, first), view_details(view, end - 1) + 1,
+			error);
+}
+
 int datapath_walk_flows(struct datapath *datapath, uint32_t first, uint32_t count,
 			void (*visit)(void *context, const struct open_flow *flow), void *context,
 			struct error *error)
@@ -124,11 +136,8 @@ int datapath_walk_flows(struct datapath *datapath, uint32_t first, uint32_t coun
 	const size_t end = (size_t)first + count;
 	struct view view;
 
-	if ((!first && batches_commit(datapath, error)) || view_reserve(datapath, &view, error) ||
-	    view_map(datapath, &view, view_record(&view, TABLE_REQUESTS, first),
-		     view_record(&view, TABLE_REQUESTS, end), error) ||
-	    view_map(datapath, &view, view_details(&view, first), view_details(&view, end - 1) + 1,
-		     error))
+	if ((!first && batches_commit(datapath, error)) ||
+	    view_open_part(datapath, &view, first, end, error))
 		return -1;
 	for (size_t i = first; i < end; i++) {
 		const __u64 record = view_word_if_open(&view, i);
@@ -149,6 +158,47 @@ int datapath_walk_flows(struct datapath *datapath, uint32_t first, uint32_t coun
 		visit(context, &flow);
 	}
 	return view_close(&view);
+}
+
+static struct connection view_connection(const struct datapath *datapath, const struct view *view,
+					 size_t position, __u64 record)
+{
+	struct connection connection = {
+		.details = *view_details(view, position),
+		.state = record_state(record),
+		.backend = record_backend(record),
+		.age = record_age(record, view->now),
+		.open = record_is_open(record, view->now, view->lifetimes),
+	};
+
+	connection.flow =
+		flow_from_details(&connection.details, &datapath->entries[connection.backend]);
+	return connection;
+}
+
+int flows_visit(struct datapath *datapath, const struct round_kind *kind, uint32_t first,
+		uint32_t count, uint32_t most_sent, struct error *error)
+{
+	struct view view;
+	uint32_t i;
+
+	if (view_open_part(datapath, &view, first, first + count, error))
+		return -1;
+	for (i = first; i < first + count && datapath->asking.sent < most_sent; i++) {
+		const __u64 record = view_word(&view, TABLE_REQUESTS, i);
+
+		if (!record || !kind->concerns(datapath, record_backend(record)) ||
+		    !record_is_remembered(record, view.now, view.lifetimes))
+			continue;
+
+		const struct connection connection = view_connection(datapath, &view, i, record);
+
+		/* Else the details may be those of a flow that has just taken the place. */
+		if (!((view_word(&view, TABLE_REQUESTS, i) ^ record) >> RECORD_BACKEND_SHIFT))
+			kind->visit(datapath, &connection);
+	}
+	view_close(&view);
+	return (int)(i - first);
 }
 
 static void sweep_record(const struct datapath *datapath, const struct view *view,
@@ -186,6 +236,16 @@ int flows_sweep(struct datapath *datapath, bool named[BACKEND_IDS], struct error
 	return view_close(&view);
 }
 
+static uint32_t token_of_cut(const struct view *view, __u64 record)
+{
+	if (state_is_connected(record_state(record)))
+		return TOKEN_WAS_OPEN;
+	if (record_state(record) != STATE_CLOSING)
+		return TOKEN_WAS_NO_CONNECTION;
+	return record_is_open(record, view->now, view->lifetimes) ? TOKEN_WAS_OPEN
+								  : TOKEN_WAS_HALF_CLOSED;
+}
+
 /*
  * The record stays, so that a client is sent a reset and a nat reply does not leak out. A
  * connection that may be on either of two backends is left to the one that is not cut. False on a
@@ -209,6 +269,11 @@ static bool cut_record(const struct view *view, enum flow_table table, size_t po
 
 	if (doomed[first] && !view_replace(view, table, position, record, next))
 		return false;
+	if (doomed[first] && table == TABLE_REQUESTS && record_state(next) == STATE_CUT) {
+		struct flow_details *details = view_details(view, position);
+
+		details->watched_sequence = token_sequence(details, token_of_cut(view, record));
+	}
 	if (second && (doomed[first] || doomed[second]))
 		view_record(view, table, position)->second_chance = 0;
 	return true;

@@ -11,6 +11,7 @@
 
 #include "abi/globals.h"
 #include "abi/service_table.h"
+#include "datapath/asking.h"
 #include "datapath/datapath.h"
 #include "datapath/rings.h"
 
@@ -33,6 +34,7 @@ struct pool_backend {
 	bool is_previous;	/* some slot remembers it */
 	bool to_forget;		/* as a previous owner, in the next table */
 	uint8_t unnamed_sweeps; /* in a row that found no record of it */
+	uint8_t cut_rounds_left;
 };
 
 /* A service, with every backend that still has flows of it. */
@@ -109,6 +111,7 @@ struct datapath {
 	bool grace_owed; /* a packet may still be reading the spare service table */
 	uint32_t last_sweep;
 	bool batches_held;
+	struct asking asking;
 
 	void (*yield)(void *context);
 	void *yield_context;

@@ -288,7 +288,8 @@ static int take_over(struct gateway *gateway, const struct gateway_options *opti
 	if (gateway->net)
 		gateway->datapath = datapath_open(options->pin_dir, config, gateway->net,
 						  options->verbose, error);
-	if (!gateway->datapath || checks_start(gateway->checks, gateway->datapath, error)) {
+	if (!gateway->datapath || datapath_start_asking(gateway->datapath, error) ||
+	    checks_start(gateway->checks, gateway->datapath, error)) {
 		config_free(config);
 		return -1;
 	}

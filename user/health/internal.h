@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "abi/flow_record.h"
+#include "base/packet.h"
 #include "health/health.h"
 #include "health/verdict.h"
 #include "http/http.h"
@@ -131,11 +132,6 @@ int wire_send_echo(struct health *health, const struct question *question);
 
 /* packets.c */
 enum { ECHO_ID = 0x726c, ECHO_BYTES = 12 };
-
-struct packet {
-	uint8_t bytes[64];
-	size_t size;
-};
 
 struct segment {
 	uint16_t source_port, destination_port;

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* The part of internal.h that asks the ends of connections about them. */
+#ifndef RINGLB_DATAPATH_ASKING_H
+#define RINGLB_DATAPATH_ASKING_H
+
+#include "abi/tokens.h"
+#include "datapath/datapath.h"
+
+/* A remembered record, as a round finds it. */
+struct connection {
+	struct flow flow;
+	struct flow_details details;
+	enum flow_state state;
+	uint16_t backend;
+	int64_t age;
+	bool open;
+};
+
+/* One walk of the flow table, in steps. It starts wherever the last one ended. */
+struct round {
+	uint32_t number; /* of those that have ended */
+	uint32_t position, positions_left;
+	double next_at; /* by clock_seconds() */
+};
+
+struct round_kind {
+	double interval;
+	bool (*is_wanted)(struct datapath *datapath);
+	void (*begin)(struct datapath *datapath);
+	bool (*concerns)(const struct datapath *datapath, uint16_t backend);
+	void (*visit)(struct datapath *datapath, const struct connection *connection);
+	void (*end)(struct datapath *datapath);
+};
+
+struct asking {
+	bool started;
+	int sockets[2]; /* IPv4, IPv6 */
+	uint32_t sent;	/* in this step */
+	uint32_t now;	/* likewise, by the programs' clock */
+	struct round cuts;
+	uint32_t half_closed_asked; /* in that round */
+};
+
+/* Whether both ends may hold a connection. The addresses of a handshake may well be forged. */
+static inline bool state_is_connected(enum flow_state state)
+{
+	return state_traits[state].open_for == TIMEOUT_TCP;
+}
+
+/* questions.c */
+int questions_open(struct datapath *datapath, struct error *error);
+void questions_close(const struct datapath *datapath);
+void question_client(struct datapath *datapath, const struct connection *connection,
+		     uint32_t token);
+void question_backend(struct datapath *datapath, const struct connection *connection,
+		      uint32_t token);
+void question_reset(struct datapath *datapath, const struct connection *connection,
+		    uint32_t sequence);
+
+/* cut.c */
+extern const struct round_kind cut_rounds;
+void cut_resume(struct datapath *datapath);
+
+/* flows.c */
+/*
+ * Visits the connections at `count` positions from `first`, until `most_sent` segments have gone in
+ * this step. Returns how many positions it has passed, or -1.
+ */
+int flows_visit(struct datapath *datapath, const struct round_kind *kind, uint32_t first,
+		uint32_t count, uint32_t most_sent, struct error *error);
+
+#endif
