@@ -28,6 +28,12 @@ int ringlb_tc(struct __sk_buff *skb)
 	return tc_receive(skb);
 }
 
+SEC("tc")
+int ringlb_egress(struct __sk_buff *skb)
+{
+	return loop_guard(skb);
+}
+
 /* Run by hand, on a probe that has its backend's id in the place of a punt's decision. */
 SEC("tc")
 int ringlb_probe(struct __sk_buff *skb)

@@ -5,6 +5,7 @@
 #define RINGLB_HOOKS_H
 
 #include "pipeline.h"
+#include "route/loop.h"
 
 INLINE int xdp_receive(struct xdp_md *context, int decision)
 {
@@ -51,10 +52,14 @@ VERIFIED_ONCE int tc_may_be_ours(struct __sk_buff *skb, struct plan *plan)
 	if (match_ethernet(table, ethernet) == ARRIVAL_FOREIGN ||
 	    !parse_ip(frame_of_skb(skb), ETH_HLEN, ipv6, ip))
 		return false;
+
+	const struct host *to = match_host(table, &ip->destination, ipv6);
+
+	if (host_has_services(to))
+		loop_note_arrival(skb, ethernet);
 	if (!is_tcp_or_udp(ip->protocol))
 		return protocol_may_be_ours(ip->protocol, ipv6);
-	return host_role(match_host(table, &ip->destination, ipv6), ipv6, ip->protocol) &
-		       ROLE_SERVICE ||
+	return host_role(to, ipv6, ip->protocol) & ROLE_SERVICE ||
 	       host_role(match_host(table, &ip->source, ipv6), ipv6, ip->protocol);
 }
 
@@ -90,8 +95,15 @@ INLINE int tc_receive(struct __sk_buff *skb)
 			__builtin_memcpy(&plan->ethernet.destination, link->mac, ETH_ALEN);
 	}
 	plan->maybe_merged = false;
-	return tc_pull(skb, MAX_HEADER_OFFSET) ? pipeline(frame, plan, decision, origin)
-					       : tc_drop(DROP_rewrite_failed);
+
+	const int verdict = tc_pull(skb, MAX_HEADER_OFFSET)
+				    ? pipeline(frame, plan, decision, origin)
+				    : tc_drop(DROP_rewrite_failed);
+
+	/* The loop guard is only for what the kernel routes. */
+	if (verdict != TC_ACT_UNSPEC)
+		skb->tc_index = 0;
+	return verdict;
 }
 
 #endif

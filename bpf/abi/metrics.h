@@ -68,7 +68,8 @@ struct pool_key {
 	X(ping_rate_limited)	 /* more echo requests than are answered */                        \
 	X(rewrite_failed)	 /* the driver's buffer has no room for the new headers */         \
 	X(coalesced)		 /* merged by GRO, and cannot be sent in that form */              \
-	X(forged_handover)	 /* a frame from the wire bore the mark of a punt */
+	X(forged_handover)	 /* a frame from the wire bore the mark of a punt */               \
+	X(routed_back)		 /* no service took it, and the kernel sent it back to its router */
 
 #define DROP_ENUMERATOR(name) DROP_##name,
 enum drop_reason { DROP_none, DROP_REASONS(DROP_ENUMERATOR) DROP_REASON_COUNT };

@@ -83,6 +83,11 @@ INLINE __u16 host_ports(const struct host *host, __u8 protocol)
 	return protocol == IPPROTO_TCP ? host->ports[0] : host->ports[1];
 }
 
+INLINE bool host_has_services(const struct host *host)
+{
+	return host && (host->ports[0] || host->ports[1]);
+}
+
 INLINE bool host_is_nat_backend(const struct host *host, __u8 protocol)
 {
 	return host->roles & (protocol == IPPROTO_TCP ? HOST_NAT_BACKEND : HOST_NAT_BACKEND << 1);
@@ -146,9 +151,8 @@ INLINE enum role host_role(const struct host *host, bool ipv6, __u8 protocol)
 		       (host_is_nat_backend(host, protocol) ? ROLE_NAT_BACKEND : 0);
 	if (protocol == icmp_protocol(ipv6))
 		return host->roles & HOST_ANSWERS_PING ? ROLE_PINGED : ROLE_NONE;
-	return ipv6 && is_extension_header(protocol) && (host->ports[0] || host->ports[1])
-		       ? ROLE_SERVICE
-		       : ROLE_NONE;
+	return ipv6 && is_extension_header(protocol) && host_has_services(host) ? ROLE_SERVICE
+										: ROLE_NONE;
 }
 
 /* Whether a packet that is neither TCP nor UDP may yet be ours, by what it quotes or hides. */

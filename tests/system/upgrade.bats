@@ -184,7 +184,7 @@ assert_status_is_whole() {
 	assert_as_before '[.services[].backends[] | select(.state == "draining" or .health == "down") |
 		{name, flows, new_flows, health_reason}]'
 	assert_json "$AFTER" --argjson before "$BEFORE" '
-		def counters: [.drops[], .events[], (.services[] | (., .backends[]) |
+		def counters: [.drops[$before.drops | keys[]], .events[], (.services[] | (., .backends[]) |
 			.packets, .bytes, .reply_packets, .reply_bytes, .new_flows)];
 		[counters, ($before | counters)] | transpose | all(.[0] >= .[1])'
 	assert_json "$(jq -c .drops <<<"$AFTER")" '.denied == add'

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Puts the programs on interfaces: XDP through a pinned link, and a tc filter behind it. */
+/* Puts the programs on interfaces: XDP through a pinned link, and tc filters behind it. */
 #include <dirent.h>
 #include <errno.h>
 #include <linux/if_link.h>
@@ -32,6 +32,21 @@ static struct bpf_link_info link_info(int link_fd)
 	return info;
 }
 
+static int install_filters(const struct datapath *datapath, const struct link *link,
+			   struct error *error)
+{
+	const int guard = bpf_program__fd(datapath->programs->progs.ringlb_egress);
+
+	return filter_install(link, FILTER_SENDER, datapath_tc_program(datapath), error)
+		       ?: filter_install(link, FILTER_LOOP_GUARD, guard, error);
+}
+
+static void remove_filters(int ifindex)
+{
+	filter_remove(ifindex, FILTER_LOOP_GUARD);
+	filter_remove(ifindex, FILTER_SENDER);
+}
+
 static void attachment_remove(const char *pin_dir, const struct attachment *attachment)
 {
 	const struct bpf_link_info info = link_info(attachment->link_fd);
@@ -42,12 +57,12 @@ static void attachment_remove(const char *pin_dir, const struct attachment *atta
 		bpf_xdp_query_id((int)info.xdp.ifindex, 0, &program_id);
 	bpf_link_detach(attachment->link_fd);
 	if (program_id && program_id == info.prog_id)
-		filter_remove(attachment->ifindex, FILTER_SENDER);
+		remove_filters(attachment->ifindex);
 	else if (info.xdp.ifindex)
 		log_line("interface %d is in another network namespace, where ringlb's idle tc "
-			 "filter stays and holds the flow table's memory; free it there with "
-			 "`tc filter del dev NAME ingress pref 1`",
-			 attachment->ifindex);
+			 "filters stay and hold the flow table's memory; free it there with "
+			 "`tc filter del dev NAME ingress pref 1` and `... egress pref %d`",
+			 attachment->ifindex, LOOP_GUARD_PRIORITY);
 	unlink(link_pin(pin_dir, attachment->ifindex).text);
 	close(attachment->link_fd);
 }
@@ -206,8 +221,7 @@ static int attachment_create(struct datapath *datapath, const struct link *link,
 				   .xdp = LINK_XDP_NATIVE,
 				   .wanted = true };
 
-	if (check_link(datapath, link, error) ||
-	    filter_install(link, FILTER_SENDER, datapath_tc_program(datapath), error))
+	if (check_link(datapath, link, error) || install_filters(datapath, link, error))
 		return -1;
 	made.link_fd = link_create(program, link->ifindex, XDP_FLAGS_DRV_MODE);
 	if (made.link_fd < 0) {
@@ -227,7 +241,7 @@ static int attachment_create(struct datapath *datapath, const struct link *link,
 		fail(error, "cannot attach to %s: %m", link->name);
 		if (made.link_fd >= 0)
 			close(made.link_fd);
-		filter_remove(link->ifindex, FILTER_SENDER);
+		remove_filters(link->ifindex);
 		return -1;
 	}
 	log_line("attached to %s in %s mode%s%s", link->name,
@@ -277,11 +291,10 @@ int attach_new(struct datapath *datapath, const struct config *config, struct er
 	return 0;
 }
 
-/* On every interface, of the tc filter or else of the XDP link. */
+/* On every interface, of the tc filters or else of the XDP link. */
 static int replace_programs(struct datapath *datapath, bool filters, struct error *error)
 {
-	const int program =
-		filters ? datapath_tc_program(datapath) : datapath_xdp_program(datapath);
+	const int program = datapath_xdp_program(datapath);
 
 	for (size_t i = 0; i < datapath->attachment_count; i++) {
 		const struct attachment *attachment = &datapath->attachments[i];
@@ -290,7 +303,7 @@ static int replace_programs(struct datapath *datapath, bool filters, struct erro
 		int result = 0;
 
 		if (link && filters)
-			result = filter_install(link, FILTER_SENDER, program, error);
+			result = install_filters(datapath, link, error);
 		else if (link && link_info(fd).prog_id != program_info(program).id &&
 			 bpf_link_update(fd, program, NULL))
 			result = fail(error, "cannot replace the program on %s: %m", link->name);
@@ -321,10 +334,12 @@ int attach_restore_filters(struct datapath *datapath, struct error *error)
 		const struct attachment *attachment = &datapath->attachments[i];
 		const struct link *link = net_link_by_index(datapath->net, attachment->ifindex);
 
-		if (!link || filter_program_id(link->ifindex, FILTER_SENDER) ||
+		if (!link ||
+		    (filter_program_id(link->ifindex, FILTER_SENDER) &&
+		     filter_program_id(link->ifindex, FILTER_LOOP_GUARD)) ||
 		    !link_info(attachment->link_fd).xdp.ifindex)
 			continue;
-		if (filter_install(link, FILTER_SENDER, datapath_tc_program(datapath), error))
+		if (install_filters(datapath, link, error))
 			return -1;
 		log_line("put the tc filter back on %s, where something had removed it",
 			 link->name);

@@ -166,7 +166,8 @@ int attach_remove_all(const char *pin_dir, struct error *error);
 const struct attachment *attach_find(const struct datapath *datapath, const struct link *link);
 
 /* filters.c */
-enum filter { FILTER_SENDER = 0x726c62, FILTER_RECEIVER }; /* their handles */
+enum filter { FILTER_SENDER = 0x726c62, FILTER_RECEIVER, FILTER_LOOP_GUARD }; /* their handles */
+enum { LOOP_GUARD_PRIORITY = 0x726c };
 int filter_install(const struct link *link, enum filter filter, int program, struct error *error);
 uint32_t filter_program_id(int ifindex, enum filter filter);
 void filter_remove(int ifindex, enum filter filter);
