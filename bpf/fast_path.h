@@ -129,11 +129,12 @@ INLINE int fast_send(struct layout layout, const struct backend_entry *backend, 
 	struct packet packet;
 
 	if (UNLIKELY(!fast_read(layout, &packet) || packet.ip.length > backend->hop.room ||
+		     route_may_loop(&packet.ip) ||
 		     (path_mtus_known() && (__s32)packet.ip.length > route_room(&packet, backend))))
 		return slow_path(id);
 	if (mode_is_tunnel(backend->mode))
 		return TUNNEL_SPECIALISED(backend, fast_send_in_tunnel, layout, backend, id);
-	if (!fast_read(layout, &packet) || route_expires(&packet.ip, backend, false))
+	if (!fast_read(layout, &packet))
 		return slow_path(id);
 	return xdp_send_bare(layout.frame, &packet, backend, id, &backend->hop, false);
 }

@@ -54,7 +54,8 @@ struct backend_entry {
 	__u32 unrecorded_at[2]; /* by enum unrecorded */
 	__u32 fallen_back_at;
 	__be16 service_port;
-	__u16 padding[3];
+	__u16 padding;
+	__u32 looped_at; /* when it last sent a request back here; else 0 */
 };
 _Static_assert(sizeof(struct backend_entry) == 128, "direct return needs the first of two lines");
 

@@ -4,7 +4,7 @@
 #define RINGLB_REWRITE_NAT_H
 
 #include "abi/backend.h"
-#include "parse/parse.h"
+#include "rewrite/ttl.h"
 
 /* The one end of a packet that changes. */
 struct translation {
@@ -15,7 +15,7 @@ struct translation {
 
 /* Returns the change to a pseudo-header's sum, or 0 if the header is not there. */
 INLINE __u64 nat_address(struct frame frame, __u32 offset, bool ipv6, struct translation to,
-			 bool lower_ttl)
+			 bool lower)
 {
 	if (ipv6) {
 		struct ipv6_header *header = frame_at(frame, offset, sizeof(*header));
@@ -28,7 +28,7 @@ INLINE __u64 nat_address(struct frame frame, __u32 offset, bool ipv6, struct tra
 						   sum_of_address(to.address, true));
 
 		*field = *to.address;
-		header->ttl -= lower_ttl;
+		header->ttl -= lower;
 		return change;
 	}
 
@@ -41,9 +41,9 @@ INLINE __u64 nat_address(struct frame frame, __u32 offset, bool ipv6, struct tra
 	const __u64 change = sum_of_change(*field, to.address->words[3]);
 
 	*field = to.address->words[3];
-	header->ttl -= lower_ttl;
+	header->ttl -= lower;
 	header->checksum =
-		checksum_changed(header->checksum, change - (lower_ttl ? bpf_htons(1 << 8) : 0));
+		checksum_changed(header->checksum, change - (lower ? bpf_htons(1 << 8) : 0));
 	return change;
 }
 
@@ -143,21 +143,13 @@ INLINE void nat_translate(struct frame frame, const struct packet *packet,
 		nat_quote(frame, packet, to, change);
 }
 
-/* A direct-return reply keeps its source, and is only routed. */
-INLINE void lower_ttl(struct frame frame, const struct datagram *ip)
-{
-	const struct translation same = { .address = &ip->destination };
-
-	nat_address(frame, ip->offset, ip->ipv6, same, true);
-}
-
 /* All that changes in a packet that goes into no tunnel. */
 INLINE void rewrite_bare(struct frame frame, const struct packet *packet,
 			 const struct backend_entry *backend, bool is_reply)
 {
 	if (backend->mode == MODE_NAT)
 		nat_translate(frame, packet, backend, is_reply);
-	else if (is_reply)
+	else
 		lower_ttl(frame, &packet->ip);
 }
 

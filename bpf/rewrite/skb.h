@@ -69,6 +69,7 @@ VERIFIED_ONCE int skb_encapsulate(struct __sk_buff *skb, const struct packet *pa
 			    (mode == MODE_GUE ? BPF_F_ADJ_ROOM_ENCAP_L4_UDP : 0);
 	int sum = 0;
 
+	lower_ttl(frame, ip);
 	if (tunnel_needs_inner_sum(backend) && !skb->gso_size)
 		sum = packet->checksum_covers_all ? tunnel_implied_sum(frame, ip)
 						  : payload_sum(skb, ip->offset, ip->length);

@@ -12,10 +12,27 @@ INLINE bool route_exists(const struct backend_entry *backend)
 	return backend && !(backend->flags & BACKEND_IS_UNREACHABLE);
 }
 
+/* A direct-return backend is the packet's destination, and accepts it even with a TTL of 0. */
 INLINE bool route_expires(const struct datagram *ip, const struct backend_entry *backend,
 			  bool is_reply)
 {
-	return ip->ttl <= 1 && (is_reply || backend->mode == MODE_NAT);
+	return ip->ttl <= (is_reply || backend->mode == MODE_NAT ? 1 : 0);
+}
+
+/* A packet that goes to and fro between two hosts passes each with a TTL of 1 or 2. */
+INLINE bool route_may_loop(const struct datagram *ip)
+{
+	return ip->ttl <= 2;
+}
+
+/* For `status`: the request is about to go back to the very backend that it came from. */
+INLINE void route_note_loop(const struct plan *plan, struct backend_entry *backend)
+{
+	const __u64 mac = *(const __u64 *)backend->hop.macs << 16 >> 16;
+
+	if (backend->mode != MODE_NAT && mac && mac == plan->ethernet.source &&
+	    address_equal(&backend->route.via, &backend->address))
+		backend->looped_at = plan->now;
 }
 
 /* How long a request may be to get to its backend. May be negative. */
@@ -70,7 +87,7 @@ INLINE enum drop_reason route_check_size(struct frame frame, const struct plan *
 /* For a decision that forwards. Fills in the plan's hop, route and room, or decides otherwise. */
 INLINE int route_packet(struct frame frame, struct plan *plan, int decision)
 {
-	const struct backend_entry *backend = backend_at(decision_backend(decision));
+	struct backend_entry *backend = backend_at(decision_backend(decision));
 	const bool is_reply = decision & REPLY_FROM;
 	enum drop_reason reason = DROP_none;
 
@@ -82,6 +99,8 @@ INLINE int route_packet(struct frame frame, struct plan *plan, int decision)
 		plan->hop = backend->hop;
 		plan->route = backend->route;
 		plan->room = route_room(&plan->packet, backend);
+		if (UNLIKELY(route_may_loop(&plan->packet.ip)))
+			route_note_loop(plan, backend);
 	}
 	/* A direct-return reply that we cannot route is left to the kernel. */
 	if (reason)

@@ -61,6 +61,7 @@ INLINE int xdp_send_in_tunnel(struct frame frame, const struct packet *packet,
 	const struct datagram *ip = &packet->ip;
 	struct tunnel_extras extras = { .entropy = tunnel_entropy(packet) };
 
+	lower_ttl(frame, ip);
 	if (mode == MODE_GUE && ipv6)
 		extras.inner_sum = tunnel_implied_sum(frame, ip);
 

@@ -58,7 +58,7 @@ SCENARIO(nat_is_a_hop, NAT)
 	expect_error(BACK, reply, ttl_expired, TIME_EXCEEDED, 0);
 }
 
-SCENARIO(direct_return_is_no_hop, DIRECT)
+SCENARIO(direct_return_delivers_a_last_hop_and_no_more, DIRECT)
 {
 	struct packet packet = udp(1);
 
@@ -66,6 +66,8 @@ SCENARIO(direct_return_is_no_hop, DIRECT)
 	make_steady(1);
 	packet.ttl = 1;
 	expect_at('a', packet);
+	packet.ttl = ZERO_TTL;
+	expect_error(FRONT, packet, ttl_expired, TIME_EXCEEDED, 0);
 }
 
 SCENARIO(a_packet_too_big_is_told_what_fits, ALL)

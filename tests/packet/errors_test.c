@@ -19,7 +19,7 @@ static void expect_error_at(char backend, struct packet request, enum message me
 	reply = from_backend(reply, backend);
 	reply.ttl = 0;
 	expected = error_about(reply, message, router, size);
-	expected.ttl = DEFAULT_TTL - (setup.mode == MODE_NAT);
+	expected.ttl = DEFAULT_TTL - 1;
 	check_forwarded(FRONT, expected, backend);
 }
 

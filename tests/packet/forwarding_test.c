@@ -173,7 +173,7 @@ SCENARIO(the_outer_checksum_covers_a_jumbo_packet_that_is_not_plain, GUE_OVER_IP
 	HERE(wire_receive(WIDE, &frame));
 	view = check_frame(&frame);
 	view = check_tunnel(&view, 'a');
-	check_bytes(view.ip, view.size, packet);
+	check_bytes(view.ip, view.size, at_backend(packet, 'a'));
 }
 
 SCENARIO(a_backend_has_a_port_of_its_own, NAT)

@@ -240,5 +240,5 @@ SCENARIO(the_least_ipv6_mtu_fits_through_any_tunnel, IPV6(TUNNELS))
 		assert_false(transport_checksum(&outer.from.address, &outer.to.address, IPPROTO_UDP,
 						datagram, outer.transport_size));
 	outer = check_tunnel(&outer, 'a');
-	check_bytes(outer.ip, outer.size, packet);
+	check_bytes(outer.ip, outer.size, at_backend(packet, 'a'));
 }

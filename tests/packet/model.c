@@ -120,6 +120,18 @@ static void check_fate_of_sound(const struct view *in, const struct outcome *out
 		      outcome_text(outcome));
 }
 
+/* But for the TTL, and with it IPv4's checksum. */
+static bool is_one_hop_later(const uint8_t *later, const struct view *in)
+{
+	const bool ipv4 = address_is_ipv4(&in->to.address);
+	const size_t ttl = ipv4 ? 8 : 7, rest = ipv4 ? 12 : 8;
+	struct view view;
+
+	return !decode_ip(later, in->size, &view) && view.checksums_right >= in->checksums_right &&
+	       view.ttl == in->ttl - 1 && view.protocol == in->protocol &&
+	       !memcmp(later, in->ip, ttl) && !memcmp(later + rest, in->ip + rest, in->size - rest);
+}
+
 /* Goes down through any tunnel to the client's own packet. */
 static void check_output(const struct view *in, const struct outcome *outcome)
 {
@@ -135,8 +147,7 @@ static void check_output(const struct view *in, const struct outcome *outcome)
 	      in->size);
 	check(out.size <= segment_mtu(BACK), "%zu bytes exceed the MTU", out.size);
 	if (out.size != in->size)
-		check(out.size > in->size &&
-			      !memcmp(out.ip + out.size - in->size, in->ip, in->size),
+		check(out.size > in->size && is_one_hop_later(out.ip + out.size - in->size, in),
 		      "the tunnel does not carry the packet as it came");
 }
 

@@ -22,6 +22,7 @@ enum {
 	GUE_SIZE = 4,
 	GUE_PORT = 6080,
 	DEFAULT_TTL = 64,
+	ZERO_TTL = 256, /* 0 on the wire */
 };
 
 enum tcp_flags {
@@ -63,7 +64,7 @@ struct packet {
 	uint16_t tag;	/* the 802.1Q control word; 0: untagged */
 	size_t padding; /* bytes in the frame after the IP packet */
 
-	uint8_t ttl; /* 0: DEFAULT_TTL */
+	uint16_t ttl; /* 0: DEFAULT_TTL */
 	uint8_t traffic_class;
 	bool may_fragment; /* IPv4 without DF */
 	uint32_t id;

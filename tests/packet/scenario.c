@@ -164,11 +164,11 @@ struct packet ping(uint32_t client)
 
 struct packet at_backend(struct packet packet, char backend)
 {
+	packet.ttl = (packet.ttl ?: DEFAULT_TTL) - 1 ?: ZERO_TTL;
 	if (setup.mode != MODE_NAT)
 		return packet;
 	packet.to.address = backend_address(backend);
 	packet.to.port = plan.backend_port ?: packet.to.port;
-	packet.ttl = (packet.ttl ?: DEFAULT_TTL) - 1;
 	return packet;
 }
 

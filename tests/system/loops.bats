@@ -93,3 +93,76 @@ route_in_a_circle() {
 	done
 	assert_equal "$(drop_count)" 0
 }
+
+# list_each_other MODE FAMILY BACKEND_FAMILY CHECK: a service on each of two balancers.
+list_each_other() {
+	local own
+
+	for own in 1 2; do
+		on $own add_service "web$2" "$2" "$1" -- --check "$4"
+		on $own ringlb backend add "web$2" "${BACKEND_NET[$3]}$((203 - own))" --name peer
+	done
+	lab_in gateway ip route replace "${SERVICE[$2]}" via "${BACKEND_NET[$2]}201"
+}
+
+two_balancers() {
+	lab_up --backends 0
+	fleet_file <<<'flows: 1k'
+	balancer_up 1
+	balancer_up 2
+}
+
+# names_loops BALANCER COUNT
+names_loops() {
+	(($(on "$1" ringlb status | grep -c 'loops: backend peer of web. sends packets') == $2))
+}
+
+packets_of() {
+	on "$1" ringlb status --json | jq '[.services[].packets] | add'
+}
+
+# assert_syns_expire BALANCER 'PACKETS PACKETS': one in each family, and what each balancer sent on.
+assert_syns_expire() {
+	send_one 4 "$ECHO_PORT"
+	send_one 6 "$ECHO_PORT"
+	wait_until on "$1" drops_are ttl_expired 2
+	assert_equal "$(packets_of 1) $(packets_of 2)" "$2"
+	names_loops 1 2
+	names_loops 2 2
+}
+
+@test "loops: a SYN between two dsr balancers that list each other expires, and both name the loop" {
+	two_balancers
+	list_each_other dsr 4 4 none
+	list_each_other dsr 6 6 none
+	names_loops 1 0
+	assert_syns_expire 2 '64 62'
+	on 1 ringlb backend remove web4 peer
+	names_loops 1 1
+}
+
+@test "loops: so does one between two that unwrap each other's tunnels" {
+	two_balancers
+	for own in 1 2; do
+		lab_in balancer$own "$RINGLB" receive "${SERVICE[@]}" --from "${BACKEND_NET[4]}0/24" \
+			--from "${BACKEND_NET[6]}/64"
+	done
+	list_each_other ipip 4 6 none
+	list_each_other gue 6 4 none
+	# Across a veth a packet stays marked as wrapped, and tc cannot wrap it a second time.
+	lab_in client sysctl -qw net.ipv4.ip_default_ttl=3 net.ipv6.conf.eth0.hop_limit=3
+	assert_syns_expire 1 '2 2'
+}
+
+@test "loops: two balancers' probes of each other cross twice, and show the loop with no client" {
+	two_balancers
+	list_each_other dsr 4 4 tcp
+	list_each_other dsr 6 6 tcp
+	wait_until names_loops 1 2
+	wait_until names_loops 2 2
+	on_each '1 2' ringlb service set web4 --check none
+	on_each '1 2' ringlb service set web6 --check none
+	# Each probe that a balancer sent on has expired at its maker.
+	all_expired() { on 1 drops_are ttl_expired "$(packets_of 2)"; }
+	wait_until all_expired
+}

@@ -81,6 +81,7 @@ struct backend_report {
 	enum backend_health health; /* as published, so that it agrees with `slots` */
 	char health_reason[HEALTH_REASON_SIZE];
 	bool starting; /* slowly, and so below its share */
+	bool loops;    /* it has sent the service's packets back within the last minute */
 };
 
 struct service_report {

@@ -7,6 +7,8 @@
 #include "datapath/internal.h"
 #include "datapath/walk.h"
 
+enum { LOOP_SECONDS = 60 };
+
 struct readings {
 	struct flow_census census;
 	struct backend_counters counters[BACKEND_IDS];
@@ -39,6 +41,7 @@ static void report_backend(const struct datapath *datapath, const struct reading
 		.slots = backend->slots,
 		.health = backend->label.health,
 		.starting = backend->steps_left,
+		.loops = entry->looped_at && readings->now <= entry->looped_at + LOOP_SECONDS,
 		.flows = readings->census.open[id],
 		.unrecorded_wait = until >= readings->now ? until - readings->now + 1 : 0,
 		.counters = readings->counters[id],

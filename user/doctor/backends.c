@@ -225,6 +225,33 @@ bool check_dsr_segment(struct exam *exam)
 	return applies;
 }
 
+static void report_loop(struct exam *exam, const struct service_report *service,
+			const struct backend_report *backend)
+{
+	finding_prescribe(
+		exam_report(exam, FINDING_FAILURE,
+			    "backend %s of %s sends packets for %s back here, in a loop: it is a "
+			    "balancer that lists this one, or a router that lacks the address",
+			    backend->name, service->name, address_text(&service->address).text),
+		"ringlb backend remove %s %s", shell_word(service->name).text,
+		shell_word(backend->name).text);
+}
+
+bool check_loops(struct exam *exam)
+{
+	bool applies = false;
+
+	for (size_t i = 0; exam->report && i < exam->report->service_count; i++) {
+		const struct service_report *service = &exam->report->services[i];
+
+		applies |= service->mode != MODE_NAT;
+		for (size_t j = 0; j < service->backend_count; j++)
+			if (service->backends[j].backend && service->backends[j].loops)
+				report_loop(exam, service, &service->backends[j]);
+	}
+	return applies;
+}
+
 bool check_nat_replies(struct exam *exam)
 {
 	bool applies = false;

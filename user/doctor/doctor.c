@@ -23,6 +23,7 @@ static const struct check_entry {
 	{ "forwarding", check_forwarding, "IP forwarding is on where nat replies arrive" },
 	{ "mtu", check_mtu, "a full-sized packet fits on the way to every backend" },
 	{ "dsr-segment", check_dsr_segment, "every dsr backend is on a segment of this host" },
+	{ "loops", check_loops, "no backend sends a service's packets back" },
 	{ "nat-replies", check_nat_replies, "every nat backend is behind an attached interface" },
 	{ "nat-clients", check_nat_clients, "clients and nat backends are on different subnets" },
 	{ "service-address", check_service_addresses, "every service address leads to this host" },

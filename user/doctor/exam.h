@@ -66,6 +66,7 @@ bool check_neighbour_table(struct exam *exam);
 bool check_forwarding(struct exam *exam);
 bool check_mtu(struct exam *exam);
 bool check_dsr_segment(struct exam *exam);
+bool check_loops(struct exam *exam);
 bool check_nat_replies(struct exam *exam);
 bool check_nat_clients(struct exam *exam);
 bool check_service_addresses(struct exam *exam);

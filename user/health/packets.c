@@ -10,10 +10,11 @@
 #include "health/internal.h"
 
 /*
- * Enough to be delivered, and not to be forwarded. A backend that lacks the service address and
- * routes the probe back to a balancer would otherwise have another backend answer for it.
+ * It leaves with 1: enough to be delivered, and not to be forwarded. A backend that lacks the
+ * service address and routes the probe back to a balancer would otherwise have another backend
+ * answer for it.
  */
-enum { PROBE_TTL = 1 };
+enum { PROBE_TTL = 2 };
 
 struct echo {
 	uint8_t type, code;
