@@ -71,10 +71,10 @@ VERIFIED_ONCE int fragments_follow(const struct datagram *ip, int otherwise, __u
 
 /*
  * A nat backend also talks to other hosts, and those fragments must pass in any order. So the pairs
- * of client and backend that have flows are noted, each as a record's word. A pair that another has
- * displaced is noted again in its flow's next epoch.
+ * of client and backend that have flows are noted, each as a record's word. A place that two pairs
+ * want stands for every pair: to lose a stranger's early fragment is better than to leak a reply's.
  */
-enum { NAT_PAIRS = 1 << 18 };
+enum { NAT_PAIRS = 1 << 18, ANY_PAIR = 0 };
 
 MAP(nat_pairs, ARRAY, __u32, __u64, NAT_PAIRS, 0);
 
@@ -96,8 +96,16 @@ INLINE void fragments_note_pair(const struct flow *flow, __u32 id, enum flow_sta
 	const __u64 hash = pair_hash(&flow->client, &backend->address, flow->ipv6, flow->protocol);
 	__u64 *pair = array_at(&nat_pairs, hash % NAT_PAIRS);
 
-	if (pair)
-		WRITE_ONCE(*pair, record_make(hash, state, id, now));
+	if (!pair)
+		return;
+
+	const __u64 word = READ_ONCE(*pair);
+	const bool shared = word && !record_has_tag(word, hash) &&
+			    record_is_open(word, now, &settings.lifetimes);
+
+	/* An established connection outlasts a UDP flow. */
+	WRITE_ONCE(*pair, shared ? record_make(ANY_PAIR, STATE_TCP_ESTABLISHED, id, now)
+				 : record_make(hash, state, id, now));
 }
 
 /* Whether a fragment from a nat backend goes to a host that has a flow on it. */
@@ -110,7 +118,8 @@ VERIFIED_ONCE int fragment_may_be_reply(const struct datagram *ip, __u32 now)
 	const __u64 *pair = array_at(&nat_pairs, hash % NAT_PAIRS);
 	const __u64 word = pair ? READ_ONCE(*pair) : 0;
 
-	return record_has_tag(word, hash) && record_is_open(word, now, &settings.lifetimes);
+	return word && (record_has_tag(word, hash) || record_has_tag(word, ANY_PAIR)) &&
+	       record_is_open(word, now, &settings.lifetimes);
 }
 
 #endif

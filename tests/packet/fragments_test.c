@@ -116,6 +116,19 @@ SCENARIO(a_nat_backends_fragments_to_other_hosts_pass_in_any_order, NAT)
 	expect_drop(BACK, piece(from_backend(reversed(udp(1), 0), 'a'), 1), fragment_before_first);
 }
 
+/* Among so many, some 17 pairs of client and backend want another's place. */
+SCENARIO(no_early_fragment_of_a_reply_leaves_untranslated, NAT)
+{
+	enum { CLIENTS = 3000 };
+
+	start("a");
+	for (uint32_t client = 0; client < CLIENTS; client++)
+		assert_int_equal(steer(udp(client)), 'a');
+	for (uint32_t client = 0; client < CLIENTS; client++)
+		expect_drop(BACK, piece(from_backend(reversed(udp(client), 0), 'a'), 1),
+			    fragment_before_first);
+}
+
 SCENARIO(the_rest_of_a_refused_datagram_goes_nowhere, TRACKING)
 {
 	start("a", .settings = setup.ipv6 ? "deny: ['::/0']" : "deny: [0.0.0.0/0]");
