@@ -19,15 +19,17 @@ enum { DEPARTURES = 4096, DEPARTURE_TTL_MASK = 0xff, LOOP_HOPS = 2 };
 /* Packets that left lately: a fingerprint, with the TTL in its low byte. */
 MAP(departures, ARRAY, __u32, __u64, DEPARTURES, 0);
 
-/* Never 0, which is no note. */
-INLINE __u16 loop_note_of(__u64 mac)
+/* Of a neighbour: one MAC may serve on several links. Never 0, which is no note. */
+INLINE __u16 loop_note_of(const struct __sk_buff *skb, __u64 mac)
 {
-	return hash_mix(mac) >> 48 ?: 1;
+	const __u64 vlan = skb->vlan_present ? skb->vlan_tci & VLAN_ANY : VLAN_NONE;
+
+	return hash_mix(hash_mix(mac | vlan << 48) + skb->ifindex) >> 48 ?: 1;
 }
 
 INLINE void loop_note_arrival(struct __sk_buff *skb, const struct ethernet *ethernet)
 {
-	skb->tc_index = loop_note_of(ethernet->source);
+	skb->tc_index = loop_note_of(skb, ethernet->source);
 }
 
 /* Of the second, the next hop, and what no router changes. */
@@ -68,7 +70,7 @@ INLINE int loop_guard(struct __sk_buff *skb)
 
 	/* A frame that still has its sender's MAC was not routed. */
 	if (LIKELY(!sender) || !parse_ethernet(frame, &ethernet) ||
-	    loop_note_of(ethernet.source) == sender)
+	    loop_note_of(skb, ethernet.source) == sender)
 		return TC_ACT_UNSPEC;
 
 	const bool ipv6 = ethernet.type == ethernet_type(true);
@@ -78,7 +80,7 @@ INLINE int loop_guard(struct __sk_buff *skb)
 	    !host_has_services(match_host(match_service_table(), &ip.destination, ipv6)))
 		return TC_ACT_UNSPEC;
 	skb->tc_index = 0;
-	if (loop_note_of(ethernet.destination) != sender &&
+	if (loop_note_of(skb, ethernet.destination) != sender &&
 	    !loop_has_come_round(skb, &ip, ethernet.destination))
 		return TC_ACT_UNSPEC;
 	count_drop(DROP_routed_back);
