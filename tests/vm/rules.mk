@@ -12,8 +12,10 @@ test-compilers: lab built-by-clang-14 built-by-clang-19 stack-clang-14 stack-cla
 	BUILD=$(BUILD) $(VM_BATS) tests/vm/compilers.bats
 
 # Emulation is too slow for every way. A system test has tc alone.
-test-vm-packet: $(BUILD)/tests/packet/packet_test
-	$(VM_RUN) sh -c "$< xdp && $< batched '*dsr ipv4: *lull*'"
+test-vm-packet: test-vm-packet-ipv4 test-vm-packet-ipv6
+
+test-vm-packet-%: $(BUILD)/tests/packet/packet_test
+	$(VM_RUN) sh -c "$< xdp '*$*:*' && $< batched '*$*: *lull*'"
 
 test-vm-system: lab
 	$(VM_RUN) $(VM_BATS) --filter-tags vm tests/system
