@@ -31,14 +31,6 @@ INLINE enum flow_state move_merged_state(__u64 word, __u64 old)
 	return STATE_FREE;
 }
 
-/* A call of its own, which keeps its callers' frames small. */
-VERIFIED_ONCE int move_hash(struct plan *plan)
-{
-	if (plan)
-		plan->request.key = flow_key(&plan->move.flow);
-	return 0;
-}
-
 /* Writes the old record under `move->flow`, or returns NULL. Leaves its place in the plan. */
 INLINE struct flow_record *move_record(struct plan *plan, enum flow_table table)
 {
@@ -46,9 +38,8 @@ INLINE struct flow_record *move_record(struct plan *plan, enum flow_table table)
 	struct place *place = &plan->request;
 
 	plan->move.lost_race = false;
-	move_hash(plan);
 
-	const enum flow_state state = table_look_up_key(place, table, place->key, clock_now())
+	const enum flow_state state = table_look_up(place, table, &plan->move.flow, clock_now())
 					      ? move_merged_state(place->word, old)
 					      : record_state(old);
 
@@ -122,23 +113,15 @@ INLINE void move_flow(struct plan *plan)
 		move_copy(plan);
 }
 
-/* Reads the old record of the client of `plan->move.flow`. */
-VERIFIED_ONCE int move_find_client(struct plan *plan, __u32 service_id)
+/* Of the client of `plan->move.flow`. */
+VERIFIED_ONCE int move_client(struct plan *plan, __u32 service_id)
 {
 	if (!constants.old_buckets || !plan)
-		return false;
+		return 0;
 	plan->move.flow = flow_of_client(&plan->move.flow, service_id);
-	return old_find(&plan->move, TABLE_CLIENTS);
-}
-
-VERIFIED_ONCE int move_found_client(struct plan *plan)
-{
-	return constants.old_buckets && plan && move_record(plan, TABLE_CLIENTS);
-}
-
-INLINE int move_client(struct plan *plan, __u32 service_id)
-{
-	return move_find_client(plan, service_id) && move_found_client(plan);
+	if (old_find(&plan->move, TABLE_CLIENTS))
+		move_record(plan, TABLE_CLIENTS);
+	return 0;
 }
 
 INLINE void move_for_packet(struct plan *plan, bool is_reply)

@@ -28,7 +28,6 @@ services:
     mode: gue
     gue-port: 6081
     stateless: yes
-    timeouts: {udp: 10s, tcp: 1h}
     vnodes: 128
     balance: off
     announce: address
