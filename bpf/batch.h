@@ -49,7 +49,7 @@ INLINE bool note_commit(const struct note *note, struct plan *plan, __u32 now)
 	if (late && (late > RECORD_TIME_MASK / 2 ||
 		     (hit.record && record_age(hit.word, now + late) < late)))
 		return true;
-	plan_segment(plan, 0, note->sequence, note->data_length);
+	plan_segment(plan, TCP_ACK, note->sequence, note->data_length);
 	return hit.record && record_backend(hit.word) == note->backend &&
 	       commit_next_state(hit, &plan->packet, true, now);
 }
@@ -67,7 +67,7 @@ INLINE void note_track(const struct note *note, struct plan *plan, __u32 now)
 	plan->flow.client.words[3] = note->client.words[3];
 	plan->flow.ports = note->ports;
 	plan->flow.protocol = backend->protocol;
-	plan_segment(plan, 0, note->sequence, note->data_length);
+	plan_segment(plan, TCP_ACK, note->sequence, note->data_length);
 	plan->service.id = backend->service;
 	plan->service.flags = 0;
 	plan->slot = (struct slot){ .owner = note->backend };

@@ -68,13 +68,13 @@ INLINE void fast_ports(struct layout layout, struct packet *packet)
 	}
 }
 
-/* Right on the same condition as fast_flow(). 0 for UDP. */
+/* Right on the same condition as fast_flow(). A datagram counts as a plain ACK. */
 INLINE __u8 fast_tcp_flags(struct layout layout)
 {
 	struct packet packet;
 
 	if (!fast_read(layout, &packet) || packet.ip.protocol != IPPROTO_TCP)
-		return 0;
+		return TCP_ACK;
 
 	const struct tcp_header *tcp =
 		frame_at(layout.frame, packet.ip.payload_offset, sizeof(*tcp));
@@ -99,6 +99,7 @@ INLINE int fast_track(struct layout layout, const struct service_entry *service)
 	if (!plan || !fast_check(layout, &packet))
 		return UNDECIDED;
 	plan_segment(plan, packet.tcp_flags, packet.sequence, packet.data_length);
+	plan->packet.acknowledgement = packet.acknowledgement;
 	fast_flow(layout, !service, &plan->flow);
 	if (service)
 		plan->service = *service;
@@ -234,7 +235,7 @@ INLINE int fast_steady_request(struct layout layout, const struct service_entry 
 			choice = fast_without_record(layout, service, true, now);
 	} else if (UNLIKELY(admits_all(service) && needs_no_record(service, false, now))) {
 		choice = fast_without_record(layout, service, false, now);
-	} else if (LIKELY(!(tcp_flags & TCP_EVENTS))) {
+	} else if (LIKELY((tcp_flags & (TCP_EVENTS | TCP_ACK)) == TCP_ACK)) {
 		struct batch *batch = UNLIKELY(service_is_busy(service->id, now) &&
 					       service->flags & SERVICE_BATCHED)
 					      ? array_at(&batches, 0)

@@ -47,11 +47,12 @@ struct plan {
 	bool follows_record;
 
 	/* select */
-	__u8 action;   /* enum action */
-	__u8 state;    /* enum flow_state */
-	__u8 reason;   /* enum reason */
-	bool has_copy; /* `reply` is to be written too */
-	__u16 backend; /* for the record; a reopening SYN goes to another */
+	__u8 action;	/* enum action */
+	__u8 state;	/* enum flow_state */
+	__u8 reason;	/* enum reason */
+	bool has_copy;	/* `reply` is to be written too */
+	bool held_back; /* its service has spent its share, so the flow stays unconfirmed */
+	__u16 backend;	/* for the record; a reopening SYN goes to another */
 	__u16 second_chance;
 
 	/* route */

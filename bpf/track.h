@@ -41,7 +41,8 @@ VERIFIED_ONCE int try_reply(struct plan *plan)
 {
 	if (!plan)
 		return PASS;
-	if (!table_look_up(&plan->reply, TABLE_REPLIES, &plan->flow, plan->now))
+	if (!table_look_up(&plan->reply, TABLE_REPLIES, &plan->flow, plan->now) &&
+	    !state_lingers(record_state(plan->reply.word)))
 		return PASS;
 
 	const int decision = select_reply(plan);

@@ -94,4 +94,26 @@ INLINE struct flow flow_from_details(const struct flow_details *details,
 	};
 }
 
+/* The flow as its nat backend sees it. */
+INLINE struct flow flow_to_backend(const struct flow *flow, const struct backend_entry *backend)
+{
+	struct flow seen = *flow;
+
+	seen.server = backend->address;
+	if (backend->port)
+		seen.server_port = backend->port;
+	return seen;
+}
+
+/* The reverse. */
+INLINE struct flow flow_to_service(const struct flow *flow, const struct backend_entry *backend)
+{
+	struct flow sent = *flow;
+
+	sent.server = backend->service_address;
+	if (backend->port)
+		sent.server_port = backend->service_port;
+	return sent;
+}
+
 #endif

@@ -7,7 +7,7 @@
 
 enum { BATCH_NOTES = 64 };
 
-/* All that commit needs to know of a datagram, or of a segment without SYN, FIN or RST. */
+/* All that commit needs to know of a datagram, or of an ACK without SYN, FIN or RST. */
 struct note {
 	__u64 hash;
 	__u32 check;

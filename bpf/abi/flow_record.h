@@ -57,7 +57,7 @@ struct flow_details {
 	struct ip_address client;
 	__be16 client_port, server_port;
 	__u32 syn_sequence;
-	/* Of the client's FIN or reset, or of a SYN that reopens. Free during a handshake. */
+	/* Of the client's FIN or reset, of a SYN that reopens, or that which confirms the flow. */
 	__u32 watched_sequence;
 	__u32 opened_at; /* not read yet */
 };
@@ -127,21 +127,37 @@ INLINE __s64 record_age(__u64 word, __u32 now)
 	       RECORD_AGE_SLACK;
 }
 
+/* A power of two above SERVICE_IDS. */
+enum { LIFETIME_SETS = 1 << 12 };
+
+/* The traits of the states, as the daemon has worked them out. */
+struct lifetimes {
+	__u64 ranks[FLOW_STATES][4]; /* by how many of a lifetime's limits the age has passed */
+	__u16 set_of[BACKEND_IDS];   /* its service's id if that has timeouts of its own, else 0 */
+	struct lifetime sets[LIFETIME_SETS][FLOW_STATES];
+};
+
+INLINE const struct lifetime *record_lifetime(__u64 word, const struct lifetimes *lifetimes)
+{
+	return &lifetimes->sets[lifetimes->set_of[record_backend(word)] % LIFETIME_SETS]
+			       [record_state(word)];
+}
+
 INLINE bool record_is_open(__u64 word, __u32 now, const struct lifetimes *lifetimes)
 {
-	return record_age(word, now) <= lifetimes->of[record_state(word)].open_for;
+	return record_age(word, now) <= record_lifetime(word, lifetimes)->open_for;
 }
 
 INLINE bool record_is_remembered(__u64 word, __u32 now, const struct lifetimes *lifetimes)
 {
-	return record_age(word, now) <= lifetimes->of[record_state(word)].remembered_for;
+	return record_age(word, now) <= record_lifetime(word, lifetimes)->remembered_for;
 }
 
-/* Open, and confirmed by more than one packet. */
+/* Open, and confirmed by its client. */
 INLINE bool record_is_live(__u64 word, __u32 now, const struct lifetimes *lifetimes)
 {
 	return record_is_open(word, now, lifetimes) && record_state(word) != STATE_SYN_PROTECTED &&
-	       state_traits[record_state(word)].when_open == PRIORITY_LIVE;
+	       state_priority(record_state(word)) == PRIORITY_LIVE;
 }
 
 /*

@@ -14,13 +14,14 @@ enum { STATE_STEADY_FOR_REQUESTS = 1, STATE_STEADY_FOR_REPLIES = 2, STATE_OF_UDP
 /* The numbers are pinned. flow/transitions.h says how a packet leads from one to the next. */
 enum flow_state {
 	STATE_FREE,
+	STATE_ABORTED,		  /* reset while it was unconfirmed or closed */
 	STATE_SYN_UNANSWERED = 4, /* nat: no reply yet */
 	STATE_SYN,
 	STATE_SYN_PROTECTED, /* never evicted: without the record, its ACK would go elsewhere */
 	STATE_REOPENING, /* established, yet a new SYN came: the next packet tells which lives */
 	STATE_TCP_ESTABLISHED,
 	STATE_TCP_UNANSWERED, /* nat: packets after the SYN, but no reply yet */
-	STATE_TCP_ADOPTED,    /* met in mid-connection; the client's next packet confirms it */
+	STATE_TCP_ADOPTED,    /* met in mid-connection; the client has yet to confirm it */
 	STATE_TCP_INHERITED,  /* established, and each packet names a second chance */
 	STATE_UDP_ESTABLISHED,
 	STATE_UDP_UNANSWERED,
@@ -39,40 +40,47 @@ enum { FLOW_STATES = 1 << 5 };
 
 enum timeout {
 	TIMEOUT_NEVER,
+	TIMEOUT_MOMENT,
 	TIMEOUT_TCP,
 	TIMEOUT_UDP,
 	TIMEOUT_HANDSHAKE,
 	TIMEOUT_CLOSING,
 	TIMEOUT_CLOSED_MEMORY,
 	TIMEOUT_IDLE_MEMORY,
-	TIMEOUT_AFFINITY, /* the longest of any service */
+	TIMEOUT_EITHER_MEMORY, /* the longer of those two */
+	TIMEOUT_AFFINITY,      /* the longest of any service */
 	TIMEOUT_COUNT,
 };
 
 /* Eviction priority: the lowest gives way first. */
 enum priority {
 	PRIORITY_FREE,
+	PRIORITY_SPARE, /* almost surely dead: it counts as free, but goes after what is */
 	PRIORITY_LAPSED,
 	PRIORITY_RESET,
 	PRIORITY_ONE_PACKET,
 	PRIORITY_CLOSED,
+	PRIORITY_IDLE,	    /* a UDP flow, or half closed; see spare_the_idle() in flow/room.h */
 	PRIORITY_UNDER_WAY, /* one packet, whose answer is due any moment */
-	PRIORITY_IN_DOUBT,  /* half closed, or just reset by a packet that may be forged */
+	PRIORITY_IN_DOUBT,  /* just reset by a packet that may be forged, or a known client */
 	PRIORITY_LIVE,	    /* never evicted */
 };
 
-/* By the time since its last packet a record is fresh, open, only remembered, then forgotten. */
+/*
+ * By the time since its last packet a record is fresh, open, only remembered, then forgotten. Some
+ * cease to be open while they are still fresh.
+ */
 enum { FRESH_SECONDS = 1 };
 
 struct state_traits {
-	__u8 open_for, remembered_for;		     /* enum timeout */
+	__u8 fresh_for, open_for, remembered_for;    /* enum timeout */
 	__u8 when_fresh, when_open, when_remembered; /* enum priority */
 };
 
 #define TRAITS(open, remembered, fresh, later, last)                                               \
 	{                                                                                          \
-		TIMEOUT_##open, TIMEOUT_##remembered, PRIORITY_##fresh, PRIORITY_##later,          \
-			PRIORITY_##last                                                            \
+		TIMEOUT_MOMENT, TIMEOUT_##open, TIMEOUT_##remembered, PRIORITY_##fresh,            \
+			PRIORITY_##later, PRIORITY_##last                                          \
 	}
 
 static const struct state_traits state_traits[FLOW_STATES] = {
@@ -84,18 +92,39 @@ static const struct state_traits state_traits[FLOW_STATES] = {
 	[STATE_TCP_UNANSWERED] = TRAITS(TCP, IDLE_MEMORY, UNDER_WAY, ONE_PACKET, LAPSED),
 	[STATE_TCP_ADOPTED] = TRAITS(TCP, IDLE_MEMORY, UNDER_WAY, ONE_PACKET, LAPSED),
 	[STATE_TCP_INHERITED] = TRAITS(TCP, IDLE_MEMORY, LIVE, LIVE, LAPSED),
-	[STATE_UDP_ESTABLISHED] = TRAITS(UDP, UDP, LIVE, LIVE, FREE),
+	[STATE_UDP_ESTABLISHED] = TRAITS(UDP, UDP, LIVE, IDLE, FREE),
 	[STATE_UDP_UNANSWERED] = TRAITS(UDP, UDP, UNDER_WAY, ONE_PACKET, FREE),
 	[STATE_UDP_NEW] = TRAITS(UDP, UDP, UNDER_WAY, ONE_PACKET, FREE),
 	[STATE_CLIENT_FIN] = TRAITS(TCP, TCP, LIVE, LIVE, FREE),
 	[STATE_SERVER_FIN] = TRAITS(TCP, TCP, LIVE, LIVE, FREE),
-	[STATE_CLOSING] = TRAITS(CLOSING, CLOSED_MEMORY, LIVE, LIVE, IN_DOUBT),
+	/* Nearly always closed both ways, but the backend may yet have its answer to send. */
+	[STATE_CLOSING] = { TIMEOUT_CLOSED_MEMORY, TIMEOUT_CLOSING, TIMEOUT_EITHER_MEMORY,
+			    PRIORITY_IDLE, PRIORITY_LIVE, PRIORITY_SPARE },
 	[STATE_CLOSED] = TRAITS(NEVER, CLOSED_MEMORY, CLOSED, CLOSED, CLOSED),
 	[STATE_RESET] = TRAITS(NEVER, CLOSED_MEMORY, IN_DOUBT, RESET, RESET),
+	[STATE_ABORTED] = TRAITS(NEVER, CLOSED_MEMORY, RESET, RESET, RESET),
 	[STATE_CUT] = TRAITS(NEVER, CLOSED_MEMORY, RESET, RESET, RESET),
 	[STATE_CLIENT_NEW] = TRAITS(AFFINITY, AFFINITY, ONE_PACKET, ONE_PACKET, FREE),
 	[STATE_CLIENT_KNOWN] = TRAITS(AFFINITY, AFFINITY, IN_DOUBT, IN_DOUBT, FREE),
 };
+
+/*
+ * A nat backend may speak on such a connection at any time, and without a record that would look
+ * like its own traffic. So the records linger, for replies alone, until their places are needed.
+ */
+INLINE bool state_lingers(enum flow_state state)
+{
+	return state == STATE_TCP_ESTABLISHED || state == STATE_TCP_ADOPTED ||
+	       state == STATE_CLIENT_FIN;
+}
+
+/* Just after a packet. */
+INLINE enum priority state_priority(enum flow_state state)
+{
+	const struct state_traits *traits = &state_traits[state % FLOW_STATES];
+
+	return traits->fresh_for == TIMEOUT_MOMENT ? traits->when_fresh : traits->when_open;
+}
 
 /*
  * A rank is what the search for room needs to know of a record. Its low half sorts victims: the
@@ -105,19 +134,17 @@ static const struct state_traits state_traits[FLOW_STATES] = {
 enum {
 	RANK_AGE_SHIFT = 3,
 	RANK_PRIORITY_SHIFT = 24,
+	RANK_COUNTER_MASK = 15,
 	RANK_OPEN_SHIFT = 32,
 	RANK_PROTECTED_SHIFT = 40,
 	RANK_EVICTABLE_SHIFT = 48,
+	RANK_IDLE_SHIFT = 56,
+	RANK_UNDER_WAY_SHIFT = 60,
 };
 
-/* A state's traits under the present config, which the daemon works out. */
+/* A state's timeouts under the present config, in seconds. Below any age if never. */
 struct lifetime {
-	__s64 open_for, remembered_for; /* in seconds; below any age if never */
-	__u64 ranks[4]; /* by how many of FRESH_SECONDS and those two the age has passed */
-} __attribute__((aligned(64)));
-
-struct lifetimes {
-	struct lifetime of[FLOW_STATES];
-};
+	__s32 fresh_for, open_for, remembered_for;
+} __attribute__((aligned(16)));
 
 #endif

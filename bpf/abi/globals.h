@@ -18,11 +18,11 @@ struct constants {
 };
 
 struct settings {
-	struct lifetimes lifetimes;
 	struct hash_key secret; /* of this host, for the flow table */
 	struct hash_key ring_key;
 	__u32 clock_offset;
 	__u8 reply_epoch_masks[2]; /* TCP, UDP */
+	struct lifetimes lifetimes;
 };
 
 enum { SAMPLE_CHANCE_BITS = 15, SAMPLE_CERTAINTY = 1 << SAMPLE_CHANCE_BITS };

@@ -11,7 +11,7 @@
 #include "commit/write.h"
 #include "count/counters.h"
 #include "flow/request.h"
-#include "flow/room.h"
+#include "flow/share.h"
 #include "match/fragments.h"
 #include "select/client_pins.h"
 
@@ -69,6 +69,35 @@ INLINE void commit_choice(const struct plan *plan)
 		stamp(&backend->fallen_back_at, plan->now);
 }
 
+/* Keeps the number that the client's next packets are measured against. */
+INLINE void commit_sequence(struct flow_details *details, const struct packet *packet,
+			    enum flow_state state)
+{
+	if (state_is_unconfirmed(state) ||
+	    (packet->tcp_flags & (TCP_FIN | TCP_RST) && !packet_is_syn(packet)))
+		details->watched_sequence = packet->sequence + packet->data_length;
+}
+
+/* An unconfirmed nat flow watches its backend's number, and until that comes a secret one. */
+INLINE void commit_watch(const struct plan *plan, struct flow_details *details,
+			 enum flow_state before)
+{
+	if (!state_is_unconfirmed(plan->state) || !is_nat(plan->backend))
+		commit_sequence(details, &plan->packet, plan->state);
+	else if (!state_is_unconfirmed(before))
+		details->watched_sequence = (__u32)plan->request.key.hash;
+}
+
+INLINE void commit_answer(const struct plan *plan)
+{
+	struct flow_details *details = table_details(plan->request.position);
+	const bool syn = plan->packet.tcp_flags & TCP_SYN;
+
+	if (details && state_is_unconfirmed(plan->state) &&
+	    (syn || plan->state != record_state(plan->request.word)))
+		details->watched_sequence = plan->packet.sequence + syn;
+}
+
 INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
 			    struct flow_details *details)
 {
@@ -79,23 +108,19 @@ INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
 		.client_port = plan->flow.client_port,
 		.server_port = plan->flow.server_port,
 		.syn_sequence = plan->packet.sequence,
-		.watched_sequence = plan->packet.sequence + plan->packet.data_length,
 		.opened_at = plan->now,
 	};
+	commit_watch(plan, details, STATE_FREE);
 	COUNT_EVENT(flows_recorded);
 	if (!plan->has_copy)
 		count_active_flow(plan->service.id, plan->now);
+	if (UNLIKELY(plan->request.open > PACKED_BUCKET))
+		stamp(&crowded_until, plan->now + CROWDED_SECONDS);
 	if (plan->request.evicts)
 		commit_eviction(plan->request.word, plan->now);
 	if (plan_is_syn(plan) || plan_is_udp(plan))
 		count_new_flow(plan->backend);
 	commit_choice(plan);
-}
-
-INLINE void commit_fin(struct flow_details *details, const struct packet *packet)
-{
-	if (packet->tcp_flags & (TCP_FIN | TCP_RST))
-		details->watched_sequence = packet->sequence + packet->data_length;
 }
 
 /* `sent_to` differs from the record's backend for a SYN that reopens the flow. */
@@ -108,8 +133,13 @@ INLINE void commit_update(const struct plan *plan, struct flow_record *record,
 	} else if (UNLIKELY(plan->backend != record_backend(plan->request.word))) {
 		details->syn_sequence = details->watched_sequence;
 	}
-	if (!plan_is_syn(plan))
-		commit_fin(details, &plan->packet);
+	commit_watch(plan, details, record_state(plan->request.word));
+
+	struct backend_entry *backend = UNLIKELY(plan->held_back) ? backend_at(sent_to) : NULL;
+
+	/* Its slot must remember the backend, as the record may not last. */
+	if (backend && backend->mode != MODE_NAT)
+		commit_unrecorded(backend, sent_to, false, plan->now);
 }
 
 /*
@@ -130,9 +160,10 @@ INLINE bool commit_next_state(struct hit hit, const struct packet *packet, bool 
 	const enum flow_state state = state_after_request(record_state(word), packet, false,
 							  details, reach_for(batched, word, now));
 
-	if (!record_swap(record, word, record_make(word, state, record_backend(word), now)))
+	if (share_is_at_stake(record_state(word), state, now) ||
+	    !record_swap(record, word, record_make(word, state, record_backend(word), now)))
 		return false;
-	commit_fin(details, packet);
+	commit_sequence(details, packet, state);
 	return true;
 }
 
@@ -232,6 +263,8 @@ INLINE bool commit_reply(const struct plan *plan)
 	    !table_swap(&plan->request, TABLE_REQUESTS,
 			record_make(plan->request.key.hash, plan->state, plan->backend, plan->now)))
 		return false;
+	if (plan->follows_record)
+		commit_answer(plan);
 	/* Losing the race for a copy leaves one that is just as new. */
 	commit_copy(plan);
 	return true;

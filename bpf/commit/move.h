@@ -31,6 +31,14 @@ INLINE enum flow_state move_merged_state(__u64 word, __u64 old)
 	return STATE_FREE;
 }
 
+/* A call of its own, which keeps its callers' frames small. */
+VERIFIED_ONCE int move_hash(struct plan *plan)
+{
+	if (plan)
+		plan->request.key = flow_key(&plan->move.flow);
+	return 0;
+}
+
 /* Writes the old record under `move->flow`, or returns NULL. Leaves its place in the plan. */
 INLINE struct flow_record *move_record(struct plan *plan, enum flow_table table)
 {
@@ -38,8 +46,9 @@ INLINE struct flow_record *move_record(struct plan *plan, enum flow_table table)
 	struct place *place = &plan->request;
 
 	plan->move.lost_race = false;
+	move_hash(plan);
 
-	const enum flow_state state = table_look_up(place, table, &plan->move.flow, clock_now())
+	const enum flow_state state = table_look_up_key(place, table, place->key, clock_now())
 					      ? move_merged_state(place->word, old)
 					      : record_state(old);
 
@@ -113,15 +122,23 @@ INLINE void move_flow(struct plan *plan)
 		move_copy(plan);
 }
 
-/* Of the client of `plan->move.flow`. */
-VERIFIED_ONCE int move_client(struct plan *plan, __u32 service_id)
+/* Reads the old record of the client of `plan->move.flow`. */
+VERIFIED_ONCE int move_find_client(struct plan *plan, __u32 service_id)
 {
 	if (!constants.old_buckets || !plan)
-		return 0;
+		return false;
 	plan->move.flow = flow_of_client(&plan->move.flow, service_id);
-	if (old_find(&plan->move, TABLE_CLIENTS))
-		move_record(plan, TABLE_CLIENTS);
-	return 0;
+	return old_find(&plan->move, TABLE_CLIENTS);
+}
+
+VERIFIED_ONCE int move_found_client(struct plan *plan)
+{
+	return constants.old_buckets && plan && move_record(plan, TABLE_CLIENTS);
+}
+
+INLINE int move_client(struct plan *plan, __u32 service_id)
+{
+	return move_find_client(plan, service_id) && move_found_client(plan);
 }
 
 INLINE void move_for_packet(struct plan *plan, bool is_reply)

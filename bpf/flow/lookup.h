@@ -18,37 +18,16 @@ enum { NOWHERE = -1 };
 /* Where a flow's record is, or is to go. */
 struct place {
 	struct flow_key key;
-	__u64 word;	/* as it was read; another flow's if this is room that was found */
-	__s32 position; /* or NOWHERE */
-	bool found;	/* it is this flow's, and still remembered */
-	bool evicts;	/* it is another's, and still remembered */
+	__u64 word;	 /* as it was read; another flow's if this is room that was found */
+	__s32 position;	 /* or NOWHERE */
+	bool found;	 /* it is this flow's, and still remembered */
+	bool evicts;	 /* it is another's, and still remembered */
+	__u8 open, live; /* the records in its bucket, if this is room that was found; else 0 */
 };
 
 INLINE struct flow_key flow_key(const struct flow *flow)
 {
 	return (struct flow_key){ flow_hash(&settings.secret, flow), flow_check(flow) };
-}
-
-/* The flow as its nat backend sees it. */
-INLINE struct flow flow_to_backend(const struct flow *flow, const struct backend_entry *backend)
-{
-	struct flow seen = *flow;
-
-	seen.server = backend->address;
-	if (backend->port)
-		seen.server_port = backend->port;
-	return seen;
-}
-
-/* The reverse. */
-INLINE struct flow flow_to_service(const struct flow *flow, const struct backend_entry *backend)
-{
-	struct flow sent = *flow;
-
-	sent.server = backend->service_address;
-	if (backend->port)
-		sent.server_port = backend->service_port;
-	return sent;
 }
 
 /* What a client is known by in TABLE_CLIENTS. */
@@ -197,6 +176,7 @@ INLINE bool table_look_up_key(struct place *place, enum flow_table table, struct
 	place->word = hit.word;
 	place->position = hit.position;
 	place->evicts = false;
+	place->open = place->live = 0;
 	return place->found =
 		       hit.record && record_is_remembered(hit.word, now, &settings.lifetimes);
 }

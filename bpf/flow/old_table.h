@@ -32,7 +32,8 @@ INLINE const void *old_bytes(bool older, __u64 offset, __u32 size)
 
 /*
  * Copies the record at a position into `move`, with its details if it is a request's. False unless
- * it is remembered. The verifier reads every function, so each of these checks for an old table.
+ * it is remembered or lingers. The verifier reads every function, so each of these checks for an
+ * old table.
  */
 VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
 {
@@ -53,7 +54,8 @@ VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
 	if (!word)
 		return false;
 	move->record.word = format2 ? format2_word(READ_ONCE(*word)) : READ_ONCE(*word);
-	if (!record_is_remembered(move->record.word, clock_now(), &settings.lifetimes))
+	if (!record_is_remembered(move->record.word, clock_now(), &settings.lifetimes) &&
+	    !state_lingers(record_state(move->record.word)))
 		return false;
 	if (table != TABLE_REQUESTS)
 		return true;

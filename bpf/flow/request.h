@@ -102,7 +102,7 @@ INLINE void look_up_request(struct plan *plan)
 		plan->slot = match_slot(&plan->service, &plan->flow);
 	plan->follows_record = false;
 	plan->action = ACTION_NONE;
-	plan->has_copy = false;
+	plan->has_copy = plan->held_back = false;
 	if (needs_no_record(&plan->service, plan_is_syn(plan), plan->now) &&
 	    !plan->slot.contested && !is_nat(plan->slot.owner)) {
 		plan->request = (struct place){ .position = NOWHERE };

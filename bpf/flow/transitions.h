@@ -17,11 +17,16 @@ enum flow_event {
 
 /*
  * The next state, or 0 to stay. Besides these:
- * - A reset from the client leads to RESET, as does one from the backend unless the flow is over.
+ * - An unconfirmed TCP flow is TCP_ESTABLISHED before the event if the packet confirms_flow().
+ *   Nothing else leads from such a flow to a live state.
+ * - A reset from the client leads to state_after_reset(), as does one from the backend unless the
+ *   flow is over.
  * - A packet that no record applies to starts in state_at_first().
  * - A SYN is no event. It keeps a half-open flow as it is, makes an established one REOPENING in
  *   direct return, and starts afresh in any other state; see select/request.h.
  * - The daemon makes a flow CUT, which no packet changes.
+ * - A request leaves a half-open flow as it is if it has no ACK, or in nat the wrong one.
+ * - In nat a request leads to TCP_UNANSWERED in place of TCP_ADOPTED.
  * - With a second chance, TCP_ESTABLISHED is TCP_INHERITED.
  */
 #define TO(request, past_fin, direct_fin, client_fin, reply, server_fin)                           \
@@ -34,11 +39,11 @@ enum flow_event {
 /* clang-format off */
 static const __u8 transitions[FLOW_STATES][8] = {
 	/*                           REQUEST          PAST_FIN         DIRECT_FIN  CLIENT_FIN  REPLY        SERVER_FIN */
-	[STATE_SYN_UNANSWERED]  = TO(TCP_UNANSWERED,  _,               CLOSING,    CLOSED,     SYN,         SERVER_FIN),
-	[STATE_SYN]             = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
-	[STATE_SYN_PROTECTED]   = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
-	[STATE_TCP_UNANSWERED]  = TO(_,               _,               CLOSING,    CLOSED,     TCP_ADOPTED, SERVER_FIN),
-	[STATE_TCP_ADOPTED]     = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
+	[STATE_SYN_UNANSWERED]  = TO(TCP_ADOPTED,     _,               CLOSED,     CLOSED,     SYN,         CLOSED),
+	[STATE_SYN]             = TO(TCP_ADOPTED,     _,               CLOSED,     CLOSED,     _,           CLOSED),
+	[STATE_SYN_PROTECTED]   = TO(TCP_ADOPTED,     _,               CLOSED,     CLOSED,     _,           CLOSED),
+	[STATE_TCP_UNANSWERED]  = TO(_,               _,               CLOSED,     CLOSED,     TCP_ADOPTED, CLOSED),
+	[STATE_TCP_ADOPTED]     = TO(_,               _,               CLOSED,     CLOSED,     _,           CLOSED),
 	[STATE_TCP_ESTABLISHED] = TO(_,               _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
 	[STATE_TCP_INHERITED]   = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
 	[STATE_REOPENING]       = TO(TCP_ESTABLISHED, _,               CLOSING,    CLIENT_FIN, _,           SERVER_FIN),
@@ -47,6 +52,7 @@ static const __u8 transitions[FLOW_STATES][8] = {
 	[STATE_CLOSING]         = TO(_,               TCP_ESTABLISHED, _,          _,          _,           _),
 	[STATE_CLOSED]          = TO(_,               TCP_ADOPTED,     _,          _,          _,           _),
 	[STATE_RESET]           = TO(_,               TCP_ESTABLISHED, _,          _,          _,           _),
+	[STATE_ABORTED]         = TO(_,               TCP_ADOPTED,     _,          _,          _,           _),
 	[STATE_UDP_UNANSWERED]  = TO(_,               _,               _,          _,          UDP_NEW,     _),
 	[STATE_UDP_NEW]         = TO(UDP_ESTABLISHED, _,               _,          _,          _,           _),
 };
@@ -62,6 +68,12 @@ INLINE bool state_is_half_open(enum flow_state state)
 	return state == STATE_SYN_UNANSWERED || state == STATE_SYN || state == STATE_SYN_PROTECTED;
 }
 
+INLINE bool state_is_unconfirmed(enum flow_state state)
+{
+	return state_is_half_open(state) || state == STATE_TCP_UNANSWERED ||
+	       state == STATE_TCP_ADOPTED;
+}
+
 INLINE bool state_is_established(enum flow_state state)
 {
 	return state == STATE_TCP_ESTABLISHED || state == STATE_TCP_INHERITED ||
@@ -70,7 +82,8 @@ INLINE bool state_is_established(enum flow_state state)
 
 INLINE bool state_is_over(enum flow_state state)
 {
-	return state == STATE_CLOSED || state == STATE_RESET || state == STATE_CUT;
+	return state == STATE_CLOSED || state == STATE_RESET || state == STATE_ABORTED ||
+	       state == STATE_CUT;
 }
 
 INLINE bool state_has_fin(enum flow_state state)
@@ -78,7 +91,6 @@ INLINE bool state_has_fin(enum flow_state state)
 	return transitions[state % FLOW_STATES][EVENT_PAST_FIN];
 }
 
-/* In nat a flow is confirmed only by a reply and then another packet from the client. */
 INLINE enum flow_state state_at_first(__u8 protocol, __u8 tcp_flags, bool nat)
 {
 	if (protocol == IPPROTO_UDP)
@@ -103,19 +115,58 @@ INLINE bool goes_past_fin(const struct packet *packet, __u32 fin_sequence, __u32
 	return fin_sequence - (packet->sequence + packet->data_length) > reach;
 }
 
+/* How far from the watched number a packet may be, where it cannot be expected to be exact. */
+enum { CONFIRMING_REACH = 1 << 16 };
+
+/*
+ * In nat the client must acknowledge what the backend sent, which a blind sender can only guess.
+ * Direct return shows no more than whether the client's own numbers follow each other.
+ */
+INLINE bool confirms_flow(enum flow_state state, const struct packet *packet, bool nat,
+			  __u32 watched)
+{
+	if ((packet->tcp_flags & (TCP_SYN | TCP_RST | TCP_ACK)) != TCP_ACK ||
+	    state == STATE_TCP_UNANSWERED)
+		return false;
+	if (!nat)
+		return packet->sequence - watched + CONFIRMING_REACH < 2 * CONFIRMING_REACH;
+	return packet->acknowledgement - watched <
+	       (state == STATE_TCP_ADOPTED ? CONFIRMING_REACH : 1);
+}
+
+/* Only a flow that was live may be so again when its reset turns out to be forged. */
+INLINE enum flow_state state_after_reset(enum flow_state state)
+{
+	return state_is_unconfirmed(state) || state == STATE_CLOSED || state == STATE_ABORTED
+		       ? STATE_ABORTED
+		       : STATE_RESET;
+}
+
 /* For any packet from the client but a SYN. */
 INLINE enum flow_state state_after_request(enum flow_state state, const struct packet *packet,
 					   bool nat, const struct flow_details *details,
 					   __u32 reach)
 {
+	const __u32 watched = details->watched_sequence;
+
 	if (packet->tcp_flags & TCP_RST)
-		return STATE_RESET;
+		return state_after_reset(state);
+	if (state_is_unconfirmed(state) && confirms_flow(state, packet, nat, watched))
+		state = STATE_TCP_ESTABLISHED;
 	if (packet->tcp_flags & TCP_FIN)
 		return nat ? state_after(state, EVENT_CLIENT_FIN)
 			   : state_after(state, EVENT_DIRECT_FIN);
-	if (!state_has_fin(state) || !goes_past_fin(packet, details->watched_sequence, reach))
-		return state_after(state, EVENT_REQUEST);
-	state = state_after(state, EVENT_PAST_FIN);
+	if (state_is_half_open(state) &&
+	    (!(packet->tcp_flags & TCP_ACK) || (nat && state != STATE_SYN_UNANSWERED)))
+		return state;
+	/* The watched reply is still on its way. Once the client is past it, the next is watched.
+	 */
+	if (state == STATE_TCP_ADOPTED && (__s32)(packet->acknowledgement - watched) < 0)
+		return state;
+	if (state_has_fin(state) && goes_past_fin(packet, watched, reach))
+		state = state_after(state, EVENT_PAST_FIN);
+	else
+		state = state_after(state, EVENT_REQUEST);
 	return nat && state == STATE_TCP_ADOPTED ? STATE_TCP_UNANSWERED : state;
 }
 
@@ -127,7 +178,10 @@ INLINE __u32 reach_for(bool batched, __u64 word, __u32 now)
 INLINE enum flow_state state_after_reply(enum flow_state state, __u8 tcp_flags)
 {
 	if (tcp_flags & TCP_RST)
-		return state_is_over(state) ? state : STATE_RESET;
+		return state_is_over(state) ? state : state_after_reset(state);
+	/* The backend is past a handshake that we did not see confirmed. */
+	if ((state == STATE_SYN || state == STATE_SYN_PROTECTED) && !(tcp_flags & TCP_SYN))
+		state = STATE_TCP_ADOPTED;
 	return tcp_flags & TCP_FIN ? state_after(state, EVENT_SERVER_FIN)
 				   : state_after(state, EVENT_REPLY);
 }

@@ -10,7 +10,7 @@
 #define RINGLB_SELECT_REQUEST_H
 
 #include "flow/request.h"
-#include "flow/room.h"
+#include "flow/share.h"
 #include "select/second_chance.h"
 
 /* How far past its SYN the first packet of a connection may start, given TCP Fast Open. */
@@ -135,7 +135,9 @@ INLINE enum drop_reason select_copy(struct plan *plan, const struct backend_entr
 	    record_backend(copy->word) != plan->backend &&
 	    record_is_open(copy->word, plan->now, &settings.lifetimes))
 		return DROP_reply_tuple_taken;
-	plan->has_copy = table_find_room(copy, TABLE_REPLIES, plan->state == STATE_SYN_PROTECTED);
+	plan->has_copy =
+		table_find_room(copy, TABLE_REPLIES, plan->state == STATE_SYN_PROTECTED) &&
+		(plan->follows_record || share_allows(copy, TABLE_REPLIES, plan->service.id));
 	return plan->has_copy ? DROP_none : DROP_flow_table_full;
 }
 
@@ -152,7 +154,8 @@ INLINE enum drop_reason select_places(struct plan *plan, bool protecting)
 		plan->second_chance = UNLIKELY(plan->service.flags & SERVICE_SECOND_CHANCE)
 					      ? second_chance_of_slot(plan, plan->backend)
 					      : 0;
-		if (!table_find_room(&plan->request, TABLE_REQUESTS, protecting))
+		if (!table_find_room(&plan->request, TABLE_REQUESTS, protecting) ||
+		    !share_allows(&plan->request, TABLE_REQUESTS, plan->service.id))
 			return DROP_flow_table_full;
 	}
 
@@ -180,6 +183,19 @@ INLINE int select_without_room(struct plan *plan, enum drop_reason reason)
 	return plan->action == ACTION_NONE ? drop(reason) : plan->backend;
 }
 
+/* A flow that its service has no share left for goes on, but may be evicted. */
+INLINE void select_within_share(struct plan *plan)
+{
+	if (!share_is_spent(&plan->request, TABLE_REQUESTS, plan->service.id) &&
+	    !(plan->has_copy && share_is_spent(&plan->reply, TABLE_REPLIES, plan->service.id)))
+		return;
+	plan->held_back = true;
+	if (plan_is_udp(plan))
+		plan->state = STATE_UDP_NEW;
+	else
+		plan->state = plan->packet.tcp_flags & TCP_FIN ? STATE_CLOSED : STATE_TCP_ADOPTED;
+}
+
 INLINE int select_request(struct plan *plan)
 {
 	const int decision = plan->follows_record ? select_by_record(plan) : select_by_ring(plan);
@@ -190,6 +206,9 @@ INLINE int select_request(struct plan *plan)
 	const enum drop_reason reason = select_places(
 		plan, plan_is_syn(plan) && plan->backend != slot_fallback(plan->slot));
 
+	if (plan->follows_record &&
+	    share_is_at_stake(record_state(plan->request.word), plan->state, plan->now))
+		select_within_share(plan);
 	return LIKELY(!reason) ? decision : select_without_room(plan, reason);
 }
 

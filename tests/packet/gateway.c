@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "config/file.h"
@@ -16,6 +17,7 @@ static struct datapath *datapath;
 static struct config *config;
 static struct error error;
 static uint32_t skipped_seconds;
+static bool asking;
 
 const char *const way_names[WAY_COUNT] = { "xdp", "batched", "slow", "tc" };
 enum way way;
@@ -78,6 +80,7 @@ static void close_datapath(void)
 	datapath_close(datapath);
 	net_close(net);
 	datapath = NULL;
+	asking = false;
 }
 
 static void publish(struct config *next)
@@ -161,6 +164,30 @@ void gateway_wait(uint32_t seconds)
 	must(datapath_collect_garbage(datapath, &error));
 	gateway_neglect(seconds);
 	must(datapath_collect_garbage(datapath, &error));
+}
+
+void gateway_ask_for(uint32_t seconds)
+{
+	if (!asking)
+		must(datapath_start_asking(datapath, &error));
+	asking = true;
+	for (uint32_t pause_ms = 0; seconds--; gateway_neglect(1))
+		must(datapath_ask_ends(datapath, &pause_ms, &error));
+}
+
+void gateway_clear_lingering(void)
+{
+	const int fd = bpf_obj_get(PIN_DIRECTORY "/flows");
+	const size_t count = 2 * (size_t)datapath_flow_positions(datapath);
+	struct flow_record *records =
+		mmap(NULL, count * sizeof(*records), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	check(records != MAP_FAILED, "cannot map the flow table: %m");
+	for (size_t i = 0; i < count; i++)
+		if (state_lingers(record_state(records[i].word)))
+			records[i].word = 0;
+	munmap(records, count * sizeof(*records));
+	close(fd);
 }
 
 struct flow gateway_flow(const struct packet *packet)

@@ -57,12 +57,16 @@ void gateway_restart_slowly(const char *config_text, void (*yield)(void *context
 /* Runs a command that changes the network, and lets the data path follow. */
 void gateway_rewire(const char *command);
 void gateway_cut(uint16_t id);
+/* Lets time pass while a drain asks, and nobody answers. It goes on asking until a restart. */
+void gateway_ask_for(uint32_t seconds);
 void gateway_sample(const struct sampling_round *round);
 
 /* Time passes with the daemon at work. */
 void gateway_wait(uint32_t seconds);
 /* Time passes with the daemon dead. */
 void gateway_neglect(uint32_t seconds);
+/* Clears the records that outlast any wait. */
+void gateway_clear_lingering(void);
 
 struct flow gateway_flow(const struct packet *packet);
 /* What the data path says that it would do with a packet to the first service of its protocol. */

@@ -133,10 +133,56 @@ SCENARIO(timeouts_are_settings, TRACKING)
 	expect_open_for(48 * 3600);
 }
 
+SCENARIO(a_services_timeouts_go_over_the_gateways, TRACKING)
+{
+	start("a", .timeouts = "tcp: 1h, udp: 1h",
+	      .settings = "timeouts: {udp: 20s, handshake: 5m}");
+	expect_at('a', tcp(1, SYN));
+	expect_open_for(300);
+	expect_at('a', udp(1));
+	expect_open_for(20);
+	establish(2);
+	expect_open_for(3600);
+	expect_at('a', udp(1));
+	plan.settings = NULL;
+	change("a");
+	expect_open_for(3600);
+}
+
 SCENARIO(an_idle_connection_is_remembered_for_keepalives, TRACKING)
 {
 	establish_and_drain(2);
 	HERE(check_remembered_for(IDLE_MEMORY, gateway_wait));
+}
+
+SCENARIO(a_backend_may_speak_first_after_any_silence, NAT)
+{
+	struct packet direct = from_backend(reversed(tcp(3, 0), SYN | ACK), 'a');
+
+	establish_and_drain(3);
+	expect_at('a', tcp(2, FIN | ACK));
+	for (int hours = 0; hours < 100; hours += 10)
+		gateway_wait(10 * 3600);
+	plan.flows = 2 * SMALL_TABLE;
+	change("Ab");
+	assert_int_equal(open_flows('a'), 0);
+	for (uint32_t client = 1; client <= 2; client++) {
+		expect_reply('a', reversed(tcp(client, PSH), PSH | ACK));
+		expect_at('a', tcp(client, ACK));
+	}
+	assert_int_equal(open_flows('a'), 2);
+	expect_pass(BACK, direct);
+	direct.flags = ACK;
+	expect_pass(BACK, direct);
+}
+
+SCENARIO(a_cut_reaches_a_connection_after_any_silence, NAT)
+{
+	establish_and_drain(1);
+	gateway_wait(IDLE_MEMORY + SLACK);
+	cut('a');
+	assert_int_equal(receive(BACK, from_backend(reversed(tcp(1, 0), ACK), 'a'))->reason,
+			 DROP_flow_cut);
 }
 
 SCENARIO(flows_age_without_the_daemon, TRACKING)
@@ -152,12 +198,21 @@ SCENARIO(flows_age_without_the_daemon, TRACKING)
 	HERE(check_remembered_for(IDLE_MEMORY - UDP_TIMEOUT - SLACK, gateway_neglect));
 }
 
-SCENARIO(a_closed_connection_is_remembered_briefly, TRACKING)
+SCENARIO(a_closed_connection_is_remembered_briefly, NAT)
 {
 	establish_and_drain(2);
 	close_both_ways(1);
 	close_both_ways(2);
 	HERE(check_remembered_for(CLOSED_MEMORY, gateway_wait));
+}
+
+/* The gateway cannot tell it from one that is closed both ways. */
+SCENARIO(a_half_closed_connection_is_remembered_as_an_idle_one_is, ANY_DIRECT)
+{
+	establish_and_drain(2);
+	expect_at('a', tcp(1, FIN | ACK));
+	expect_at('a', tcp(2, FIN | ACK));
+	HERE(check_remembered_for(IDLE_MEMORY, gateway_wait));
 }
 
 SCENARIO(silence_after_the_clients_fin_closes, ANY_DIRECT)
@@ -338,6 +393,42 @@ SCENARIO(a_backend_that_was_cut_can_serve_again, TRACKING)
 	assert_int_equal(establish(1), 'a');
 	assert_int_equal(establish(3), 'a');
 	assert_int_equal(open_flows('a'), 2);
+}
+
+SCENARIO(a_drain_waits_for_the_clients_that_answer, ONCE)
+{
+	establish_and_drain(2);
+	gateway_wait(TCP_TIMEOUT + SLACK);
+	gateway_ask_for(10);
+	assert_int_equal(open_flows('a'), 2);
+
+	/* The first answers, and its flow is open again. */
+	wire_clear();
+	expect_at('a', tcp(1, ACK));
+	gateway_ask_for(20);
+	assert_int_equal(open_flows('a'), 1);
+
+	/* Its silence from now on proves nothing. */
+	gateway_ask_for(60);
+	assert_int_equal(open_flows('a'), 1);
+	gateway_wait(TCP_TIMEOUT);
+	gateway_ask_for(30);
+	assert_int_equal(open_flows('a'), 0);
+	gateway_restart(plan_text());
+}
+
+SCENARIO(a_drain_tells_udp_flows_that_go_on_from_those_that_rest, TRACKING)
+{
+	start("a");
+	expect_at('a', udp(1));
+	expect_at('a', udp(2));
+	change("Ab");
+	gateway_wait(SLACK);
+	assert_int_equal(find_backend("udp", 'a')->sending, 0);
+	expect_at('a', udp(1));
+	gateway_wait(UDP_TIMEOUT / 2);
+	assert_int_equal(find_backend("udp", 'a')->flows, 2);
+	assert_int_equal(find_backend("udp", 'a')->sending, 1);
 }
 
 /* However few bits hold a record's time, it must not come round again. */

@@ -16,7 +16,7 @@ static void flood(struct packet (*packet)(uint32_t))
 		steer(packet(FLOOD + i));
 }
 
-/* Leaves live connections in every place of the table. */
+/* Leaves live connections in every place that their service may have. */
 static void fill_table(void)
 {
 	for (uint32_t i = 0; i < FLOOD_SIZE; i++)
@@ -224,12 +224,109 @@ SCENARIO(nat_drops_what_it_cannot_record, NAT)
 	establish(1);
 	fill_table();
 	before = gateway_report()->drops[DROP_flow_table_full];
-	refused = count_at(0, syn, 2) + count_at(0, udp, 2);
+	refused = count_at(0, syn, 2) + count_at(0, syn, 2 + CLIENTS);
 	/* A flow needs room in two tables, so each keeps a few holes that a lucky one finds. */
 	assert_in_range(refused, 2 * CLIENTS - 20, 2 * CLIENTS);
 	assert_int_equal(gateway_report()->drops[DROP_flow_table_full] - before, refused);
 	expect_at('a', ack(1));
 	expect_reply('a', reversed(ack(1), ACK));
+}
+
+static char steer_datagram(uint32_t client)
+{
+	const char backend = steer(udp(client));
+	struct bytes reply = frame_on(BACK, from_backend(reversed(udp(client), 0), 'a'));
+
+	if (backend && setup.mode == MODE_NAT)
+		gateway_run(BACK, &reply);
+	return backend;
+}
+
+/* In waves, each of whose handshakes is under way before the first is finished. */
+static void expect_room_for_connections(void)
+{
+	enum { WAVE = CLIENTS / 5 };
+	const struct event_counters before = gateway_report()->events;
+
+	for (uint32_t first = 0; first < CLIENTS; first += WAVE) {
+		for (uint32_t client = first; client < first + WAVE; client++)
+			assert_int_equal(steer(syn(client)), 'a');
+		for (uint32_t client = first; client < first + WAVE; client++) {
+			if (setup.mode == MODE_NAT)
+				expect_reply('a', reversed(syn(client), SYN | ACK));
+			assert_int_equal(steer(ack(client)), 'a');
+		}
+	}
+	assert_int_equal(gateway_report()->events.flows_recorded - before.flows_recorded, CLIENTS);
+	assert_int_equal(gateway_report()->events.flows_unrecorded, before.flows_unrecorded);
+}
+
+SCENARIO(connections_leave_room_for_another_service, TRACKING)
+{
+	start("a");
+	fill_table();
+	assert_in_range(find_backend("tcp", 'a')->flows, SMALL_TABLE * 4 / 3, SMALL_TABLE * 7 / 4);
+	for (uint32_t client = 0; client < CLIENTS; client++)
+		assert_int_equal(steer_datagram(client), 'a');
+	assert_in_range(find_backend("udp", 'a')->flows, CLIENTS - 10, CLIENTS);
+}
+
+SCENARIO(flows_that_are_confirmed_all_at_once_leave_room_too, TRACKING)
+{
+	start("a");
+	for (int round = 0; round < 3; round++)
+		for (uint32_t i = 0; i < 2 * SMALL_TABLE; i++)
+			steer_datagram(FLOOD + i);
+	assert_in_range(gateway_report()->open_flows - gateway_report()->unconfirmed_flows,
+			SMALL_TABLE, SMALL_TABLE * 7 / 4);
+	HERE(open_at('a', 0));
+}
+
+SCENARIO(idle_udp_flows_give_way_to_connections, TRACKING)
+{
+	start("a");
+	for (uint32_t i = 0; i < 3 * SMALL_TABLE; i++) {
+		steer_datagram(FLOOD + i);
+		steer_datagram(FLOOD + i);
+	}
+	gateway_wait(SLACK);
+	HERE(expect_room_for_connections());
+	HERE(open_at('a', CLIENTS));
+	for (uint32_t client = 2 * CLIENTS; client < SMALL_TABLE; client++)
+		assert_int_equal(steer_handshake(client), 'a');
+	assert_int_equal(find_backend("tcp", 'a')->flows, SMALL_TABLE);
+}
+
+static void fill_with_finished_connections(uint32_t first)
+{
+	for (uint32_t i = 0; i < 4 * SMALL_TABLE; i++) {
+		steer_handshake(first + i);
+		steer(tcp(first + i, FIN | ACK));
+		if (i % SMALL_TABLE == SMALL_TABLE - 1)
+			gateway_neglect(CLOSING_TIMEOUT + SLACK);
+	}
+}
+
+SCENARIO(finished_connections_give_way_before_handshakes, ANY_DIRECT)
+{
+	start("a");
+	fill_with_finished_connections(FLOOD);
+	HERE(expect_room_for_connections());
+}
+
+SCENARIO(connections_that_finished_long_ago_give_way_before_idle_ones, ANY_DIRECT)
+{
+	start("a");
+	HERE(open_at('a', 0));
+	change("Ab");
+	gateway_wait(TCP_TIMEOUT + SLACK);
+	for (uint32_t i = 0; i < 4 * SMALL_TABLE; i++) {
+		steer_handshake(FLOOD + i);
+		steer(tcp(FLOOD + i, FIN | ACK));
+		if (i % (SMALL_TABLE / 8) == 0)
+			gateway_neglect(CLOSED_MEMORY + SLACK);
+	}
+	assert_int_equal(count_at('a', ack, 0), CLIENTS);
 }
 
 SCENARIO(a_full_table_breaks_no_connection, ANY_DIRECT)

@@ -83,6 +83,7 @@ void plan_start(struct plan next)
 	/* Twice, since an id is released by the second sweep that finds it unused. */
 	gateway_wait(IDLE_MEMORY + SLACK);
 	gateway_wait(TCP_TIMEOUT);
+	gateway_clear_lingering();
 	wire_clear();
 }
 

@@ -14,37 +14,24 @@ cut_first() {
 	ringlb backend remove --all backend1 --force
 }
 
-# No client's reset leaves its host, as behind a firewall that hides closed ports.
-resets_both_ends() {
+@test "cutting: a deadline resets both ends of idle connections, in every mode" {
 	start --one-armed
-	[[ $1 == nat ]] || lab_in gateway sysctl -qw net.ipv4.ip_forward=0 net.ipv6.conf.all.forwarding=0
-	idle_on_first "$1" 20
+	idle_in_every_mode 10
+	# As behind a firewall that hides closed ports.
 	filter client output 'tcp flags rst drop'
-	assert both_have_sockets 40
-	"${@:2}"
+	assert both_have_sockets 80
+	ringlb backend drain --all backend1 --deadline 0
 	within 2 both_have_sockets 0
-	assert_json "$(probe held6)" '.errors == {"Connection reset by peer": 20}'
-}
-
-@test "cutting: a deadline resets both ends of idle connections, in dsr" {
-	resets_both_ends dsr ringlb backend drain --all backend1 --deadline 0
-}
-
-@test "cutting: --force resets both ends of idle connections, in ipip" {
-	resets_both_ends ipip cut_first
-}
-
-@test "cutting: --force resets both ends of idle connections, in gue" {
-	resets_both_ends gue cut_first
+	assert_json "$(probe gue6)" '.errors == {"Connection reset by peer": 10}'
 }
 
 @test "cutting: on-down resets a client whose backend has vanished" {
 	start --backends 2
 	idle_on_first nat 20 --on-down cut --check-interval 50ms --check-timeout 200ms
-	add_backend web4 4 2
-	add_backend web6 6 2
+	add_backend nat4 4 2
+	add_backend nat6 6 2
 	filter backend1 input 'meta l4proto tcp drop'
-	wait_until backend_is web6 backend1 health down
+	wait_until backend_is nat6 backend1 health down
 	within 2 has_sockets client 0
 }
 
@@ -73,8 +60,9 @@ resets_both_ends() {
 	within 2 has_sockets backend1 0
 }
 
-@test "cutting: the questions pass connection tracking at both ends" {
+@test "cutting: the questions pass connection tracking, and need no IP forwarding" {
 	start --one-armed
+	lab_in gateway sysctl -qw net.ipv4.ip_forward=0 net.ipv6.conf.all.forwarding=0
 	filter client input 'ct state invalid drop'
 	filter backend1 input 'ct state invalid drop'
 	idle_on_first dsr 20
@@ -90,6 +78,22 @@ resets_both_ends() {
 	wait_until both_have_sockets 1
 	ringlb backend remove web backend1 --force
 	within 2 both_have_sockets 0
+}
+
+@test "cutting: no question draws an untranslated answer from a nat backend" {
+	lab_up --backends 1
+	echo 'flows: 1k' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	idle_on_first nat 20
+	# Evicts the records that replies are known by: the second 256 blocks of the table.
+	for block in {0..255}; do
+		echo "map update pinned $PIN_DIR/flows key $block 1 0 0 value$(printf ' 0%.0s' {1..128})"
+	done | bpftool batch file -
+	filter client input "ip saddr ${BACKEND_NET[4]}11 counter; ip6 saddr ${BACKEND_NET[6]}11 counter"
+	cut_first
+	within 2 both_have_sockets 0
+	run lab_in client nft list ruleset
+	refute_output --regexp 'packets [1-9]'
 }
 
 @test "cutting: the next daemon finishes a cut" {

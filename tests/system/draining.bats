@@ -37,10 +37,12 @@ assert_all_cut() {
 
 @test "draining: --wait shows the flows left and returns after the last, in nat" {
 	waits_for_last_flow nat
+	refute grep 'half-closed\|--deadline' "$LAB_DIR/drain.log"
 }
 
 @test "draining: --wait shows the flows left and returns after the last, in dsr" {
 	waits_for_last_flow dsr
+	assert grep -q '^note: web/backend1: 20 flows ended half-closed' "$LAB_DIR/drain.log"
 }
 
 @test "draining: --deadline cuts what is left when it passes, and not before" {
@@ -66,6 +68,18 @@ assert_all_cut() {
 	ringlb backend drain web backend1
 	assert_reaches backend2 "${SERVICE[4]}" --udp
 	release held
+}
+
+@test "draining: UDP flows that never fall idle are named, and so is the remedy" {
+	held_on_first dsr/udp --udp
+	lab_spawn drain gateway "$RINGLB" backend drain web backend1 --wait
+	wait_until grep -q '20 UDP flows keep sending.*--deadline' "$LAB_DIR/drain.log"
+	run ringlb status
+	assert_output --partial 'may never fall idle: --deadline'
+	run ringlb backend drain web backend1 --deadline 1h
+	refute_output --partial 'never fall idle'
+	ringlb backend drain web backend1 --deadline 0
+	wait_until lab_has_ended drain
 }
 
 @test "draining: remove keeps a backend until its last flow ends" {

@@ -3,19 +3,31 @@
 #
 # For the tests that look at the sockets of both ends.
 
-# idle_on_first MODE COUNT: backend1 has so many silent connections in each of web4 and web6.
+SERVED='( sport >= 7000 and sport <= 7003 ) or ( dport >= 7000 and dport <= 7003 )'
+
+# idle_on_first MODE COUNT [OPTION...]: backend1 has so many silent connections in each
+# family. The services and the jobs are named MODE4 and MODE6.
 idle_on_first() {
 	local family
 
 	for family in 4 6; do
-		add_service "web$family" $family "$1" 1 -- "${@:3}"
-		hold "held$family" "${SERVICE[family]}" --count "$2" --quiet
+		add_service "$1$family" $family "$1" 1 -- "${@:3}"
+		hold "$1$family" "${SERVICE[family]}" --count "$2" --quiet
+	done
+}
+
+# idle_in_every_mode COUNT: eight times that.
+idle_in_every_mode() {
+	local mode port=7000
+
+	for mode in nat dsr ipip gue; do
+		ECHO_PORT=$((port++)) idle_on_first $mode "$1"
 	done
 }
 
 # has_sockets HOST COUNT
 has_sockets() {
-	(($(lab_in "$1" ss -Htn state established "sport = $ECHO_PORT or dport = $ECHO_PORT" | wc -l) == $2))
+	(($(lab_in "$1" ss -Htn state established "$SERVED" | wc -l) == $2))
 }
 
 both_have_sockets() {
@@ -48,7 +60,7 @@ deafen() {
 # forget client|backend1: the host closes its connections, and its word of that is lost.
 forget() {
 	filter "$1" output 'meta l4proto tcp drop'
-	lab_in "$1" ss -Kt state established "sport = $ECHO_PORT or dport = $ECHO_PORT" >/dev/null
+	lab_in "$1" ss -Kt state established "$SERVED" >/dev/null
 	unfilter "$1"
 	has_sockets "$1" 0
 }

@@ -107,6 +107,55 @@ honest_connections_pass() {
 	honest_connections_pass dsr
 }
 
+@test "floods: a blind sender locks nobody out with a second segment, nat" {
+	lab_up --backends 1
+	echo 'flows: 1k' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	for family in 4 6; do
+		add_service web$family $family nat 1
+		for seed in {1..8}; do
+			for kind in syn null; do
+				flood "${SERVICE[family]}" --kind $kind --count 500 --seed "$seed"
+			done
+		done
+		ask "${SERVICE[family]}" --count 100 --timeout 5000
+	done
+	assert_equal "$(drop_count flow_table_full)" 0
+}
+
+@test "floods: a service's own timeout ends its flows and no other's, after a restart too" {
+	lab_up --backends 1
+	lab_start_daemon
+	add_service brief 4 nat/udp 1 -- --timeouts-udp 1s
+	add_service usual 6 nat/udp 1
+	lab_stop_daemon
+	lab_start_daemon
+	ask "${SERVICE[6]}" --udp --count 10
+	ask "${SERVICE[4]}" --udp --count 10
+	PATIENCE=10 wait_until backend_is brief backend1 flows 0
+	assert backend_is usual backend1 flows 10
+}
+
+@test "floods: neither DNS exchanges nor connections starve another service" {
+	lab_up --backends 1
+	echo 'flows: 1k' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service dns 4 nat/udp 1
+	add_service web 4 nat 1
+	add_service other 6 nat 1
+	for first in {20000..22500..500}; do
+		for _ in 1 2; do
+			run ask "${SERVICE[4]}" --udp --count 500 --source-port "$first" --timeout 200
+		done
+	done
+	ask "${SERVICE[4]}" --count 100 --timeout 5000
+
+	lab_spawn greedy client traffic hold "${SERVICE[4]}" "$ECHO_PORT" --count 2500 --quiet --timeout 300
+	wait_until has_reported greedy 0
+	assert_json "$(report greedy)" '.backends.backend1 > 1024'
+	ask "${SERVICE[6]}" --count 100 --timeout 5000
+}
+
 @test "floods: pressure shows in status and the counters, and memory does not grow" {
 	lab_up --backends 1
 	echo 'flows: 1024' >"$LAB_DIR/ringlb.yaml"
@@ -202,4 +251,41 @@ honest_connections_pass() {
 
 	run ! add_service web 4 nat -- --stateless
 	assert_output --regexp 'stateless.*nat|nat.*stateless'
+}
+
+@test "silence: a half-closed connection keeps its backend past closed-memory, dsr" {
+	lab_up --backends 2
+	echo 'timeouts: {handshake: 1s, closing: 1s, closed-memory: 1s}' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service web 4 dsr 1 -- --check none
+	lab_signal backend1 STOP
+	lab_spawn upload client traffic upload "${SERVICE[4]}" "$ECHO_PORT" --bytes 100
+	wait_until eval 'ringlb flows | grep -q closing'
+	add_backend web 4 2
+	ringlb backend drain web backend1
+	sleep 4
+	packets=$(backend_status web backend1 packets)
+	lab_signal backend1 CONT
+	wait_until lab_has_ended upload
+	assert [ "$(backend_status web backend1 packets)" -gt "$packets" ]
+	assert backend_is web backend2 packets 0
+}
+
+@test "silence: a nat backend that speaks first after idle-memory reaches its client" {
+	lab_up --backends 1
+	echo 'timeouts: {tcp: 1s, idle-memory: 1s}' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	lab_signal backend1 STOP
+	for family in 4 6; do
+		add_service web$family $family nat 1 -- --check none
+		lab_spawn ask$family client traffic ask "${SERVICE[family]}" "$ECHO_PORT" --timeout 15000
+		wait_until backend_is web$family backend1 packets 3
+	done
+	sleep 3
+	lab_signal backend1 CONT
+	for family in 4 6; do
+		wait_until lab_has_ended ask$family
+		assert_regex "$(report ask$family)" '^backend1 '
+		assert_reaches backend1 "${BACKEND_NET[family]}11"
+	done
 }

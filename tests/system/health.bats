@@ -142,7 +142,7 @@ load health
 	# With a long timeout, steady packets go for minutes without taking the full road.
 	echo 'timeouts: {udp: 2h}' >"$LAB_DIR/ringlb.yaml"
 	lab_start_daemon
-	add_service dns 4 dsr/udp 1 2
+	add_service dns 4 dsr/udp 1 2 -- --check none
 	assert_equal "$(backend_status dns backend1 health)" unchecked
 	ringlb service set dns --check tcp "${QUICK[@]}"
 	await_health dns up 1 2

@@ -7,7 +7,7 @@ load helpers
 @test "metrics: bpftool alone says which backend got how much, and why packets were dropped" {
 	lab_up --backends 2
 	lab_start_daemon
-	add_service dns 4 nat/udp 1
+	add_service dns 4 nat/udp 1 -- --check none # the backends would count its datagrams
 	add_service empty 4 nat
 	ask "${SERVICE[4]}" --udp --count 30 --size 972 --source-port 20000
 	add_backend dns 4 2

@@ -126,6 +126,7 @@ write_pools() {
 		    protocol: udp
 		    mode: dsr
 		    stateless: true
+		    check: none
 		    backends: [{address: ${BACKEND_NET[4]}1$1}, {address: ${BACKEND_NET[4]}1$2}]
 		  - name: bystander
 		    address: ${SERVICE_NET[4]}11

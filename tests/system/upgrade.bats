@@ -56,11 +56,11 @@ write_config() {
 		services:
 		$(service nat "${SERVICE[NAT]}" "$NAT" 3 "mode: nat, $patient")
 		$(service dsr "${SERVICE[DSR]}" "$DSR" 3 "mode: dsr, $patient")
-		$(service udp "${SERVICE[4]}" 4 1 'protocol: udp')
+		$(service udp "${SERVICE[4]}" 4 1 'protocol: udp, check: none')
 		$(service sticky "$STICKY" 4 1 "affinity: client, $patient")
 		$(service stateless "$STATELESS" 4 1 "affinity: client, mode: dsr, stateless: true, $patient")
 		$(service checked "$CHECKED" 4 1 'check: {timeout: 5s, interval: 1s, fall: 1, rise: 100}')
-		$(service guarded "$CHECKED" 4 1 'protocol: udp')
+		$(service guarded "$CHECKED" 4 1 'protocol: udp, check: none')
 	EOF
 }
 

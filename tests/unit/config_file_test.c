@@ -85,6 +85,8 @@ static void errors_name_the_line_and_the_cause(void **state)
 		  "f:9: service web: a serv" },
 		{ "services:\n- name: web", "f:2: a service needs a value for 'address'" },
 		{ "timeouts:\n  udp: soon", "f:2: udp: 'soon' is not a duration" },
+		{ "services:\n- timeouts-udp: 5",
+		  "f:2: 'timeouts-udp' belongs under 'timeouts', as 'udp'" },
 		{ "timeouts: 5", "f:1: 'timeouts' must be 'key: value' pairs" },
 		{ "\ninterfaces: [a, b, a]", "f:2: interfaces: 'a' is named twice" },
 		{ "metrics: 192.0.2.1", "f:1: metrics: '192.0.2.1' is not ADDRESS:PORT" },

@@ -189,7 +189,7 @@ static void expect_rows(const char *page, const struct setting_table *table)
 		else
 			snprintf(row, sizeof(row), "| `%s` | %s", setting->key,
 				 setting->required ? "required" : "");
-		if (!setting_is_of_check(setting) && !strstr(manual, row))
+		if (!setting_is_nested(setting) && !strstr(manual, row))
 			FAIL_TEST("%s lacks the row %s\n", page, row);
 	}
 }

@@ -22,7 +22,7 @@ static void a_check_is_a_word_or_a_map(void **state)
 
 	(void)state;
 	assert_int_equal(check_type_of(&config->services[0]), CHECK_TCP);
-	assert_int_equal(check_type_of(&config->services[1]), CHECK_NONE);
+	assert_int_equal(check_type_of(&config->services[1]), CHECK_UDP_PORT);
 	assert_int_equal(check_type_of(&config->services[2]), CHECK_ICMP);
 	assert_int_equal(web->interval, 250);
 	assert_int_equal(web->timeout, 2000);
@@ -46,7 +46,7 @@ static void a_check_that_cannot_work_is_refused(void **state)
 		{ WEB("check: {interval: 1ms}"), "not a time from 50ms to 1h" },
 		{ WEB("check: {intervall: 1s}"), "did you mean 'interval'" },
 		{ WEB("check-port: 81"), "belongs under 'check', as 'port'" },
-		{ WEB("protocol: udp, check: {port: 81}"), "no default check" },
+		{ WEB("protocol: udp, check: {send: a}"), "'send' needs type udp" },
 	};
 
 	(void)state;

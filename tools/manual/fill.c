@@ -69,7 +69,7 @@ static void print_commands(void)
 static void print_settings(const struct setting_table *table)
 {
 	SETTINGS_FOREACH(setting, table) {
-		if (setting_is_of_check(setting))
+		if (setting_is_nested(setting))
 			continue;
 		print_text("*", setting->key, "*: ");
 		print_text("_", setting->argument ?: "true|false",

@@ -37,7 +37,8 @@ These keys stand at the top of the file.
 ; gateway settings
 # TIMEOUTS
 
-These stand under *timeouts*.
+These stand under *timeouts*, at the top of the file or in a service. A service's
+own come first, and as flags they start with *--timeouts-*.
 
 ; timeout settings
 # FLEETS
@@ -47,8 +48,8 @@ These stand under *fleet*, for balancers that share the changes made by command.
 ; fleet settings
 # SERVICES
 
-*services* is a list of entries with these keys, and with *check*, *backends*
-and *pins*.
+*services* is a list of entries with these keys, and with *check*, *timeouts*,
+*backends* and *pins*.
 
 ; service settings
 # HEALTH CHECKS

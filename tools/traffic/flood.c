@@ -29,7 +29,7 @@ static const struct kind {
 } kinds[] = {
 	{ "syn", IPPROTO_TCP, TH_SYN }, { "ack", IPPROTO_TCP, TH_ACK },
 	{ "rst", IPPROTO_TCP, TH_RST }, { "fin", IPPROTO_TCP, TH_FIN | TH_ACK },
-	{ "udp", IPPROTO_UDP, 0 },
+	{ "udp", IPPROTO_UDP, 0 },	{ "null", IPPROTO_TCP, 0 },
 };
 
 union transport {
@@ -131,7 +131,7 @@ static const struct kind *find_kind(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (!strcmp(kinds[i].name, name))
 			return &kinds[i];
-	errx(2, "kind: '%s' is not syn, ack, rst, fin or udp", name);
+	errx(2, "kind: '%s' is not syn, ack, rst, fin, null or udp", name);
 }
 
 int flood(const struct options *options)

@@ -9,7 +9,7 @@
 
 struct packet packet_wrap(const struct ip_address *source, const struct ip_address *destination,
 			  uint8_t ttl, uint8_t protocol, const void *payload, size_t size,
-			  uint16_t *checksum)
+			  uint16_t *checksum, uint16_t id)
 {
 	const uint32_t pseudo_header =
 		checksum_sum(address_bytes(source), address_size(source)) +
@@ -19,10 +19,13 @@ struct packet packet_wrap(const struct ip_address *source, const struct ip_addre
 
 	*checksum = checksum_finish(checksum_sum(payload, size) +
 				    (protocol == IPPROTO_ICMP ? 0 : pseudo_header));
+	if (protocol == IPPROTO_UDP && !*checksum)
+		*checksum = UINT16_MAX;
 	if (address_is_ipv4(destination)) {
 		struct iphdr ip = { .version = 4,
 				    .ihl = sizeof(ip) / 4,
 				    .tot_len = htons(sizeof(ip) + size),
+				    .id = htons(id),
 				    .frag_off = htons(IP_DF),
 				    .ttl = ttl,
 				    .protocol = protocol,
@@ -32,7 +35,7 @@ struct packet packet_wrap(const struct ip_address *source, const struct ip_addre
 		ip.check = checksum_finish(checksum_sum(&ip, sizeof(ip)));
 		memcpy(packet.bytes, &ip, packet.size = sizeof(ip));
 	} else {
-		struct ip6_hdr ip = { .ip6_flow = htonl(6 << 28),
+		struct ip6_hdr ip = { .ip6_flow = htonl(6 << 28 | id),
 				      .ip6_plen = htons(size),
 				      .ip6_nxt = protocol,
 				      .ip6_hlim = ttl };

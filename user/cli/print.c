@@ -69,8 +69,9 @@ struct drain_text drain_text(const json_t *backend, bool stateless)
 {
 	const json_int_t flows = json_get_number(backend, "flows");
 	const json_int_t wait = json_get_number(backend, "unrecorded_wait");
+	const json_int_t sending = json_get_number(backend, "sending");
 	const json_int_t deadline_in = json_get_number(backend, "deadline_ms") - clock_unix_ms();
-	char waiting[160] = "", cutting[48] = "";
+	char waiting[160] = "", cutting[96] = "";
 	struct drain_text result;
 
 	if (wait)
@@ -81,6 +82,12 @@ struct drain_text drain_text(const json_t *backend, bool stateless)
 	if (deadline_in > 0)
 		snprintf(cutting, sizeof(cutting), "; cut in %s",
 			 duration_text((uint32_t)((deadline_in + 999) / 1000)).text);
+	else if (sending)
+		snprintf(cutting, sizeof(cutting),
+			 "; %lld UDP %s sending and may never fall idle: %s moves %s", sending,
+			 sending == 1 ? "flow keeps" : "flows keep",
+			 json_get_flag(backend, "removed") ? "--force" : "--deadline",
+			 sending == 1 ? "it" : "them");
 	snprintf(result.text, sizeof(result.text), "%lld %s%s left%s%s", flows,
 		 stateless ? "recorded " : "", flows == 1 ? "flow" : "flows", waiting, cutting);
 	return result;

@@ -24,7 +24,7 @@ struct size_text {
 struct size_text size_text(json_int_t bytes);
 
 struct drain_text {
-	char text[256];
+	char text[320];
 };
 
 /* What a draining backend is waiting for: "3 flows left; cut in 4m". */

@@ -17,7 +17,7 @@ enum { POLL_MS = 250, DAEMON_PATIENCE_SECONDS = 60 };
 
 struct progress {
 	bool quiet, terminal;
-	json_int_t flows, wait; /* as last shown */
+	json_int_t flows, wait, sending; /* as last shown */
 	size_t notes_shown;
 	struct others others;
 };
@@ -45,9 +45,9 @@ static void update(json_t *backends, const json_t *news)
 		if (json_says(now, "address", json_get_text(backend, "address")))
 			json_array_set(backends, i, now);
 		else
-			json_object_update_new(backend,
-					       json_pack("{ss si si}", "state", "drained", "flows",
-							 0, "unrecorded_wait", 0));
+			json_object_update_new(
+				backend, json_pack("{ss si si si}", "state", "drained", "flows", 0,
+						   "unrecorded_wait", 0, "sending", 0));
 		json_decref(id);
 	}
 	json_decref(by_id);
@@ -110,7 +110,7 @@ static json_t *sum_up(const json_t *backends, const struct others *others)
 {
 	json_t *total = json_pack("{ss sI}", "label", "the other balancers", "unrecorded_wait",
 				  others->unrecorded_wait);
-	json_int_t count = 0, flows = others->flows;
+	json_int_t count = 0, flows = others->flows, sending = 0;
 	const json_t *backend;
 	size_t i;
 
@@ -118,6 +118,9 @@ static json_t *sum_up(const json_t *backends, const struct others *others)
 		if (!json_says(backend, "state", "draining") && !others->busy)
 			continue;
 		flows += json_get_number(backend, "flows");
+		sending += json_get_number(backend, "sending");
+		if (json_get_flag(backend, "removed"))
+			json_object_set_new(total, "removed", json_true());
 		raise_to(total, "unrecorded_wait", json_get_number(backend, "unrecorded_wait"));
 		raise_to(total, "deadline_ms", json_get_number(backend, "deadline_ms"));
 		if (json_get_flag(backend, "stateless"))
@@ -129,6 +132,7 @@ static json_t *sum_up(const json_t *backends, const struct others *others)
 	}
 	raise_to(total, "count", count ?: (json_int_t)others->busy);
 	raise_to(total, "flows", flows);
+	raise_to(total, "sending", sending);
 	return total;
 }
 
@@ -137,12 +141,14 @@ static void show(struct progress *progress, const json_t *total)
 {
 	const json_int_t flows = json_get_number(total, "flows");
 	const json_int_t wait = json_get_number(total, "unrecorded_wait") > 0;
+	const json_int_t sending = json_get_number(total, "sending") > 0;
 
-	if (progress->quiet ||
-	    (!progress->terminal && flows == progress->flows && wait == progress->wait))
+	if (progress->quiet || (!progress->terminal && flows == progress->flows &&
+				wait == progress->wait && sending == progress->sending))
 		return;
 	progress->flows = flows;
 	progress->wait = wait;
+	progress->sending = sending;
 	printf(progress->terminal ? "\r\033[K\033[?7l%s: draining, %s\033[?7h"
 				  : "%s: draining, %s\n",
 	       json_get_text(total, "label"),
@@ -175,6 +181,27 @@ static int judge(struct progress *progress, const json_t *backends, struct error
 	return draining;
 }
 
+static void note_half_closed(struct progress *progress, const json_t *backends)
+{
+	const json_t *backend;
+	size_t i;
+
+	json_array_foreach(backends, i, backend) {
+		const json_int_t count = json_get_number(backend, "half_closed");
+
+		if (count)
+			json_array_append_new(
+				progress->others.notes,
+				json_text(
+					"%s/%s: %lld %s ended half-closed as far as ringlb knows; "
+					"direct return hides whether the backend is still sending",
+					json_get_text(backend, "service"),
+					json_get_text(backend, "name"), count,
+					count == 1 ? "flow" : "flows"));
+	}
+	show_notes(progress);
+}
+
 int wait_until_drained(const struct invocation *invocation, json_t *reply, struct error *error)
 {
 	json_t *backends = json_object_get(reply, "backends");
@@ -199,6 +226,8 @@ int wait_until_drained(const struct invocation *invocation, json_t *reply, struc
 	while (!result && (result = judge(&progress, backends, error)) > 0)
 		result = poll_patiently(&call, backends, &progress, error);
 	json_decref(progress.others.states);
+	if (!result)
+		note_half_closed(&progress, backends);
 	if (progress.quiet)
 		return result;
 	if (progress.terminal)

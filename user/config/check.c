@@ -9,7 +9,16 @@ enum check_type check_type_of(const struct service *service)
 {
 	if (service->check.type != CHECK_DEFAULT)
 		return service->check.type;
-	return service->protocol == PROTOCOL_TCP ? CHECK_TCP : CHECK_NONE;
+	if (service->protocol == PROTOCOL_TCP)
+		return CHECK_TCP;
+	/* Any one port of a range may rightly be closed. */
+	return service->check.port || service->ports.first == service->ports.last ? CHECK_UDP_PORT
+										  : CHECK_NONE;
+}
+
+bool check_holds_newcomers(const struct service *service)
+{
+	return check_type_of(service) != CHECK_NONE && check_type_of(service) != CHECK_UDP_PORT;
 }
 
 uint16_t check_port_of(const struct service *service, const struct backend *backend)
@@ -96,9 +105,6 @@ int check_validate(const struct service *service, struct error *error)
 		return 0;
 	if (refuse_strays(check, type, error))
 		return -1;
-	if (type == CHECK_NONE && check->port)
-		return fail(error,
-			    "a UDP service has no default check; name a type beside the port");
 	if (type != CHECK_NONE && type != CHECK_ICMP && !check->port &&
 	    service->ports.first != service->ports.last)
 		return fail(

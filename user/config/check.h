@@ -7,6 +7,8 @@
 
 /* Never CHECK_DEFAULT. */
 enum check_type check_type_of(const struct service *service);
+/* Whether a new backend waits for its first pass. Not where that would be a mere silence. */
+bool check_holds_newcomers(const struct service *service);
 /* 0 for a check that has no port. */
 uint16_t check_port_of(const struct service *service, const struct backend *backend);
 int check_validate(const struct service *service, struct error *error);

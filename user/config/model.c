@@ -205,3 +205,18 @@ struct backend *service_find_backend(const struct service *service, const char *
 	fail_within(error, "service %s", service->name);
 	return NULL;
 }
+
+bool service_has_timeouts(const struct service *service)
+{
+	return memcmp(&service->timeouts, &(struct timeouts){ 0 }, sizeof(service->timeouts));
+}
+
+struct timeouts service_timeouts(const struct config *config, const struct service *service)
+{
+	struct timeouts timeouts = config->timeouts;
+
+	SETTINGS_FOREACH(setting, &service_timeout_settings)
+		if (service && setting_count(setting, &service->timeouts))
+			setting_assign(setting, &timeouts, &service->timeouts);
+	return timeouts;
+}

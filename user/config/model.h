@@ -41,7 +41,8 @@ enum check_type {
 	CHECK_HTTP,
 	CHECK_HTTPS,
 	CHECK_UDP,
-	CHECK_ICMP
+	CHECK_ICMP,
+	CHECK_UDP_PORT,
 };
 enum on_down { ON_DOWN_KEEP, ON_DOWN_CUT };
 enum when_all_down { ALL_DOWN_KEEP, ALL_DOWN_REJECT };
@@ -122,6 +123,16 @@ struct client_pin {
 	uint32_t rebalanced;	 /* its part of WHOLE_LOAD if `rebalance` made it; else 0 */
 };
 
+/* In seconds. */
+struct timeouts {
+	uint32_t tcp;		/* an idle connection counts as open: 15 min */
+	uint32_t udp;		/* an idle flow is kept: 2 min */
+	uint32_t handshake;	/* a half-open connection counts as open: 30 s */
+	uint32_t closing;	/* silence after the client's FIN, with direct return: 10 s */
+	uint32_t closed_memory; /* a closed connection's record is honoured: 2 min */
+	uint32_t idle_memory;	/* an idle connection's record is honoured: 2 h 4 min */
+};
+
 struct service {
 	char name[NAME_SIZE];
 	struct ip_address address;
@@ -130,6 +141,7 @@ struct service {
 	enum mode mode;
 	enum affinity affinity;
 	uint32_t affinity_timeout; /* seconds */
+	struct timeouts timeouts;  /* each 0 for the gateway's */
 	uint32_t vnodes;
 	uint32_t balance; /* the bound in thousandths, 1050 by default; 0: off */
 	bool stateless;
@@ -147,16 +159,6 @@ struct service {
 	size_t backend_count;
 	struct client_pin *pins;
 	size_t pin_count;
-};
-
-/* In seconds. */
-struct timeouts {
-	uint32_t tcp;		/* an idle connection counts as open: 15 min */
-	uint32_t udp;		/* an idle flow is kept: 2 min */
-	uint32_t handshake;	/* a half-open connection counts as open: 30 s */
-	uint32_t closing;	/* silence after the client's FIN, with direct return: 10 s */
-	uint32_t closed_memory; /* a closed connection's record is honoured: 2 min */
-	uint32_t idle_memory;	/* an idle connection's record is honoured: 2 h 4 min */
 };
 
 struct url {
@@ -220,5 +222,8 @@ struct backend *service_find_backend(const struct service *service, const char *
 bool service_has_backend(const struct service *service, const char *text);
 /* The port that a backend listens on; 0 when that is whichever of a range the client chose. */
 uint16_t backend_port(const struct service *service, const struct backend *backend);
+bool service_has_timeouts(const struct service *service);
+/* Its own over the gateway's. `service` may be NULL. */
+struct timeouts service_timeouts(const struct config *config, const struct service *service);
 
 #endif

@@ -31,7 +31,7 @@ static const struct section timeout_section = { "'timeouts'", &timeout_settings,
 static const struct section fleet_section = { "'fleet'", &fleet_settings, { 0 } };
 static const struct section service_section = { "a service",
 						&service_settings,
-						{ "backends", "pins" } };
+						{ "timeouts", "backends", "pins" } };
 static const struct section check_section = { "'check'", &check_settings, { 0 } };
 static const struct section backend_section = { "a backend", &backend_settings, { 0 } };
 static const struct section pin_section = { "a pin", &client_pin_settings, { 0 } };
@@ -87,9 +87,13 @@ static int check_key(const struct reader *reader, const struct section *section,
 
 	if (key->kind == NODE_LIST || key->kind == NODE_MAP)
 		return REFUSE(reader, key, "a key must be a word");
-	if (section == &service_section && !strncmp(key->text, "check-", strlen("check-")))
-		return REFUSE(reader, key, "'%.80s' belongs under 'check', as '%.80s'", key->text,
-			      key->text + strlen("check-"));
+
+	const int group = (int)strcspn(key->text, "-");
+
+	if (section == &service_section && (!strncmp(key->text, "check-", strlen("check-")) ||
+					    !strncmp(key->text, "timeouts-", strlen("timeouts-"))))
+		return REFUSE(reader, key, "'%.80s' belongs under '%.*s', as '%.80s'", key->text,
+			      group, key->text, key->text + group + 1);
 	if (settings_find(section->table, key->text) || is_among(section->parts, key->text) ||
 	    !strcmp(key->text, MERGE_KEY))
 		return 0;
@@ -211,10 +215,12 @@ static int read_pins(const struct reader *reader, const struct node *list, struc
 static int read_service(const struct reader *reader, const struct node *map, struct config *config)
 {
 	const struct node *backends = map_find(map, "backends");
+	const struct node *timeouts = map_find(map, "timeouts");
 	struct service *service = config_add_service(config);
 	struct fault fault;
 
 	if (read_section(reader, &service_section, map, service) ||
+	    (timeouts && read_section(reader, &timeout_section, timeouts, &service->timeouts)) ||
 	    check_list(reader, backends, "backends"))
 		return -1;
 	/* One past the limit is enough to be refused. */

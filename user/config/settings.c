@@ -34,6 +34,12 @@ bool setting_is_of_check(const struct setting *setting)
 	return !strncmp(setting->key, "check", strlen("check"));
 }
 
+bool setting_is_nested(const struct setting *setting)
+{
+	return setting_is_of_check(setting) ||
+	       !strncmp(setting->key, "timeouts-", strlen("timeouts-"));
+}
+
 static struct list values_of(const struct setting *setting, const void *object)
 {
 	void *field = field_of(setting, object);

@@ -31,6 +31,8 @@ extern const struct setting_table fleet_settings;   /* struct fleet_settings */
 extern const struct setting_table service_settings; /* struct service */
 extern const struct setting_table check_settings;   /* struct service, by the keys under `check` */
 extern const struct setting_table backend_settings; /* struct backend */
+/* struct timeouts, with no defaults */
+extern const struct setting_table service_timeout_settings;
 
 #define SETTINGS_FOREACH(row, table)                                                               \
 	for (const struct setting *row = (table)->settings;                                        \
@@ -52,6 +54,8 @@ const struct setting *settings_find(const struct setting_table *table, const cha
 
 /* `check` and `check-...`, which a file has as one map. */
 bool setting_is_of_check(const struct setting *setting);
+/* One of those, or a row `timeouts-KEY`: a file has it in a map within the service. */
+bool setting_is_nested(const struct setting *setting);
 bool setting_is_list(const struct setting *setting);
 /* As settings_set(), but adds to a list. */
 int setting_parse(const struct setting *setting, void *object, const char *text,

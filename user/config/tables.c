@@ -24,8 +24,9 @@ static const char *const announcements[] = {
 	[ANNOUNCE_ROUTE] = "route",
 };
 static const char *const checks[] = {
-	[CHECK_NONE] = "none",	 [CHECK_TCP] = "tcp", [CHECK_HTTP] = "http",
-	[CHECK_HTTPS] = "https", [CHECK_UDP] = "udp", [CHECK_ICMP] = "icmp",
+	[CHECK_NONE] = "none",	       [CHECK_TCP] = "tcp", [CHECK_HTTP] = "http",
+	[CHECK_HTTPS] = "https",       [CHECK_UDP] = "udp", [CHECK_ICMP] = "icmp",
+	[CHECK_UDP_PORT] = "udp-port",
 };
 static const char *const on_downs[] = { [ON_DOWN_KEEP] = "keep", [ON_DOWN_CUT] = "cut" };
 static const char *const when_all_downs[] = {
@@ -38,7 +39,7 @@ static const char *const when_all_downs[] = {
 /* clang-format off */
 #define CHECK_ROWS(type_key, prefix)                                                               \
 	{ SETTING(service, check.type, type_key, choice), WORDS(checks), .argument = "TYPE",       \
-	  .help = "tcp, http, https, udp, icmp or none (default tcp; none for UDP)" },             \
+	  .help = "tcp, http, https, udp, udp-port, icmp or none (default tcp or udp-port)" },     \
 	{ SETTING(service, check.port, prefix "port", number), PORT,                               \
 	  .help = "the port to probe, if not the backend's" },                                     \
 	{ SETTING(service, check.interval, prefix "interval", period), PERIOD("1s"),               \
@@ -87,20 +88,27 @@ static const struct setting gateway[] = {
 	  .help = "a secret that keys the placement of flows" },
 };
 
-static const struct setting timeouts[] = {
-	{ SETTING(timeouts, tcp, "tcp", duration), TIMEOUT("15m"),
-	  .help = "how long an idle connection counts as open" },
-	{ SETTING(timeouts, udp, "udp", duration), TIMEOUT("2m"),
-	  .help = "how long an idle UDP flow is kept" },
-	{ SETTING(timeouts, handshake, "handshake", duration), TIMEOUT("30s"),
-	  .help = "how long a half-open connection counts as open" },
-	{ SETTING(timeouts, closing, "closing", duration), TIMEOUT("10s"),
-	  .help = "the silence after a client's FIN that closes a direct-return connection" },
-	{ SETTING(timeouts, closed_memory, "closed-memory", duration), TIMEOUT("2m"),
-	  .help = "how long a closed connection keeps its backend" },
-	{ SETTING(timeouts, idle_memory, "idle-memory", duration), TIMEOUT("2h4m"),
-	  .help = "how long an idle connection keeps its backend" },
-};
+/* A row for each use: the gateway's key with its default, a service's key, and a service's flag. */
+/* clang-format off */
+#define TIMEOUT_ROWS(ROW)                                                                          \
+	ROW(tcp, "tcp", "15m", "how long an idle connection counts as open"),                      \
+	ROW(udp, "udp", "2m", "how long an idle UDP flow is kept"),                                \
+	ROW(handshake, "handshake", "30s", "how long a half-open connection counts as open"),      \
+	ROW(closing, "closing", "10s",                                                             \
+	    "the silence after a client's FIN that closes a direct-return connection"),            \
+	ROW(closed_memory, "closed-memory", "2m",                                                  \
+	    "how long a closed connection keeps its backend"),                                     \
+	ROW(idle_memory, "idle-memory", "2h4m", "how long an idle connection keeps its backend")
+#define GATEWAY_TIMEOUT(field, name, usual, text)                                                  \
+	{ SETTING(timeouts, field, name, duration), TIMEOUT(usual), .help = (text) }
+#define SERVICE_TIMEOUT(field, name, usual, text) GATEWAY_TIMEOUT(field, name, NULL, text)
+#define TIMEOUT_FLAG(field, name, usual, text)                                                     \
+	{ SETTING(service, timeouts.field, "timeouts-" name, duration), TIMEOUT(NULL),             \
+	  .help = (text) }
+/* clang-format on */
+
+static const struct setting timeouts[] = { TIMEOUT_ROWS(GATEWAY_TIMEOUT) };
+static const struct setting own_timeouts[] = { TIMEOUT_ROWS(SERVICE_TIMEOUT) };
 
 static const struct setting fleet[] = {
 	{ SETTING(fleet_settings, etcd, "etcd", url_list), .most = MAX_ETCD_ENDPOINTS,
@@ -130,6 +138,7 @@ static const struct setting service[] = {
 	  .argument = "flow|client", .help = "what stays on one backend" },
 	{ SETTING(service, affinity_timeout, "affinity-timeout", duration), TIMEOUT("15m"),
 	  .help = "how long a silent client keeps its backend" },
+	TIMEOUT_ROWS(TIMEOUT_FLAG),
 	{ SETTING(service, vnodes, "vnodes", quantity), .fallback = "16384", .least = 1,
 	  .most = MAX_VNODES, .argument = "N", .help = "points on the ring per unit of weight" },
 	{ SETTING(service, balance, "balance", bound), .fallback = "1.05", .least = 1000,
@@ -203,6 +212,7 @@ const struct setting_table gateway_settings = { gateway, ARRAY_SIZE(gateway) };
 const struct setting_table timeout_settings = { timeouts, ARRAY_SIZE(timeouts) };
 const struct setting_table fleet_settings = { fleet, ARRAY_SIZE(fleet) };
 const struct setting_table service_settings = { service, ARRAY_SIZE(service) };
+const struct setting_table service_timeout_settings = { own_timeouts, ARRAY_SIZE(own_timeouts) };
 const struct setting_table check_settings = { check, ARRAY_SIZE(check) };
 const struct setting_table backend_settings = { backend, ARRAY_SIZE(backend) };
 const struct setting_table client_pin_settings = { pin, ARRAY_SIZE(pin) };

@@ -57,7 +57,7 @@ static void write_settings(FILE *out, const struct setting_table *table, const v
 	SETTINGS_FOREACH(setting, table) {
 		const size_t count = setting_count(setting, object);
 
-		if (!count || setting_is_of_check(setting) ||
+		if (!count || setting_is_nested(setting) ||
 		    (usual && setting_equal(setting, object, usual)))
 			continue;
 		fprintf(out, "%s%s: %s", before, setting->key, setting_is_list(setting) ? "[" : "");
@@ -98,6 +98,11 @@ static void write_service(FILE *out, const struct service *service, struct servi
 	if (!usual || !settings_equal(&check_settings, service, usual)) {
 		fputs("\n    check: {", out);
 		write_settings(out, &check_settings, service, usual, ", ");
+		fputs("}", out);
+	}
+	if (service_has_timeouts(service)) {
+		fputs("\n    timeouts: {", out);
+		write_settings(out, &service_timeout_settings, &service->timeouts, NULL, ", ");
 		fputs("}", out);
 	}
 	fprintf(out, "\n    backends:%s\n", service->backend_count ? "" : " []");

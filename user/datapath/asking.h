@@ -6,7 +6,7 @@
 #include "abi/tokens.h"
 #include "datapath/datapath.h"
 
-/* A remembered record, as a round finds it. */
+/* A record, as a round finds it. */
 struct connection {
 	struct flow flow;
 	struct flow_details details;
@@ -14,13 +14,14 @@ struct connection {
 	uint16_t backend;
 	int64_t age;
 	bool open;
+	bool lingering; /* only its backend's packets still find it */
 };
 
 /* One walk of the flow table, in steps. It starts wherever the last one ended. */
 struct round {
 	uint32_t number; /* of those that have ended */
 	uint32_t position, positions_left;
-	double next_at; /* by clock_seconds() */
+	double next_at; /* in seconds */
 };
 
 struct round_kind {
@@ -32,6 +33,9 @@ struct round_kind {
 	void (*end)(struct datapath *datapath);
 };
 
+/* How many questions a connection may leave unanswered before a drain stops waiting for them. */
+enum { PATIENCE_ROUNDS = 5 };
+
 struct asking {
 	bool started;
 	int sockets[2]; /* IPv4, IPv6 */
@@ -39,6 +43,9 @@ struct asking {
 	uint32_t now;	/* likewise, by the programs' clock */
 	struct round cuts;
 	uint32_t half_closed_asked; /* in that round */
+	struct round drains;
+	/* When that round began, and those that ended last, by their numbers. */
+	uint32_t drain_began, drains_began[PATIENCE_ROUNDS];
 };
 
 /* Whether both ends may hold a connection. The addresses of a handshake may well be forged. */
@@ -60,6 +67,12 @@ void question_reset(struct datapath *datapath, const struct connection *connecti
 /* cut.c */
 extern const struct round_kind cut_rounds;
 void cut_resume(struct datapath *datapath);
+
+/* drain.c */
+extern const struct round_kind drain_rounds;
+/* Whether a record that is not open counts all the same. Only a reset one needs its details. */
+bool drain_awaits(const struct datapath *datapath, uint64_t record,
+		  const struct flow_details *details, uint32_t now);
 
 /* flows.c */
 /*

@@ -111,8 +111,11 @@ static int prune_rules(struct datapath *datapath, struct error *error)
 static int reconcile(struct datapath *datapath, const struct config *config, struct error *error)
 {
 	globals_publish(datapath, config);
-	if (attach_new(datapath, config, error) || registry_follow(datapath, config, error) ||
-	    egress_follow(datapath, error) || eligibility_decide(datapath, error) ||
+	if (attach_new(datapath, config, error) || registry_follow(datapath, config, error))
+		return -1;
+	/* Again, for the backends that are new. */
+	globals_publish(datapath, config);
+	if (egress_follow(datapath, error) || eligibility_decide(datapath, error) ||
 	    registry_write_labels(datapath, error) ||
 	    tables_publish(datapath, config, true, error) ||
 	    tables_contest(datapath, config, error))

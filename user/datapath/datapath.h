@@ -47,8 +47,9 @@ int datapath_cut(struct datapath *datapath, const uint16_t *ids, size_t count, s
 /* Opens the sockets that datapath_ask_ends() needs. Needs root. */
 int datapath_start_asking(struct datapath *datapath, struct error *error);
 /*
- * Takes a short step in resetting the ends of cut connections. Call it again after `pause_ms`,
- * which it lowers while there is more to do.
+ * Takes a short step in resetting the ends of cut connections, and in asking the idle ones of a
+ * drain whether they live. Call it again after `pause_ms`, which it lowers while there is more to
+ * do.
  */
 int datapath_ask_ends(struct datapath *datapath, uint32_t *pause_ms, struct error *error);
 /* Whether this service, or this backend of it when not NULL, is being served already. */
@@ -72,8 +73,10 @@ struct backend_report {
 	char name[NAME_SIZE];
 	struct ip_address address;
 	uint16_t port;
-	uint32_t slots; /* of RING_SLOTS */
-	uint32_t flows; /* open and recorded */
+	uint32_t slots;	  /* of RING_SLOTS */
+	uint32_t flows;	  /* recorded, and open or still being asked */
+	uint32_t sending; /* of those, UDP flows with a packet just now or since it lost slots */
+	uint32_t half_closed; /* direct return: remembered flows whose client has sent its FIN */
 	/* Seconds for which unrecorded flows may still be alive on a backend without slots. */
 	uint32_t unrecorded_wait;
 	struct backend_counters counters;

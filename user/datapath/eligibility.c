@@ -29,7 +29,7 @@ struct eligibility datapath_eligibility(const struct datapath *datapath,
 	const uint16_t id = datapath_backend_id(datapath, service, backend);
 
 	return (struct eligibility){ id, datapath->backends[id].health,
-				     datapath->backends[id].resolving };
+				     datapath->backends[id].resolving, service->mode };
 }
 
 bool datapath_next_removed(const struct datapath *datapath, const struct service *service,
@@ -42,13 +42,14 @@ bool datapath_next_removed(const struct datapath *datapath, const struct service
 		const struct pool_backend *removed = &datapath->backends[id];
 		const struct backend_entry *entry = &datapath->entries[id];
 
-		if (removed->config || entry->mode != service->mode)
+		if (removed->config)
 			continue;
 		*backend = (struct backend){
 			.address = entry->address,
 			.port = entry_nat_port(entry),
 		};
-		*eligibility = (struct eligibility){ id, removed->health, removed->resolving };
+		*eligibility = (struct eligibility){ id, removed->health, removed->resolving,
+						     entry->mode };
 		return true;
 	}
 	return false;
@@ -158,7 +159,7 @@ static void admit_newcomers(struct datapath *datapath, const struct pool *pool)
 		else if (backend->config && checked && is_new)
 			store_health(backend, HEALTH_pending, "its first probe has yet to pass");
 	}
-	if (best_rank(datapath, pool) != RANK_UNUSED)
+	if (check_holds_newcomers(pool->service) && best_rank(datapath, pool) != RANK_UNUSED)
 		return;
 	BACKENDS_FOREACH(backend, datapath, pool)
 		if (backend->health == HEALTH_pending)

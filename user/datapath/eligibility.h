@@ -12,6 +12,7 @@ struct eligibility {
 	uint16_t id;
 	enum backend_health health;
 	bool resolving; /* its next hop has yet to give a first answer */
+	enum mode mode; /* a removed backend keeps the one that it had */
 };
 
 /* Of a backend of the published config. */
@@ -19,8 +20,8 @@ struct eligibility datapath_eligibility(const struct datapath *datapath,
 					const struct service *service,
 					const struct backend *backend);
 /*
- * Steps through the removed backends that may still have flows in the service's present mode, from
- * a `cursor` of 0. Only the address and port of `backend` are set. False at the end.
+ * Steps through the removed backends that may still have flows, from a `cursor` of 0. Only the
+ * address and port of `backend` are set. False at the end.
  */
 bool datapath_next_removed(const struct datapath *datapath, const struct service *service,
 			   size_t *cursor, struct backend *backend,

@@ -80,17 +80,52 @@ static uint16_t view_second_chance(const struct view *view, enum flow_table tabl
 		       : 0;
 }
 
-INLINE __u64 view_word_if_open(const struct view *view, size_t position)
+static bool lingers(const struct datapath *datapath, __u64 record)
+{
+	return state_lingers(record_state(record)) &&
+	       datapath->entries[record_backend(record)].mode == MODE_NAT;
+}
+
+/* Whether some packet would still find the record. */
+static bool view_honours(const struct datapath *datapath, const struct view *view, __u64 record)
+{
+	return record_is_remembered(record, view->now, view->lifetimes) ||
+	       lingers(datapath, record);
+}
+
+INLINE __u64 view_word_if_open(const struct datapath *datapath, const struct view *view,
+			       size_t position)
 {
 	const __u64 word = view_word(view, TABLE_REQUESTS, position);
 
-	return word && record_is_open(word, view->now, view->lifetimes) ? word : 0;
+	if (!word || record_is_open(word, view->now, view->lifetimes))
+		return word;
+	return view_honours(datapath, view, word) &&
+			       drain_awaits(datapath, word, view_details(view, position), view->now)
+		       ? word
+		       : 0;
 }
 
 static bool view_replace(const struct view *view, enum flow_table table, size_t position,
 			 __u64 seen, __u64 word)
 {
 	return __sync_bool_compare_and_swap(&view_record(view, table, position)->word, seen, word);
+}
+
+/* What a drain has to say besides its count. */
+static void count_for_drain(const struct datapath *datapath, const struct view *view, __u64 record,
+			    struct flow_census *census)
+{
+	const uint16_t id = record_backend(record);
+	const struct backend_entry *entry = &datapath->entries[id];
+	const __s64 age = record_age(record, view->now);
+
+	if (record_state(record) == STATE_CLOSING)
+		census->half_closed[id] += record_is_remembered(record, view->now, view->lifetimes);
+	else if (entry->protocol == IPPROTO_UDP &&
+		 record_is_open(record, view->now, view->lifetimes))
+		census->sending[id] +=
+			age <= FRESH_SECONDS || age < view->now - entry->lost_slots_at;
 }
 
 int flows_count(struct datapath *datapath, struct flow_census *census, struct error *error)
@@ -100,14 +135,22 @@ int flows_count(struct datapath *datapath, struct flow_census *census, struct er
 	if (view_open(datapath, &view, error))
 		return -1;
 	for (size_t i = 0; i < view.positions; i++) {
-		const __u64 record = view_word_if_open(&view, i);
+		const __u64 word = view_word(&view, TABLE_REQUESTS, i);
+
+		if (!word)
+			continue;
+		if (!datapath->backends[record_backend(word)].slots)
+			count_for_drain(datapath, &view, word, census);
+
+		const __u64 record = view_word_if_open(datapath, &view, i);
 
 		if (!record)
 			continue;
 		census->open[record_backend(record)]++;
 		census->open[view_second_chance(&view, TABLE_REQUESTS, i)]++;
 		census->total++;
-		census->unconfirmed += !record_is_live(record, view.now, view.lifetimes);
+		census->unconfirmed += record_is_open(record, view.now, view.lifetimes) &&
+				       !record_is_live(record, view.now, view.lifetimes);
 	}
 	return view_close(&view);
 }
@@ -140,7 +183,7 @@ int datapath_walk_flows(struct datapath *datapath, uint32_t first, uint32_t coun
 	    view_open_part(datapath, &view, first, end, error))
 		return -1;
 	for (size_t i = first; i < end; i++) {
-		const __u64 record = view_word_if_open(&view, i);
+		const __u64 record = view_word_if_open(datapath, &view, i);
 
 		if (!record)
 			continue;
@@ -169,6 +212,7 @@ static struct connection view_connection(const struct datapath *datapath, const 
 		.backend = record_backend(record),
 		.age = record_age(record, view->now),
 		.open = record_is_open(record, view->now, view->lifetimes),
+		.lingering = !record_is_remembered(record, view->now, view->lifetimes),
 	};
 
 	connection.flow =
@@ -188,7 +232,7 @@ int flows_visit(struct datapath *datapath, const struct round_kind *kind, uint32
 		const __u64 record = view_word(&view, TABLE_REQUESTS, i);
 
 		if (!record || !kind->concerns(datapath, record_backend(record)) ||
-		    !record_is_remembered(record, view.now, view.lifetimes))
+		    !view_honours(datapath, &view, record))
 			continue;
 
 		const struct connection connection = view_connection(datapath, &view, i, record);
@@ -199,6 +243,17 @@ int flows_visit(struct datapath *datapath, const struct round_kind *kind, uint32
 	}
 	view_close(&view);
 	return (int)(i - first);
+}
+
+/* What a record that is no longer honoured becomes. One that lingers is kept past every timeout. */
+static __u64 swept(const struct datapath *datapath, __u64 record, uint32_t now)
+{
+	const uint16_t id = record_backend(record);
+
+	if (!lingers(datapath, record) ||
+	    (!datapath->backends[id].config && !drain_awaits(datapath, record, NULL, now)))
+		return 0;
+	return record_make(record, record_state(record), id, now - MAX_TIMEOUT_SECONDS - 1);
 }
 
 static void sweep_record(const struct datapath *datapath, const struct view *view,
@@ -213,8 +268,9 @@ static void sweep_record(const struct datapath *datapath, const struct view *vie
 		table == TABLE_CLIENTS && !datapath->backends[record_backend(record)].config;
 	const bool honoured =
 		!binds_to_removed && record_is_remembered(record, view->now, view->lifetimes);
+	const __u64 next = honoured ? record : swept(datapath, record, view->now);
 
-	if (honoured || !view_replace(view, table, position, record, 0)) {
+	if (next == record || !view_replace(view, table, position, record, next) || next) {
 		named[record_backend(record)] = true;
 		named[view_second_chance(view, table, position)] = true;
 	}
@@ -251,13 +307,12 @@ static uint32_t token_of_cut(const struct view *view, __u64 record)
  * connection that may be on either of two backends is left to the one that is not cut. False on a
  * lost race.
  */
-static bool cut_record(const struct view *view, enum flow_table table, size_t position,
-		       const bool *doomed)
+static bool cut_record(const struct datapath *datapath, const struct view *view,
+		       enum flow_table table, size_t position, const bool *doomed)
 {
 	const __u64 record = view_word(view, table, position);
 
-	if (!record || record_state(record) == STATE_CUT ||
-	    !record_is_remembered(record, view->now, view->lifetimes))
+	if (!record || record_state(record) == STATE_CUT || !view_honours(datapath, view, record))
 		return true;
 
 	const uint16_t first = record_backend(record);
@@ -287,7 +342,7 @@ int flows_cut(struct datapath *datapath, const bool doomed[BACKEND_IDS], struct 
 		return -1;
 	for (enum flow_table table = TABLE_REQUESTS; table <= TABLE_REPLIES; table++)
 		for (size_t i = 0; i < view.positions;)
-			i += cut_record(&view, table, i, doomed);
+			i += cut_record(datapath, &view, table, i, doomed);
 	return view_close(&view);
 }
 

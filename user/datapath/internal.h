@@ -35,6 +35,8 @@ struct pool_backend {
 	bool to_forget;		/* as a previous owner, in the next table */
 	uint8_t unnamed_sweeps; /* in a row that found no record of it */
 	uint8_t cut_rounds_left;
+	bool in_drain_round;
+	uint32_t drain_rounds; /* whole ones, since it began to drain */
 };
 
 /* A service, with every backend that still has flows of it. */
@@ -283,7 +285,7 @@ uint8_t globals_epoch_mask(const struct config *config, enum protocol protocol,
 
 /* flows.c */
 struct flow_census {
-	uint32_t open[BACKEND_IDS];
+	uint32_t open[BACKEND_IDS], sending[BACKEND_IDS], half_closed[BACKEND_IDS];
 	uint32_t total, unconfirmed;
 };
 int flows_count(struct datapath *datapath, struct flow_census *census, struct error *error);

@@ -20,16 +20,16 @@ static uint32_t alive_until(const struct backend_entry *entry, enum unrecorded k
 uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct pool *pool,
 				   uint16_t id)
 {
-	const struct timeouts *timeouts = &datapath->config->timeouts;
+	const struct timeouts timeouts = service_timeouts(datapath->config, pool->service);
 	const struct backend_entry *entry = &datapath->entries[id];
 
 	/* Without a record, a UDP packet cannot be told from a new flow, and goes to the owner. */
 	if (pool->key.protocol == PROTOCOL_UDP)
 		return pool->service && pool->service->stateless
 			       ? 0
-			       : alive_until(entry, UNRECORDED_FLOW, timeouts->udp);
-	return MAX(alive_until(entry, UNRECORDED_FLOW, timeouts->tcp),
-		   alive_until(entry, UNRECORDED_SYN, timeouts->handshake));
+			       : alive_until(entry, UNRECORDED_FLOW, timeouts.udp);
+	return MAX(alive_until(entry, UNRECORDED_FLOW, timeouts.tcp),
+		   alive_until(entry, UNRECORDED_SYN, timeouts.handshake));
 }
 
 /*
@@ -38,10 +38,10 @@ uint32_t previous_unrecorded_until(const struct datapath *datapath, const struct
  */
 uint32_t previous_until(const struct datapath *datapath, const struct pool *pool, uint16_t id)
 {
-	const struct timeouts *timeouts = &datapath->config->timeouts;
+	const struct timeouts timeouts = service_timeouts(datapath->config, pool->service);
 	const struct backend_entry *entry = &datapath->entries[id];
-	const uint32_t evictable_until = MAX(entry->lost_slots_at + timeouts->handshake,
-					     alive_until(entry, UNRECORDED_SYN, timeouts->tcp));
+	const uint32_t evictable_until = MAX(entry->lost_slots_at + timeouts.handshake,
+					     alive_until(entry, UNRECORDED_SYN, timeouts.tcp));
 
 	return MAX(evictable_until, previous_unrecorded_until(datapath, pool, id));
 }

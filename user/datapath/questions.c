@@ -67,7 +67,7 @@ static struct packet segment_of(const struct flow *flow, bool to_client, uint8_t
 
 	return packet_wrap(to_client ? &flow->server : &flow->client,
 			   to_client ? &flow->client : &flow->server, QUESTION_TTL, IPPROTO_TCP,
-			   &tcp, sizeof(tcp), &tcp.th_sum);
+			   &tcp, sizeof(tcp), &tcp.th_sum, 0);
 }
 
 /*
@@ -122,9 +122,40 @@ void question_client(struct datapath *datapath, const struct connection *connect
 				  token_sequence(&connection->details, token)));
 }
 
+/* Whether a nat flow still has the record by which its backend's packets are known. */
+static bool has_copy(const struct datapath *datapath, const struct connection *connection)
+{
+	const struct backend_entry *entry = &datapath->entries[connection->backend];
+	const struct settings *settings = &datapath->programs->bss->settings;
+	const uint32_t buckets = datapath->programs->rodata->constants.buckets;
+	const struct flow seen = flow_to_backend(&connection->flow, entry);
+	const uint64_t hash = flow_hash(&settings->secret, &seen);
+	union flow_block bucket;
+
+	for (int second = 0; second < 2; second++) {
+		const uint32_t index = TABLE_REPLIES * buckets + bucket_of(hash, second, buckets);
+
+		if (bpf_map_lookup_elem(bpf_map__fd(datapath->programs->maps.flows), &index,
+					&bucket))
+			return false;
+		for (const struct flow_record *copy = bucket.records;
+		     copy < bucket.records + BUCKET_RECORDS; copy++)
+			if (copy->check == flow_check(&seen) && record_has_tag(copy->word, hash))
+				return record_backend(copy->word) == connection->backend &&
+				       (state_lingers(record_state(copy->word)) ||
+					record_is_remembered(copy->word, datapath->asking.now,
+							     &settings->lifetimes));
+	}
+	return false;
+}
+
 void question_backend(struct datapath *datapath, const struct connection *connection,
 		      uint32_t token)
 {
+	/* Its answer would reach the client untranslated. */
+	if (datapath->entries[connection->backend].mode == MODE_NAT &&
+	    !has_copy(datapath, connection))
+		return;
 	send_to_backend(datapath, connection->backend,
 			segment_of(&connection->flow, false, TH_ACK,
 				   token_sequence(&connection->details, token),

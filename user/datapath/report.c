@@ -43,6 +43,8 @@ static void report_backend(const struct datapath *datapath, const struct reading
 		.starting = backend->steps_left,
 		.loops = entry->looped_at && readings->now <= entry->looped_at + LOOP_SECONDS,
 		.flows = readings->census.open[id],
+		.sending = readings->census.sending[id],
+		.half_closed = readings->census.half_closed[id],
 		.unrecorded_wait = until >= readings->now ? until - readings->now + 1 : 0,
 		.counters = readings->counters[id],
 	};

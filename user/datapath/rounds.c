@@ -40,7 +40,7 @@ static int walk_on(struct datapath *datapath, const struct round_kind *kind, str
 static int step(struct datapath *datapath, const struct round_kind *kind, struct round *round,
 		uint32_t *pause_ms, struct error *error)
 {
-	const double now = clock_seconds();
+	const double now = clock_seconds() + datapath->clock_offset;
 
 	if (!round->positions_left && !kind->is_wanted(datapath))
 		return 0;
@@ -58,8 +58,8 @@ static int step(struct datapath *datapath, const struct round_kind *kind, struct
 	if (walk_on(datapath, kind, round, error))
 		return -1;
 	if (!round->positions_left) {
-		round->number++;
 		kind->end(datapath);
+		round->number++;
 	}
 	*pause_ms = MIN(*pause_ms, STEP_MS);
 	return 0;
@@ -70,5 +70,6 @@ int datapath_ask_ends(struct datapath *datapath, uint32_t *pause_ms, struct erro
 	struct asking *asking = &datapath->asking;
 
 	asking->sent = 0;
-	return step(datapath, &cut_rounds, &asking->cuts, pause_ms, error);
+	return step(datapath, &cut_rounds, &asking->cuts, pause_ms, error)
+		       ?: step(datapath, &drain_rounds, &asking->drains, pause_ms, error);
 }

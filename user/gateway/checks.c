@@ -113,7 +113,8 @@ static void watch(struct checks *checks, const struct service *service,
 {
 	/* A first probe that beat the next hop could not try the real path. */
 	if (!eligibility.resolving || health_is_watching(checks->health, eligibility.id))
-		health_watch(checks->health, eligibility.id, service, backend, eligibility.health);
+		health_watch(checks->health, eligibility.id, service, backend, eligibility.mode,
+			     eligibility.health);
 }
 
 static void watch_service(struct checks *checks, const struct service *service)

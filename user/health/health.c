@@ -11,8 +11,9 @@
 enum { SPARE_DESCRIPTORS = 512 };
 
 static const struct probe_kind *const kinds[] = {
-	[CHECK_TCP] = &socket_probes, [CHECK_UDP] = &socket_probes, [CHECK_ICMP] = &echo_probes,
-	[CHECK_HTTP] = &web_probes,   [CHECK_HTTPS] = &web_probes,
+	[CHECK_TCP] = &socket_probes, [CHECK_UDP] = &socket_probes,
+	[CHECK_ICMP] = &echo_probes,  [CHECK_HTTP] = &web_probes,
+	[CHECK_HTTPS] = &web_probes,  [CHECK_UDP_PORT] = &udp_port_probes,
 };
 
 static size_t claim_descriptors(void)
@@ -75,24 +76,26 @@ static bool is_verdict(enum backend_health health)
 }
 
 void health_watch(struct health *health, uint16_t id, const struct service *service,
-		  const struct backend *backend, enum backend_health known)
+		  const struct backend *backend, enum mode mode, enum backend_health known)
 {
 	/* A removed backend that comes back starts afresh. */
 	if (health->watches[id] && is_verdict(health->watches[id]->verdict.health) &&
 	    !is_verdict(known))
 		health_unwatch(health, id);
 
-	struct probe *probe = probe_find(health, service, backend, kinds[check_type_of(service)]);
+	struct probe *probe = probe_find(health, service, backend, kinds[check_type_of(service)],
+					 path_is_sole_probe(service, mode) ? id : 0);
 	struct watch *watch = health->watches[id];
 
 	if (!watch) {
 		watch = health->watches[id] = memory_zeroed(1, sizeof(*watch));
 		watch->id = id;
 		watch->verdict.health = known;
-		watch->first = !is_verdict(known);
+		watch->first = !is_verdict(known) && check_holds_newcomers(service);
 		health->unsettled += watch->first;
 	}
 	watch->service = service;
+	watch->mode = mode;
 	watch->wanted = true;
 	if (watch->probe == probe)
 		return;
@@ -100,7 +103,7 @@ void health_watch(struct health *health, uint16_t id, const struct service *serv
 		leave_probe(watch);
 	watch->probe = probe;
 	LIST_INSERT_HEAD(&probe->watches, watch, link);
-	if (watch->first)
+	if (!is_verdict(watch->verdict.health))
 		probe_hurry(probe);
 }
 

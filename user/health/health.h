@@ -40,7 +40,7 @@ void health_close(struct health *health);
  * from. The service must stay valid until the next sweep.
  */
 void health_watch(struct health *health, uint16_t id, const struct service *service,
-		  const struct backend *backend, enum backend_health known);
+		  const struct backend *backend, enum mode mode, enum backend_health known);
 void health_sweep(struct health *health);
 void health_unwatch(struct health *health, uint16_t id);
 bool health_is_watching(const struct health *health, uint16_t id);

@@ -20,7 +20,8 @@ enum outcome {
 
 /* A packet that this module made itself, and whose answer it picks off the wire. */
 struct question {
-	uint32_t token; /* the sequence number, or the echo's data; 0 unless it is enrolled */
+	uint32_t token;	  /* the sequence number, or the echo's data; 0 unless it is enrolled */
+	bool short_token; /* of 16 bits, for an empty datagram's IP id or flow label */
 	struct ip_address peer;
 	uint32_t losses; /* as they stood when it was sent */
 	void (*answered)(struct question *question, bool refused);
@@ -28,7 +29,7 @@ struct question {
 
 struct probe_key {
 	struct ip_address address;
-	uint64_t digest; /* of the check and the port */
+	uint64_t digest; /* of the check, the port, and any one watch that it is for */
 };
 
 struct probe;
@@ -37,6 +38,7 @@ struct probe;
 struct probe_kind {
 	void (*start)(struct probe *probe);
 	void (*stop)(struct probe *probe);
+	void (*time_out)(struct probe *probe); /* NULL: that is a failure */
 };
 
 struct probe {
@@ -46,6 +48,7 @@ struct probe {
 	const struct probe_kind *kind;
 	enum check_type type;
 	uint16_t port;
+	bool by_path; /* it takes the real path of its one watch */
 	LIST_HEAD(, watch) watches;
 	struct event *timer; /* for the next run, or for the end of this one */
 	uint64_t next_turn;  /* in microseconds of the monotonic clock */
@@ -54,7 +57,8 @@ struct probe {
 	unsigned int parts_left; /* of a run's timeout */
 	/* Of a run, by type. */
 	struct event *socket;
-	struct question echo;
+	struct question question;
+	bool may_be_limited; /* the host had just sent an ICMP error */
 	struct transfer *transfer;
 };
 
@@ -63,6 +67,7 @@ struct watch {
 	struct probe *probe;
 	const struct service *service;
 	uint16_t id;
+	enum mode mode;
 	bool wanted, first;
 	struct verdict verdict;
 	uint64_t reason_digest; /* of the last that was reported */
@@ -78,8 +83,14 @@ struct watch {
 struct wire {
 	struct event *answers;
 	int echoes;
-	int port_holder;
-	uint16_t port;
+	int port_holders[2]; /* TCP, UDP */
+	uint16_t ports[2];
+};
+
+/* Of one host's closed UDP ports, in microseconds of the monotonic clock. */
+struct refusals {
+	uint64_t last_heard;
+	uint64_t last_turn; /* that any of them has been given for its next probe */
 };
 
 struct health {
@@ -97,24 +108,29 @@ struct health {
 	struct wire wires[2]; /* IPv4, IPv6 */
 	void *questions;      /* a tsearch tree */
 	uint32_t answers_dropped;
+	struct refusals refusals[MAX_BACKENDS]; /* by a hash of the address */
 
 	struct http *http; /* NULL until a probe needs it: the TLS library takes megabytes */
 };
 
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
-/* sockets.c, web.c */
-extern const struct probe_kind socket_probes, echo_probes, web_probes;
+/* sockets.c, udp_port.c, web.c */
+extern const struct probe_kind socket_probes, echo_probes, udp_port_probes, web_probes;
+int socket_ask(struct probe *probe, event_callback_fn on_ready);
 
 /* probes.c */
 struct probe *probe_find(struct health *health, const struct service *service,
-			 const struct backend *backend, const struct probe_kind *kind);
+			 const struct backend *backend, const struct probe_kind *kind,
+			 uint16_t path_id);
 void probe_hurry(struct probe *probe);
 void probe_finish(struct probe *probe, enum outcome outcome, const char *format, ...) PRINTF(3);
+void probe_abandon(struct probe *probe);
 void probe_fail_by_errno(struct probe *probe, int number);
 void probe_free(struct probe *probe);
 
 /* path.c */
+bool path_is_sole_probe(const struct service *service, enum mode mode);
 void path_hear_probe(struct watch *watch, enum outcome outcome, const char *reason);
 void path_stop(struct watch *watch);
 
@@ -127,7 +143,8 @@ void wire_close(struct health *health);
 void wire_enrol(struct health *health, struct question *question);
 void wire_forget(struct health *health, struct question *question);
 uint32_t wire_losses(struct health *health);
-int wire_hold_port(struct health *health, const struct ip_address *peer, struct error *error);
+int wire_hold_port(struct health *health, const struct ip_address *peer, enum protocol protocol,
+		   struct error *error);
 int wire_send_echo(struct health *health, const struct question *question);
 
 /* packets.c */
@@ -149,6 +166,9 @@ struct packet packet_of_segment(const struct ip_address *source,
 				const struct ip_address *destination, struct segment segment);
 struct packet packet_of_echo(const struct ip_address *source, const struct ip_address *destination,
 			     uint32_t token);
+struct packet packet_of_datagram(const struct ip_address *source,
+				 const struct ip_address *destination, uint16_t source_port,
+				 uint16_t destination_port, uint16_t token);
 bool packet_read_answer(const uint8_t *bytes, size_t size, struct answer *answer);
 
 #endif

@@ -5,6 +5,7 @@
 #include <netinet/ip6.h>
 #include <netinet/ip_icmp.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <string.h>
 
 #include "health/internal.h"
@@ -24,9 +25,10 @@ struct echo {
 _Static_assert(sizeof(struct echo) == ECHO_BYTES, "as it goes on the wire");
 
 static struct packet wrap(const struct ip_address *source, const struct ip_address *destination,
-			  uint8_t protocol, const void *payload, size_t size, uint16_t *checksum)
+			  uint8_t protocol, const void *payload, size_t size, uint16_t *checksum,
+			  uint16_t id)
 {
-	return packet_wrap(source, destination, PROBE_TTL, protocol, payload, size, checksum);
+	return packet_wrap(source, destination, PROBE_TTL, protocol, payload, size, checksum, id);
 }
 
 struct packet packet_of_segment(const struct ip_address *source,
@@ -39,7 +41,7 @@ struct packet packet_of_segment(const struct ip_address *source,
 			      .th_flags = segment.flags,
 			      .th_win = htons(UINT16_MAX) };
 
-	return wrap(source, destination, IPPROTO_TCP, &tcp, sizeof(tcp), &tcp.th_sum);
+	return wrap(source, destination, IPPROTO_TCP, &tcp, sizeof(tcp), &tcp.th_sum, 0);
 }
 
 struct packet packet_of_echo(const struct ip_address *source, const struct ip_address *destination,
@@ -51,10 +53,42 @@ struct packet packet_of_echo(const struct ip_address *source, const struct ip_ad
 			     .token = token };
 
 	return wrap(source, destination, ipv4 ? IPPROTO_ICMP : IPPROTO_ICMPV6, &echo, sizeof(echo),
-		    &echo.checksum);
+		    &echo.checksum, 0);
 }
 
-/* For what the filter of wire.c lets through: TCP or an echo reply, behind a plain header. */
+/* Empty, so the token goes in the IP id or the flow label, which an error quotes too. */
+struct packet packet_of_datagram(const struct ip_address *source,
+				 const struct ip_address *destination, uint16_t source_port,
+				 uint16_t destination_port, uint16_t token)
+{
+	struct udphdr udp = { .uh_sport = htons(source_port),
+			      .uh_dport = htons(destination_port),
+			      .uh_ulen = htons(sizeof(udp)) };
+
+	return wrap(source, destination, IPPROTO_UDP, &udp, sizeof(udp), &udp.uh_sum, token);
+}
+
+static bool read_quote(const uint8_t *quote, size_t size, bool ipv4, struct answer *answer)
+{
+	struct ip6_hdr ipv6;
+	struct iphdr ip;
+
+	if (size < (ipv4 ? sizeof(ip) : sizeof(ipv6)))
+		return false;
+	if (ipv4) {
+		memcpy(&ip, quote, sizeof(ip));
+		answer->source = address_from_ipv4(ip.daddr);
+		answer->token = ntohs(ip.id);
+	} else {
+		memcpy(&ipv6, quote, sizeof(ipv6));
+		answer->source = address_from_bytes(AF_INET6, &ipv6.ip6_dst);
+		answer->token = (uint16_t)ntohl(ipv6.ip6_flow);
+	}
+	answer->refused = true;
+	return true;
+}
+
+/* For what the filter of wire.c lets through: TCP or ICMP, behind a plain header. */
 bool packet_read_answer(const uint8_t *bytes, size_t size, struct answer *answer)
 {
 	const bool ipv4 = size && bytes[0] >> 4 == 4;
@@ -72,6 +106,9 @@ bool packet_read_answer(const uint8_t *bytes, size_t size, struct answer *answer
 	if (bytes[ipv4 ? offsetof(struct iphdr, protocol) : offsetof(struct ip6_hdr, ip6_nxt)] !=
 	    IPPROTO_TCP) {
 		memcpy(&echo, bytes + offset, sizeof(echo));
+		if (echo.type == (ipv4 ? ICMP_DEST_UNREACH : ICMP6_DST_UNREACH))
+			return read_quote(bytes + offset + sizeof(struct icmphdr),
+					  size - offset - sizeof(struct icmphdr), ipv4, answer);
 		answer->token = echo.token;
 		return true;
 	}

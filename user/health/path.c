@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "config/check.h"
 #include "config/settings.h"
 #include "health/internal.h"
 
@@ -37,7 +38,7 @@ static int send_packet(struct watch *watch, struct packet packet, struct error *
 static int send_segment(struct watch *watch, uint8_t flags, struct error *error)
 {
 	const struct ip_address *peer = &watch->question.peer;
-	const int port = wire_hold_port(watch->probe->health, peer, error);
+	const int port = wire_hold_port(watch->probe->health, peer, PROTOCOL_TCP, error);
 	const struct segment segment = { port, port_to_ask(watch->service),
 					 watch->question.token + (flags == TH_RST), flags };
 
@@ -120,7 +121,7 @@ static void attempt(struct watch *watch, bool last)
 static void on_silence(int fd, short what, void *context)
 {
 	struct watch *watch = context;
-	const enum mode mode = watch->service->mode;
+	const enum mode mode = watch->mode;
 	struct error reason;
 
 	(void)fd, (void)what;
@@ -169,6 +170,14 @@ void path_stop(struct watch *watch)
 	watch->patience = NULL;
 }
 
+/* A UDP server often listens on the service address alone, so `udp-port` asks nowhere else. */
+bool path_is_sole_probe(const struct service *service, enum mode mode)
+{
+	return check_type_of(service) == CHECK_UDP_PORT && mode != MODE_NAT &&
+	       service->check.real_path &&
+	       (!service->check.port || service->check.port == port_to_ask(service));
+}
+
 /* Whether the real path asks what the probe does: that the service's own port accepts. */
 static bool path_can_stand_in(const struct watch *watch)
 {
@@ -183,8 +192,8 @@ static bool path_can_stand_in(const struct watch *watch)
 void path_hear_probe(struct watch *watch, enum outcome outcome, const char *reason)
 {
 	watch->refused = outcome == OUTCOME_REFUSED && path_can_stand_in(watch);
-	if ((outcome == OUTCOME_PASSED || watch->refused) && watch->service->mode != MODE_NAT &&
-	    watch->service->check.real_path) {
+	if ((outcome == OUTCOME_PASSED || watch->refused) && watch->mode != MODE_NAT &&
+	    watch->service->check.real_path && watch->probe->type != CHECK_UDP_PORT) {
 		path_start(watch);
 	} else {
 		path_stop(watch);

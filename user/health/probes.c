@@ -59,21 +59,27 @@ static void stop(struct probe *probe)
 	probe->running = false;
 }
 
+/* Ends a run that has shown nothing. */
+void probe_abandon(struct probe *probe)
+{
+	stop(probe);
+	schedule(probe);
+}
+
 void probe_finish(struct probe *probe, enum outcome outcome, const char *format, ...)
 {
-	const struct setting *types = settings_find(&check_settings, "type");
+	const char *type = settings_find(&check_settings, "type")
+				   ->words[probe->type == CHECK_UDP_PORT ? CHECK_UDP : probe->type];
 	char reason[HEALTH_REASON_SIZE];
-	const int length = probe->port ? sprintf(reason, "%s port %u: ", types->words[probe->type],
-						 probe->port)
-				       : sprintf(reason, "%s: ", types->words[probe->type]);
+	const int length = probe->port ? sprintf(reason, "%s port %u: ", type, probe->port)
+				       : sprintf(reason, "%s: ", type);
 	struct watch *watch;
 	va_list arguments;
 
 	va_start(arguments, format);
 	vsnprintf(reason + length, sizeof(reason) - length, format, arguments);
 	va_end(arguments);
-	stop(probe);
-	schedule(probe);
+	probe_abandon(probe);
 	LIST_FOREACH(watch, &probe->watches, link)
 		path_hear_probe(watch, outcome, reason);
 }
@@ -133,7 +139,9 @@ static void on_timer(int fd, short what, void *context)
 		start_unless_late(probe);
 	else if (probe->parts_left)
 		wait_for_answer(probe);
-	else if (probe->type == CHECK_ICMP && wire_losses(probe->health) != probe->echo.losses)
+	else if (probe->kind->time_out)
+		probe->kind->time_out(probe);
+	else if (probe->type == CHECK_ICMP && wire_losses(probe->health) != probe->question.losses)
 		probe_fail_by_errno(probe, ENOBUFS);
 	else
 		probe_finish(probe, OUTCOME_FAILED, "no answer within %u ms",
@@ -161,16 +169,18 @@ static uint64_t digest_check(const struct service *service)
 	return digest;
 }
 
-/* Makes one if there is none. */
+/* Makes one if there is none. With a `path_id` it is for that watch alone. */
 struct probe *probe_find(struct health *health, const struct service *service,
-			 const struct backend *backend, const struct probe_kind *kind)
+			 const struct backend *backend, const struct probe_kind *kind,
+			 uint16_t path_id)
 {
 	if (health->digested != service)
 		health->digest = digest_check(service);
 	health->digested = service;
 
 	const uint16_t port = check_port_of(service, backend);
-	const struct probe_key key = { backend->address, health->digest + port };
+	const struct probe_key key = { backend->address,
+				       health->digest + port + ((uint64_t)path_id << 16) };
 	struct probe **found = tfind(&key, &health->probes, compare_keys);
 	struct probe *probe = found ? *found : memory_zeroed(1, sizeof(*probe));
 
@@ -182,6 +192,7 @@ struct probe *probe_find(struct health *health, const struct service *service,
 	probe->type = check_type_of(service);
 	probe->kind = kind;
 	probe->port = port;
+	probe->by_path = path_id;
 	probe->timer = evtimer_new(health->base, on_timer, probe);
 	tsearch(probe, &health->probes, compare_keys);
 	take_turn(probe);

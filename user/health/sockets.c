@@ -38,7 +38,8 @@ static void on_datagram(int fd, short what, void *context)
 		probe_finish(probe, OUTCOME_FAILED, "the answer lacks '%s'", probe->check->expect);
 }
 
-static void sockets_start(struct probe *probe)
+/* Connects, and for UDP sends the datagram. Sets errno. */
+int socket_ask(struct probe *probe, event_callback_fn on_ready)
 {
 	const union socket_address to = socket_address_of(&probe->key.address, probe->port);
 	const struct check_bytes datagram = check_unescape(probe->check->send);
@@ -48,12 +49,17 @@ static void sockets_start(struct probe *probe)
 
 	if (fd >= 0)
 		probe->socket = event_new(probe->health->base, fd, tcp ? EV_WRITE : EV_READ,
-					  tcp ? on_connected : on_datagram, probe);
+					  on_ready, probe);
 	if (fd < 0 || (connect(fd, &to.any, sizeof(to)) && errno != EINPROGRESS) ||
 	    (!tcp && send(fd, datagram.bytes, datagram.size, 0) < 0))
+		return -1;
+	return event_add(probe->socket, NULL);
+}
+
+static void sockets_start(struct probe *probe)
+{
+	if (socket_ask(probe, probe->type == CHECK_TCP ? on_connected : on_datagram))
 		probe_fail_by_errno(probe, errno);
-	else
-		event_add(probe->socket, NULL);
 }
 
 static void sockets_stop(struct probe *probe)
@@ -68,25 +74,25 @@ static void sockets_stop(struct probe *probe)
 	close(fd);
 }
 
-const struct probe_kind socket_probes = { sockets_start, sockets_stop };
+const struct probe_kind socket_probes = { .start = sockets_start, .stop = sockets_stop };
 
 static void on_echo(struct question *question, bool refused)
 {
 	(void)refused;
-	probe_finish(CONTAINER_OF(question, struct probe, echo), OUTCOME_PASSED, "answered");
+	probe_finish(CONTAINER_OF(question, struct probe, question), OUTCOME_PASSED, "answered");
 }
 
 static void echo_start(struct probe *probe)
 {
-	probe->echo = (struct question){ .peer = probe->key.address, .answered = on_echo };
-	wire_enrol(probe->health, &probe->echo);
-	if (wire_send_echo(probe->health, &probe->echo))
+	probe->question = (struct question){ .peer = probe->key.address, .answered = on_echo };
+	wire_enrol(probe->health, &probe->question);
+	if (wire_send_echo(probe->health, &probe->question))
 		probe_fail_by_errno(probe, errno);
 }
 
 static void echo_stop(struct probe *probe)
 {
-	wire_forget(probe->health, &probe->echo);
+	wire_forget(probe->health, &probe->question);
 }
 
-const struct probe_kind echo_probes = { echo_start, echo_stop };
+const struct probe_kind echo_probes = { .start = echo_start, .stop = echo_stop };

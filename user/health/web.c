@@ -133,4 +133,4 @@ static void web_stop(struct probe *probe)
 	probe->transfer = NULL;
 }
 
-const struct probe_kind web_probes = { web_start, web_stop };
+const struct probe_kind web_probes = { .start = web_start, .stop = web_stop };

@@ -32,26 +32,32 @@ static int deafen(int fd)
 	return attach_filter(fd, &(struct sock_filter)BPF_STMT(BPF_RET | BPF_K, 0), 1);
 }
 
-/* Lets through TCP for our port, and replies to our echoes. */
-static int filter_answers(int fd, bool ipv6, uint16_t port)
+/* Lets through TCP for our port, replies to our echoes, and refusals of UDP from our port. */
+static int filter_answers(const struct wire *wire, bool ipv6)
 {
+	const uint16_t closed = ipv6 ? ICMP6_DST_UNREACH << 8 | ICMP6_DST_UNREACH_NOPORT
+				     : ICMP_DEST_UNREACH << 8 | ICMP_PORT_UNREACH;
 	const uint32_t payload = ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr);
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, ipv6 ? offsetof(struct ip6_hdr, ip6_nxt)
 							: offsetof(struct iphdr, protocol)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_TCP, 0, 2),
-		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, payload + sizeof(port)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, port, 5, 6),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP, 0, 5),
-		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, payload),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ipv6 ? ICMP6_ECHO_REPLY : ICMP_ECHOREPLY, 0, 3),
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, payload + sizeof(uint16_t)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, wire->ports[0], 8, 9),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP, 0, 8),
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, payload),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, closed, 0, 2),
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, payload + sizeof(struct icmphdr) + payload),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, wire->ports[1], 3, 4),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (ipv6 ? ICMP6_ECHO_REPLY : ICMP_ECHOREPLY) << 8,
+			 0, 3),
 		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, payload + offsetof(struct icmphdr, un.echo.id)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ECHO_ID, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, sizeof(((struct packet *)NULL)->bytes)),
 		BPF_STMT(BPF_RET | BPF_K, 0),
 	};
 
-	return attach_filter(fd, code, ARRAY_SIZE(code));
+	return attach_filter(event_get_fd(wire->answers), code, ARRAY_SIZE(code));
 }
 
 static int compare_tokens(const void *a, const void *b)
@@ -93,7 +99,7 @@ static int open_family(struct health *health, bool ipv6)
 	if (fd < 0)
 		return -1;
 	wire->answers = event_new(health->base, fd, EV_READ | EV_PERSIST, on_answers, health);
-	if (filter_answers(fd, ipv6, 0) ||
+	if (filter_answers(wire, ipv6) ||
 	    setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof(bytes)) ||
 	    bind(fd, (const struct sockaddr *)&any, sizeof(any)) || event_add(wire->answers, NULL))
 		return -1;
@@ -107,7 +113,8 @@ static int open_family(struct health *health, bool ipv6)
 
 int wire_open(struct health *health, struct error *error)
 {
-	health->wires[0] = health->wires[1] = (struct wire){ .echoes = -1, .port_holder = -1 };
+	health->wires[0] = health->wires[1] =
+		(struct wire){ .echoes = -1, .port_holders = { -1, -1 } };
 	if (open_family(health, false) || open_family(health, true))
 		return fail(error, "cannot open the sockets for health checks: %m; run as root");
 	return 0;
@@ -117,7 +124,7 @@ void wire_close(struct health *health)
 {
 	for (const struct wire *wire = health->wires; wire < health->wires + 2; wire++) {
 		const int fds[] = { wire->answers ? event_get_fd(wire->answers) : -1, wire->echoes,
-				    wire->port_holder };
+				    wire->port_holders[0], wire->port_holders[1] };
 
 		if (wire->answers)
 			event_free(wire->answers);
@@ -146,8 +153,11 @@ void wire_enrol(struct health *health, struct question *question)
 	while (!question->token) {
 		uint32_t token = 0;
 
-		if (getrandom(&token, sizeof(token), 0) == sizeof(token) && token &&
-		    !tfind(&token, &health->questions, compare_tokens)) {
+		if (getrandom(&token, sizeof(token), 0) != sizeof(token))
+			continue;
+		if (question->short_token)
+			token &= UINT16_MAX;
+		if (token && !tfind(&token, &health->questions, compare_tokens)) {
 			question->token = token;
 			tsearch(question, &health->questions, compare_tokens);
 		}
@@ -163,30 +173,32 @@ void wire_forget(struct health *health, struct question *question)
 }
 
 /*
- * Returns the TCP port to ask from. A listener that drops every packet holds it, since the kernel
- * would answer for a closed port with a reset, and route that to the service like any client's.
+ * Returns the port to ask from. A socket that drops every packet holds it, since the kernel would
+ * refuse the answers to a closed port, and route that refusal to the service like any client's.
  */
-int wire_hold_port(struct health *health, const struct ip_address *peer, struct error *error)
+int wire_hold_port(struct health *health, const struct ip_address *peer, enum protocol protocol,
+		   struct error *error)
 {
-	const bool ipv6 = !address_is_ipv4(peer);
+	const bool ipv6 = !address_is_ipv4(peer), udp = protocol == PROTOCOL_UDP;
 	struct wire *wire = &health->wires[ipv6];
-	union socket_address own = { 0 };
+	union socket_address own = { .any.sa_family = address_family(peer) };
 	int fd;
 
-	if (wire->port)
-		return wire->port;
-	fd = socket(address_family(peer), SOCK_STREAM | SOCK_CLOEXEC, 0);
-	if (fd < 0 || deafen(fd) || listen(fd, 0) ||
-	    getsockname(fd, &own.any, &(socklen_t){ sizeof(own) }) ||
-	    filter_answers(event_get_fd(wire->answers), ipv6, ntohs(own.ipv4.sin_port))) {
+	if (wire->ports[udp])
+		return wire->ports[udp];
+	fd = socket(address_family(peer), (udp ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, 0);
+	if (fd >= 0 && !deafen(fd) && !(udp ? bind(fd, &own.any, sizeof(own)) : listen(fd, 0)) &&
+	    !getsockname(fd, &own.any, &(socklen_t){ sizeof(own) }))
+		wire->ports[udp] = ntohs(own.ipv4.sin_port);
+	if (!wire->ports[udp] || filter_answers(wire, ipv6)) {
 		fail(error, "cannot reserve a port: %m");
+		wire->ports[udp] = 0;
 		if (fd >= 0)
 			close(fd);
 		return -1;
 	}
-	wire->port_holder = fd;
-	wire->port = ntohs(own.ipv4.sin_port);
-	return wire->port;
+	wire->port_holders[udp] = fd;
+	return wire->ports[udp];
 }
 
 /* By the kernel's routes, so it writes the IP header, and for IPv6 the checksum. Sets errno. */

@@ -74,6 +74,10 @@ static void write_backend(FILE *out, const struct service_report *service,
 		(double)backend->slots / RING_SLOTS, backend->flows, counters->new_flows,
 		counters->packets, counters->bytes, counters->reply_packets, counters->reply_bytes,
 		backend->unrecorded_wait);
+	if (backend->sending)
+		fprintf(out, ",\"sending\":%u", backend->sending);
+	if (backend->half_closed)
+		fprintf(out, ",\"half_closed\":%u", backend->half_closed);
 	write_reason(out, "problem", backend->problem);
 	fputc('}', out);
 }

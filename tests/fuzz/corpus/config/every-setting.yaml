@@ -28,6 +28,7 @@ services:
     mode: gue
     gue-port: 6081
     stateless: yes
+    timeouts: {udp: 10s, tcp: 1h}
     vnodes: 128
     balance: off
     announce: address
