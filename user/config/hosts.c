@@ -130,6 +130,12 @@ static void ports_format(const struct setting *setting UNUSED, const void *value
 
 const struct value_type ports_type = { .parse = ports_parse, .format = ports_format };
 
+const struct value_type address_list_type = {
+	.parse = address_value_parse,
+	.format = address_format,
+	.item_size = sizeof(struct ip_address),
+};
+
 static int prefix_parse(const struct setting *setting UNUSED, void *value, const char *text,
 			struct error *error)
 {

@@ -6,7 +6,7 @@
 #include "config/values.h"
 
 extern const struct value_type address_type, endpoint_type, ports_type, resolver_list_type;
-extern const struct value_type prefix_list_type, client_range_type;
+extern const struct value_type address_list_type, prefix_list_type, client_range_type;
 /* For a backend's `address` and `host` together. */
 extern const struct value_type backend_address_type;
 

@@ -19,6 +19,7 @@ enum {
 	MAX_VNODES = 65536,
 	MAX_INTERFACES = 64,
 	MAX_RESOLVERS = 8,
+	MAX_SNAT_ADDRESSES = 32, /* of one service */
 	HOST_SIZE = 256,
 	MAX_ETCD_ENDPOINTS = 9,
 	MAX_PREFIXES = 65536, /* allow and deny, over all services */
@@ -33,6 +34,7 @@ enum {
 
 enum protocol { PROTOCOL_TCP = IPPROTO_TCP, PROTOCOL_UDP = IPPROTO_UDP };
 enum affinity { AFFINITY_FLOW, AFFINITY_CLIENT };
+enum snat { SNAT_NONE, SNAT_HAIRPIN, SNAT_ALL };
 enum announce { ANNOUNCE_NONE, ANNOUNCE_ADDRESS, ANNOUNCE_ROUTE };
 enum check_type {
 	CHECK_DEFAULT,
@@ -72,6 +74,11 @@ struct prefix {
 
 struct prefix_list {
 	struct prefix *items;
+	size_t count;
+};
+
+struct address_list {
+	struct ip_address *items;
 	size_t count;
 };
 
@@ -144,6 +151,9 @@ struct service {
 	struct timeouts timeouts;  /* each 0 for the gateway's */
 	uint32_t vnodes;
 	uint32_t balance; /* the bound in thousandths, 1050 by default; 0: off */
+	enum snat snat;
+	struct address_list snat_addresses; /* none: this host's address toward the backend */
+	bool proxy_protocol;
 	bool stateless;
 	uint16_t gue_port;
 	bool second_chance;

@@ -18,6 +18,11 @@ static const char *const modes[] = {
 	[MODE_GUE] = "gue",
 };
 static const char *const affinities[] = { [AFFINITY_FLOW] = "flow", [AFFINITY_CLIENT] = "client" };
+static const char *const snats[] = {
+	[SNAT_NONE] = "none",
+	[SNAT_HAIRPIN] = "hairpin",
+	[SNAT_ALL] = "all",
+};
 static const char *const announcements[] = {
 	[ANNOUNCE_NONE] = "none",
 	[ANNOUNCE_ADDRESS] = "address",
@@ -134,6 +139,14 @@ static const struct setting service[] = {
 	  .argument = "tcp|udp", .help = "the transport protocol" },
 	{ SETTING(service, mode, "mode", choice), WORDS(modes), .fallback = "nat",
 	  .argument = "nat|dsr|ipip|gue", .help = "how packets reach the backends" },
+	{ SETTING(service, snat, "snat", choice), WORDS(snats), .fallback = "hairpin",
+	  .argument = "hairpin|all|none",
+	  .help = "nat: which connections get this host's address as their source" },
+	{ SETTING(service, snat_addresses, "snat-addresses", address_list),
+	  .most = MAX_SNAT_ADDRESSES, .argument = "ADDRESS,...",
+	  .help = "nat: those sources, if not this host's address toward the backend" },
+	{ SETTING(service, proxy_protocol, "proxy-protocol", switch), .fallback = "false",
+	  .help = "nat: tell TCP backends the client's address in a PROXY v2 header" },
 	{ SETTING(service, affinity, "affinity", choice), WORDS(affinities), .fallback = "flow",
 	  .argument = "flow|client", .help = "what stays on one backend" },
 	{ SETTING(service, affinity_timeout, "affinity-timeout", duration), TIMEOUT("15m"),

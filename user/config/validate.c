@@ -157,11 +157,47 @@ static int check_backends(const struct service *service, struct fault *fault, st
 	return 0;
 }
 
+static int check_snat_addresses(const struct service *service, struct error *error)
+{
+	const struct address_list *list = &service->snat_addresses;
+
+	if (list->count && (service->mode != MODE_NAT || service->snat == SNAT_NONE))
+		return fail(error, "they need mode nat, with snat hairpin or all");
+	for (const struct ip_address *at = list->items; at && at < list->items + list->count;
+	     at++) {
+		if (address_check(at, error))
+			return -1;
+		if (!same_family(at, &service->address))
+			return fail(error, "%s cannot be the source for an %s service",
+				    address_text(at).text, family_name(&service->address));
+		for (const struct ip_address *earlier = list->items; earlier < at; earlier++)
+			if (address_equal(earlier, at))
+				return fail(error, "%s is listed twice", address_text(at).text);
+	}
+	return 0;
+}
+
+static int check_translation(const struct service *service, struct fault *fault,
+			     struct error *error)
+{
+	if (service->snat == SNAT_ALL && service->mode != MODE_NAT)
+		return BLAME(fault, NULL, "snat", error,
+			     "snat is for mode nat; in mode %s replies go straight to the client",
+			     mode_name(service->mode));
+	if (service->proxy_protocol &&
+	    (service->mode != MODE_NAT || service->protocol != PROTOCOL_TCP))
+		return BLAME(fault, NULL, "proxy-protocol", error,
+			     "proxy-protocol is for TCP in mode nat");
+	*fault = (struct fault){ NULL, "snat-addresses" };
+	return check_snat_addresses(service, error) ? fail_within(error, "snat-addresses") : 0;
+}
+
 static int check_service(const struct service *service, struct fault *fault, struct error *error)
 {
 	if (check_address(&service->address, NULL, fault, error) ||
 	    check_prefixes(service, &service->allow, "allow", fault, error) ||
-	    check_prefixes(service, &service->deny, "deny", fault, error))
+	    check_prefixes(service, &service->deny, "deny", fault, error) ||
+	    check_translation(service, fault, error))
 		return -1;
 	if (service->stateless && service->mode == MODE_NAT)
 		return BLAME(fault, NULL, "stateless", error,
