@@ -5,7 +5,7 @@
  * In a settled slot the ring alone gives a direct-return packet its backend. So a busy service
  * sends the packet at once, and leaves a note of it. A SYN, FIN or reset is never left for later.
  * Sequence numbers tell whether a note came before a FIN, but not before a reset, so that commits
- * the batch first.
+ * the batch first. So does a FIN in a SYN flood, when a note may be all there is of its flow.
  *
  * Notes that are left when traffic stops keep their own time, and are committed with the CPU's next
  * batch or by the daemon. Until a slot moves nothing depends on them, and the daemon has them

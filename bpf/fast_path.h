@@ -247,7 +247,8 @@ INLINE int fast_steady_request(struct layout layout, const struct service_entry 
 			return BATCH_IS_DUE;
 		if (!choice.backend)
 			choice = fast_by_record(layout, service, now);
-	} else if (UNLIKELY(tcp_flags & TCP_RST) && batch_has_notes()) {
+	} else if (UNLIKELY(tcp_flags & TCP_RST || now - flooded_at <= FRESH_SECONDS) &&
+		   batch_has_notes()) {
 		return BATCH_IS_DUE;
 	}
 	if (UNLIKELY(!choice.backend))

@@ -17,6 +17,7 @@ enum action {
 	ACTION_UPDATE,
 	ACTION_CREATE,
 	ACTION_DELETE,
+	ACTION_NOTE_ECHO, /* see echoes_question() */
 	ACTION_NO_RECORD, /* the flow needs none */
 	ACTION_NO_ROOM,	  /* it should have one, and goes without */
 };

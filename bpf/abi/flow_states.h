@@ -118,6 +118,12 @@ INLINE bool state_lingers(enum flow_state state)
 	       state == STATE_CLIENT_FIN;
 }
 
+/* Whether both ends may hold a connection. The addresses of a handshake may well be forged. */
+INLINE bool state_is_connected(enum flow_state state)
+{
+	return state_traits[state % FLOW_STATES].open_for == TIMEOUT_TCP;
+}
+
 /* Just after a packet. */
 INLINE enum priority state_priority(enum flow_state state)
 {

@@ -16,6 +16,7 @@ enum {
 	TOKEN_WAS_OPEN = 4,
 	TOKEN_WAS_HALF_CLOSED,
 	TOKEN_WAS_NO_CONNECTION,
+	TOKEN_UNKNOWN, /* in place of a number that was lost */
 	TOKEN_COUNT,
 };
 

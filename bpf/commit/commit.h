@@ -154,7 +154,8 @@ INLINE bool commit_next_state(struct hit hit, const struct packet *packet, bool 
 
 	if (!details || READ_ONCE(record->extra) || record_state(word) == STATE_CUT ||
 	    record_state(word) == STATE_REOPENING ||
-	    !record_is_remembered(word, now, &settings.lifetimes))
+	    !record_is_remembered(word, now, &settings.lifetimes) ||
+	    echoes_question(packet, details) || record_is_superseded(word, details, packet, now))
 		return false;
 
 	const enum flow_state state = state_after_request(record_state(word), packet, false,
@@ -225,6 +226,11 @@ INLINE bool commit_request(struct plan *plan, __u32 sent_to)
 	if (plan->action == ACTION_UPDATE || plan->action == ACTION_CREATE) {
 		if (!commit_records(plan, sent_to))
 			return false;
+	} else if (plan->action == ACTION_NOTE_ECHO) {
+		struct flow_details *details = table_details(plan->request.position);
+
+		if (details)
+			details->watched_sequence = plan->packet.sequence;
 	} else if (plan->action != ACTION_NONE) {
 		struct backend_entry *backend = backend_at(sent_to);
 
@@ -243,20 +249,32 @@ INLINE bool commit_request(struct plan *plan, __u32 sent_to)
 	return true;
 }
 
-/* The first packet that a cut keeps from an end has the number with which the daemon resets it. */
+/*
+ * The earliest segment that a cut keeps from an end has the number with which the daemon resets it.
+ * A forged number is most likely further from the SYN, and a reset's may be an echo.
+ */
 INLINE void commit_cut(const struct plan *plan)
 {
 	struct flow_details *details = table_details(plan->request.position);
 
-	if (details && !plan_is_error(plan) && plan->follows_record &&
-	    record_state(plan->request.word) == STATE_CUT && token_watched(details) < TOKEN_COUNT)
+	if (!details || plan_is_error(plan) || !plan->follows_record ||
+	    record_state(plan->request.word) != STATE_CUT)
+		return;
+	if (token_watched(details) < TOKEN_COUNT ||
+	    (!(plan->packet.tcp_flags & TCP_RST) &&
+	     plan->packet.sequence - details->syn_sequence <
+		     details->watched_sequence - details->syn_sequence))
 		details->watched_sequence = plan->packet.sequence;
 }
 
 INLINE bool commit_reply(const struct plan *plan)
 {
-	if (plan->action == ACTION_DELETE)
+	if (plan->action == ACTION_DELETE) {
 		table_swap(&plan->reply, TABLE_REPLIES, 0);
+		/* A resize would make a new copy from it. */
+		if (plan->follows_record)
+			table_swap(&plan->request, TABLE_REQUESTS, 0);
+	}
 	if (plan->action != ACTION_UPDATE)
 		return true;
 	if (plan->follows_record &&

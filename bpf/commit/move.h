@@ -79,6 +79,10 @@ VERIFIED_ONCE int move_request(struct plan *plan)
 	    !(plan->request.found && record_state(plan->request.word) == STATE_CLIENT_FIN)) {
 		record->extra = move->record.extra;
 		*details = move->details;
+		/* Format 2 watched the client's number, where nat now needs the backend's. */
+		if (constants.old_format2 && backend && backend->mode == MODE_NAT &&
+		    state_is_unconfirmed(record_state(old)))
+			details->watched_sequence = token_sequence(details, TOKEN_UNKNOWN);
 	}
 	if (!backend || backend->mode != MODE_NAT)
 		return false;

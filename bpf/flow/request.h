@@ -54,6 +54,15 @@ INLINE bool udp_must_move(const struct plan *plan, const struct backend_entry *b
 	return backend->flags & BACKEND_IS_DOWN;
 }
 
+/* Long after its FIN, a packet that goes past it is of a connection that began elsewhere. */
+INLINE bool record_is_superseded(__u64 word, const struct flow_details *details,
+				 const struct packet *packet, __u32 now)
+{
+	return record_state(word) == STATE_CLOSING &&
+	       goes_past_fin(packet, details->watched_sequence, RETRANSMIT_REACH) &&
+	       record_age(word, now) > record_lifetime(word, &settings.lifetimes)->fresh_for;
+}
+
 /* False if the packet starts a new flow in the place of the recorded one. */
 INLINE bool record_applies(const struct plan *plan)
 {
@@ -65,11 +74,14 @@ INLINE bool record_applies(const struct plan *plan)
 		return false;
 	if (plan_is_udp(plan))
 		return state != STATE_CUT && !udp_must_move(plan, backend);
+
+	const struct flow_details *details = table_details(plan->request.position);
+
 	if (!plan_is_syn(plan))
-		return true;
+		return !details || plan_is_error(plan) ||
+		       !record_is_superseded(word, details, &plan->packet, plan->now);
 
 	const bool open = record_is_open(word, plan->now, &settings.lifetimes);
-	const struct flow_details *details = table_details(plan->request.position);
 
 	/* The pauses between retransmissions grow longer than a handshake's time. */
 	if (state_is_half_open(state))

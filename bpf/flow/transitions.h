@@ -3,7 +3,7 @@
 #ifndef RINGLB_FLOW_TRANSITIONS_H
 #define RINGLB_FLOW_TRANSITIONS_H
 
-#include "abi/flow_record.h"
+#include "abi/tokens.h"
 #include "parse/parse.h"
 
 enum flow_event {
@@ -20,7 +20,7 @@ enum flow_event {
  * - An unconfirmed TCP flow is TCP_ESTABLISHED before the event if the packet confirms_flow().
  *   Nothing else leads from such a flow to a live state.
  * - A reset from the client leads to state_after_reset(), as does one from the backend unless the
- *   flow is over.
+ *   flow is over. One that echoes_question() is no event.
  * - A packet that no record applies to starts in state_at_first().
  * - A SYN is no event. It keeps a half-open flow as it is, makes an established one REOPENING in
  *   direct return, and starts afresh in any other state; see select/request.h.
@@ -117,6 +117,8 @@ INLINE bool goes_past_fin(const struct packet *packet, __u32 fin_sequence, __u32
 
 /* How far from the watched number a packet may be, where it cannot be expected to be exact. */
 enum { CONFIRMING_REACH = 1 << 16 };
+/* A FIN may also have overtaken a whole batch of jumbo frames. */
+enum { OVERTAKING_REACH = 10 << 16 };
 
 /*
  * In nat the client must acknowledge what the backend sent, which a blind sender can only guess.
@@ -129,9 +131,17 @@ INLINE bool confirms_flow(enum flow_state state, const struct packet *packet, bo
 	    state == STATE_TCP_UNANSWERED)
 		return false;
 	if (!nat)
-		return packet->sequence - watched + CONFIRMING_REACH < 2 * CONFIRMING_REACH;
+		return packet->sequence - watched + CONFIRMING_REACH <
+		       2 * CONFIRMING_REACH + (packet->tcp_flags & TCP_FIN) * OVERTAKING_REACH;
 	return packet->acknowledgement - watched <
 	       (state == STATE_TCP_ADOPTED ? CONFIRMING_REACH : 1);
+}
+
+/* It may be from a router that took the question for invalid, so it says nothing of the flow. */
+INLINE bool echoes_question(const struct packet *packet, const struct flow_details *details)
+{
+	return packet->tcp_flags & TCP_RST &&
+	       packet->sequence - token_sequence(details, 0) < TOKEN_WAS_OPEN;
 }
 
 /* Only a flow that was live may be so again when its reset turns out to be forged. */
@@ -151,6 +161,9 @@ INLINE enum flow_state state_after_request(enum flow_state state, const struct p
 
 	if (packet->tcp_flags & TCP_RST)
 		return state_after_reset(state);
+	/* The backend's number is lost, and its next reply brings another. */
+	if (nat && state_is_unconfirmed(state) && token_watched(details) < TOKEN_COUNT)
+		state = STATE_TCP_UNANSWERED;
 	if (state_is_unconfirmed(state) && confirms_flow(state, packet, nat, watched))
 		state = STATE_TCP_ESTABLISHED;
 	if (packet->tcp_flags & TCP_FIN)

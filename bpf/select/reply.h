@@ -20,12 +20,6 @@ INLINE int select_reply(struct plan *plan)
 		return PASS;
 	if (plan->packet.ip.malformed)
 		return drop(DROP_malformed);
-	/* No SYN came through the service: the client has reused the port directly. */
-	if (plan->packet.tcp_flags & TCP_SYN &&
-	    !record_is_open(copy, plan->now, &settings.lifetimes)) {
-		plan->action = ACTION_DELETE;
-		return PASS;
-	}
 	if (plan_is_error(plan))
 		return record_state(copy) == STATE_CUT ? drop(DROP_flow_cut) : REPLY_FROM | (int)id;
 
@@ -35,6 +29,12 @@ INLINE int select_reply(struct plan *plan)
 	table_look_up(&plan->request, TABLE_REQUESTS, &sent, plan->now);
 	plan->follows_record =
 		plan->request.position != NOWHERE && record_backend(plan->request.word) == id;
+	/* No SYN came through the service: the client has reused the port directly. */
+	if (plan->packet.tcp_flags & TCP_SYN &&
+	    !record_is_open(copy, plan->now, &settings.lifetimes)) {
+		plan->action = ACTION_DELETE;
+		return PASS;
+	}
 	if (record_state(copy) == STATE_CUT)
 		return drop(DROP_flow_cut);
 	plan->state =

@@ -86,6 +86,11 @@ INLINE int select_by_record(struct plan *plan)
 		return nat || state_is_half_open(state) ? plan->backend
 							: select_for_reopening(plan);
 	}
+	if (UNLIKELY(echoes_question(&plan->packet, details))) {
+		if (state_is_connected(state) && state != STATE_REOPENING)
+			plan->action = ACTION_NOTE_ECHO;
+		return plan->backend;
+	}
 	if (UNLIKELY(state == STATE_REOPENING) &&
 	    plan->packet.sequence - details->watched_sequence - 1 <= FIRST_PACKET_REACH &&
 	    backend_in(&plan->service, record->reopened_to)) {

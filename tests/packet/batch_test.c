@@ -100,6 +100,49 @@ SCENARIO(data_that_is_committed_after_its_fin_does_not_reopen_the_flow, ANY_DIRE
 	}
 }
 
+/* After as many jumbo frames as a batch holds. */
+static struct packet fin_after_upload(uint32_t client)
+{
+	struct packet packet = tcp(client, FIN | ACK);
+
+	packet.sequence += 64 * 9000;
+	return packet;
+}
+
+SCENARIO(a_fin_that_overtakes_the_handshakes_ack_only_half_closes, ANY_DIRECT)
+{
+	for (int cpus = 1; cpus <= 2; cpus++) {
+		start("a");
+		send_few(syn);
+		send_few(ack);
+		if (cpus == 2)
+			gateway_change_cpu();
+		send_few(fin_after_upload);
+		assert_int_equal(open_flows('a'), FEW);
+	}
+}
+
+SCENARIO(a_fin_in_a_flood_does_not_overtake_the_ack_that_makes_the_record, ONCE)
+{
+	enum { FLOOD = 1 << 24 };
+	uint32_t sent = 0;
+
+	start("a");
+
+	const uint64_t before = counters_events().syns_unrecorded;
+
+	/* A machine may be too slow to make a flood, and then the SYNs are recorded. */
+	while (sent < 300000 && counters_events().syns_unrecorded == before)
+		for (int i = 0; i < 1000; i++, sent++)
+			steer(syn(FLOOD));
+	steer(tcp(FLOOD, RST));
+	send_few(syn);
+	send_few(ack);
+	send_few(data);
+	send_few(fin_after_upload);
+	assert_int_equal(open_flows('a'), FEW);
+}
+
 static struct packet reset(uint32_t client)
 {
 	return tcp(client, RST);

@@ -176,6 +176,19 @@ SCENARIO(a_backend_may_speak_first_after_any_silence, NAT)
 	expect_pass(BACK, direct);
 }
 
+SCENARIO(a_resize_does_not_bring_back_what_a_direct_connection_replaced, NAT)
+{
+	struct packet direct = from_backend(reversed(tcp(1, 0), SYN | ACK), 'a');
+
+	establish_and_drain(1);
+	gateway_wait(IDLE_MEMORY + SLACK);
+	expect_pass(BACK, direct);
+	plan.flows = 2 * SMALL_TABLE;
+	change("Ab");
+	direct.flags = ACK;
+	expect_pass(BACK, direct);
+}
+
 SCENARIO(a_cut_reaches_a_connection_after_any_silence, NAT)
 {
 	establish_and_drain(1);
@@ -213,6 +226,23 @@ SCENARIO(a_half_closed_connection_is_remembered_as_an_idle_one_is, ANY_DIRECT)
 	expect_at('a', tcp(1, FIN | ACK));
 	expect_at('a', tcp(2, FIN | ACK));
 	HERE(check_remembered_for(IDLE_MEMORY, gateway_wait));
+}
+
+/* The client has used the port again, through another gateway that has now failed. */
+SCENARIO(an_old_half_closed_record_does_not_capture_another_connection, ANY_DIRECT)
+{
+	static const uint8_t flags[] = { ACK, FIN | ACK, RST };
+
+	establish_and_drain(ARRAY_SIZE(flags));
+	for (uint32_t i = 0; i < ARRAY_SIZE(flags); i++)
+		expect_at('a', tcp(1 + i, FIN | ACK));
+	gateway_wait(CLOSED_MEMORY + SLACK);
+	for (uint32_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		struct packet other = new_syn(1 + i);
+
+		other.flags = flags[i];
+		expect_at('b', other);
+	}
 }
 
 SCENARIO(silence_after_the_clients_fin_closes, ANY_DIRECT)

@@ -12,11 +12,6 @@ start() {
 	lab_start_daemon
 }
 
-# flows_are JQ_FILTER, of the list of flows
-flows_are() {
-	ringlb flows --json | jq -es "$1" >/dev/null
-}
-
 spawn_drain() {
 	lab_spawn drain gateway "$RINGLB" backend drain --all backend1 --wait
 	wait_until grep -q 'flows left' "$LAB_DIR/drain.log"
@@ -24,14 +19,15 @@ spawn_drain() {
 
 @test "asking: --wait covers connections that are idle for longer than timeouts.tcp" {
 	start 'tcp: 1s'
-	# As a translating router does. It takes about half of the first questions for invalid.
-	filter client input 'ct state invalid meta l4proto tcp reject with tcp reset'
+	# As a translating router does that takes every question for invalid.
+	filter client input 'ct state invalid meta l4proto tcp reject with tcp reset
+		tcp flags == ack tcp doff 5 reject with tcp reset'
 	idle_on_first nat 10
 	ECHO_PORT=7001 idle_on_first gue 10
 	wait_until flows_are 'length == 0'
 	spawn_drain
-	wait_until flows_are 'length == 40 and any(.state == "doubtful")'
-	wait_until flows_are 'length == 40 and all(.state == "established" and .idle < 6)'
+	wait_until flows_are 'length == 40 and all(.idle > 3)'
+	wait_until flows_are 'length == 40 and all(.state == "established" and .idle < 4)'
 	refute lab_has_ended drain
 	for job in {nat,gue}{4,6}; do
 		release "$job"
@@ -54,6 +50,16 @@ spawn_drain() {
 	spawn_drain
 	within 30 lab_has_ended drain
 	assert grep -q 'gone/backend1: drained' "$LAB_DIR/drain.log"
+}
+
+@test "asking: a client's reset is confirmed by the backend's answer, which ends it there too" {
+	start 'tcp: 15m'
+	idle_on_first nat 5
+	ECHO_PORT=7001 idle_on_first dsr 5
+	forget client
+	spawn_drain
+	within 15 lab_has_ended drain
+	assert has_sockets backend1 0
 }
 
 @test "asking: in nat a drain and a cut find connections that are idle past idle-memory" {

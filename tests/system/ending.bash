@@ -34,6 +34,11 @@ both_have_sockets() {
 	has_sockets client "$1" && has_sockets backend1 "$1"
 }
 
+# flows_are JQ_FILTER, of the list of flows
+flows_are() {
+	ringlb flows --json | jq -es "$1" >/dev/null
+}
+
 # within SECONDS COMMAND...: it comes true so soon. A slow machine has a longer $PATIENCE.
 within() {
 	local start=${EPOCHREALTIME/./} taken

@@ -3,6 +3,7 @@
 # This build takes over from the last release, which `make released` builds from the history.
 
 load helpers
+load ending
 load health
 
 RELEASED=$BUILD/released/ringlb
@@ -340,6 +341,27 @@ assert_taken_over() {
 	start_and_kill_after bpf_link_update:2
 	assert_equal "$(flow_pins)" 'flows old_flows older_flows'
 	use_and_finish
+}
+
+@test "upgrade: nat connections that the release has not seen confirmed are confirmed later" {
+	lab_up --backends 1
+	echo 'flows: 4096' >"$LAB_DIR/ringlb.yaml"
+	as_released start_daemon
+	as_released add_service web 4 nat 1 -- --check none
+	hold held "${SERVICE[4]}" --count 30 --quiet
+	# Their records are lost, and the replies that follow are not acknowledged.
+	lab_stop_daemon
+	lab_in gateway "$RELEASED" detach --pin-dir "$PIN_DIR"
+	as_released start_daemon
+	filter client output 'tcp flags == ack drop'
+	probe held
+	lab_stop_daemon
+	start_daemon
+	assert flows_are 'length == 30 and all(.state == "adopted")'
+	unfilter client
+	probe held
+	probe held
+	assert flows_are 'length == 30 and all(.state == "established")'
 }
 
 # bats test_tags=vm

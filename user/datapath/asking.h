@@ -15,6 +15,10 @@ struct connection {
 	int64_t age;
 	bool open;
 	bool lingering; /* only its backend's packets still find it */
+	/* In the table, for the length of a visit. */
+	struct flow_record *record;
+	struct flow_details *stored;
+	uint64_t word; /* as it was read */
 };
 
 /* One walk of the flow table, in steps. It starts wherever the last one ended. */
@@ -48,12 +52,6 @@ struct asking {
 	uint32_t drain_began, drains_began[PATIENCE_ROUNDS];
 };
 
-/* Whether both ends may hold a connection. The addresses of a handshake may well be forged. */
-static inline bool state_is_connected(enum flow_state state)
-{
-	return state_traits[state].open_for == TIMEOUT_TCP;
-}
-
 /* questions.c */
 int questions_open(struct datapath *datapath, struct error *error);
 void questions_close(const struct datapath *datapath);
@@ -70,9 +68,8 @@ void cut_resume(struct datapath *datapath);
 
 /* drain.c */
 extern const struct round_kind drain_rounds;
-/* Whether a record that is not open counts all the same. Only a reset one needs its details. */
-bool drain_awaits(const struct datapath *datapath, uint64_t record,
-		  const struct flow_details *details, uint32_t now);
+/* Whether a record that is not open counts all the same. */
+bool drain_awaits(const struct datapath *datapath, uint64_t record, uint32_t now);
 
 /* flows.c */
 /*

@@ -3,8 +3,10 @@
  * Finds out which idle connections of a draining backend are alive, by asking their clients.
  *
  * A live client's answer refreshes the record and goes on to the backend, which resets the
- * connection if it has forgotten it. A client that has forgotten it sends a reset itself. Silence
- * proves nothing, so such a flow is left to its idle timeout.
+ * connection if it has forgotten it. Silence proves nothing, so such a flow is left to its idle
+ * timeout. Nor does a reset, which a translating router sends if it takes the question for invalid.
+ * The data path only notes it, and the backend is asked: its answer has the true numbers, and draws
+ * a true reset from a client that has forgotten.
  */
 #include "datapath/internal.h"
 
@@ -24,16 +26,6 @@ static bool is_leaving(const struct datapath *datapath, uint16_t id)
 	       datapath->entries[id].protocol == IPPROTO_TCP;
 }
 
-/*
- * A translating router that takes a question for invalid may answer with a reset of its own. So
- * the first reset is not believed, and a live client's answer to the next question undoes it.
- */
-static bool has_doubtful_reset(enum flow_state state, const struct flow_details *details)
-{
-	return (state == STATE_RESET || state == STATE_ABORTED) &&
-	       token_watched(details) < TOKEN_SECOND_OPINION;
-}
-
 /* It has been asked in each of the last PATIENCE_ROUNDS, and has not answered. */
 static bool is_silent(const struct datapath *datapath, uint16_t id, int64_t age, uint32_t now)
 {
@@ -44,14 +36,12 @@ static bool is_silent(const struct datapath *datapath, uint16_t id, int64_t age,
 			       IDLE_SECONDS;
 }
 
-bool drain_awaits(const struct datapath *datapath, uint64_t record,
-		  const struct flow_details *details, uint32_t now)
+bool drain_awaits(const struct datapath *datapath, uint64_t record, uint32_t now)
 {
-	const enum flow_state state = record_state(record);
 	const uint16_t id = record_backend(record);
 
 	return datapath->asking.started && is_leaving(datapath, id) &&
-	       (state_is_connected(state) || has_doubtful_reset(state, details)) &&
+	       state_is_connected(record_state(record)) &&
 	       !is_silent(datapath, id, record_age(record, now), now);
 }
 
@@ -98,32 +88,59 @@ static bool is_due(const struct datapath *datapath, const struct connection *con
 
 	if (is_silent(datapath, connection->backend, connection->age, asking->now))
 		return connection->open && asking->drains.number % SILENT_ASKED_EVERY == 0;
-	if (!state_is_connected(connection->state))
-		return true;
 	return connection->age >= (datapath->backends[connection->backend].drain_rounds < 2
 					   ? FIRST_IDLE_SECONDS
 					   : IDLE_SECONDS);
 }
 
+/*
+ * A direct-return backend that has forgotten too cannot be heard. So when the client has reset the
+ * second opinion as well, the flow counts as past its idle timeout. Its record stays, and any
+ * packet opens it again.
+ */
+static void give_up(const struct datapath *datapath, const struct connection *connection)
+{
+	const struct lifetime *lifetime =
+		record_lifetime(connection->word, &datapath->programs->bss->settings.lifetimes);
+
+	if (connection->open && connection->age >= IDLE_SECONDS &&
+	    datapath->entries[connection->backend].mode != MODE_NAT)
+		__sync_val_compare_and_swap(
+			&connection->record->word, connection->word,
+			record_make(connection->word, connection->state, connection->backend,
+				    datapath->asking.now - lifetime->open_for - 1));
+}
+
+static void follow_up_reset(struct datapath *datapath, const struct connection *connection,
+			    uint32_t token)
+{
+	const struct flow_details *details = &connection->details;
+
+	__sync_val_compare_and_swap(&connection->stored->watched_sequence,
+				    details->watched_sequence,
+				    token_sequence(details, TOKEN_UNKNOWN));
+	question_backend(datapath, connection, token);
+	if (token_watched(details) & TOKEN_SECOND_OPINION)
+		give_up(datapath, connection);
+	else if (!connection->lingering)
+		question_client(datapath, connection, token | TOKEN_SECOND_OPINION);
+}
+
 static void ask(struct datapath *datapath, const struct connection *connection)
 {
-	const bool doubtful = has_doubtful_reset(connection->state, &connection->details);
-	uint32_t token = datapath->asking.drains.number % 2 ? TOKEN_OTHER_HALF : 0;
+	const uint32_t token = datapath->asking.drains.number % 2 ? TOKEN_OTHER_HALF : 0;
 
-	if ((!doubtful && !state_is_connected(connection->state)) || !is_due(datapath, connection))
+	if (!state_is_connected(connection->state))
 		return;
-	/* A client's answer would go to another backend, and be reset there. */
-	if (connection->lingering) {
-		question_backend(datapath, connection, token);
-		return;
+	if (token_watched(&connection->details) < TOKEN_WAS_OPEN) {
+		follow_up_reset(datapath, connection, token);
+	} else if (is_due(datapath, connection)) {
+		if (connection->lingering || backend_may_speak(datapath, connection))
+			question_backend(datapath, connection, token);
+		/* Its answer would go to another backend, and be reset there. */
+		if (!connection->lingering)
+			question_client(datapath, connection, token);
 	}
-	/* A backend's answer draws the true reset from a client that has forgotten. */
-	if (doubtful || backend_may_speak(datapath, connection))
-		question_backend(datapath, connection, token);
-	if (doubtful)
-		token = (token_watched(&connection->details) ^ TOKEN_OTHER_HALF) |
-			TOKEN_SECOND_OPINION;
-	question_client(datapath, connection, token);
 }
 
 static void end_round(struct datapath *datapath)

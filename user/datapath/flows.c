@@ -100,10 +100,8 @@ INLINE __u64 view_word_if_open(const struct datapath *datapath, const struct vie
 
 	if (!word || record_is_open(word, view->now, view->lifetimes))
 		return word;
-	return view_honours(datapath, view, word) &&
-			       drain_awaits(datapath, word, view_details(view, position), view->now)
-		       ? word
-		       : 0;
+	return view_honours(datapath, view, word) && drain_awaits(datapath, word, view->now) ? word
+											     : 0;
 }
 
 static bool view_replace(const struct view *view, enum flow_table table, size_t position,
@@ -213,6 +211,9 @@ static struct connection view_connection(const struct datapath *datapath, const 
 		.age = record_age(record, view->now),
 		.open = record_is_open(record, view->now, view->lifetimes),
 		.lingering = !record_is_remembered(record, view->now, view->lifetimes),
+		.record = view_record(view, TABLE_REQUESTS, position),
+		.stored = view_details(view, position),
+		.word = record,
 	};
 
 	connection.flow =
@@ -251,7 +252,7 @@ static __u64 swept(const struct datapath *datapath, __u64 record, uint32_t now)
 	const uint16_t id = record_backend(record);
 
 	if (!lingers(datapath, record) ||
-	    (!datapath->backends[id].config && !drain_awaits(datapath, record, NULL, now)))
+	    (!datapath->backends[id].config && !drain_awaits(datapath, record, now)))
 		return 0;
 	return record_make(record, record_state(record), id, now - MAX_TIMEOUT_SECONDS - 1);
 }

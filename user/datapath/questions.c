@@ -9,6 +9,8 @@
  *
  * Linux's connection tracking passes a segment only if neither number is ahead of the true one. Of
  * the backend's numbers nothing is known, but one of two that lie half the space apart is behind.
+ * Before Linux 6.1 it also refuses one that is far behind. A second opinion is therefore asked
+ * with a SYN-ACK, which it passes whatever the numbers, and which opens nothing.
  */
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -117,7 +119,8 @@ static uint32_t guess_backend_sequence(const struct connection *connection, uint
 void question_client(struct datapath *datapath, const struct connection *connection, uint32_t token)
 {
 	send_to_client(datapath, &connection->flow,
-		       segment_of(&connection->flow, true, TH_ACK,
+		       segment_of(&connection->flow, true,
+				  token & TOKEN_SECOND_OPINION ? TH_SYN | TH_ACK : TH_ACK,
 				  guess_backend_sequence(connection, token),
 				  token_sequence(&connection->details, token)));
 }

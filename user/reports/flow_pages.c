@@ -29,8 +29,6 @@ static const char *const state_names[FLOW_STATES] = {
 	[STATE_CLIENT_FIN] = "client_fin",
 	[STATE_SERVER_FIN] = "server_fin",
 	[STATE_CLOSING] = "closing",
-	[STATE_RESET] = "doubtful",
-	[STATE_ABORTED] = "doubtful",
 };
 
 struct page {
