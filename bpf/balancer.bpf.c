@@ -31,7 +31,7 @@ int ringlb_tc(struct __sk_buff *skb)
 SEC("tc")
 int ringlb_egress(struct __sk_buff *skb)
 {
-	return loop_guard(skb);
+	return tc_leave(skb);
 }
 
 /* Run by hand, on a probe that has its backend's id in the place of a punt's decision. */

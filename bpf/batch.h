@@ -73,7 +73,7 @@ INLINE void note_track(const struct note *note, struct plan *plan, __u32 now)
 	plan->slot = (struct slot){ .owner = note->backend };
 	plan->now = now;
 	plan->batched = true;
-	track(plan, false);
+	track((struct frame){}, plan, false);
 }
 
 /*

@@ -105,7 +105,7 @@ INLINE int fast_track(struct layout layout, const struct service_entry *service)
 		plan->service = *service;
 	plan->now = clock_now();
 	plan->batched = false;
-	return track(plan, !service);
+	return track(layout.frame, plan, !service);
 }
 
 INLINE int fast_send_in_tunnel(struct layout layout, const struct backend_entry *backend, __u32 id,
@@ -137,13 +137,30 @@ INLINE int fast_send(struct layout layout, const struct backend_entry *backend, 
 		return TUNNEL_SPECIALISED(backend, fast_send_in_tunnel, layout, backend, id);
 	if (!fast_read(layout, &packet))
 		return slow_path(id);
-	return xdp_send_bare(layout.frame, &packet, backend, id, &backend->hop, false);
+	rewrite_bare(layout.frame, &packet, backend, false);
+	return xdp_send_rewritten(layout.frame, &packet, backend, id, &backend->hop, false, NULL);
+}
+
+/* For a request with a mapping that asks for nothing more. */
+INLINE int fast_send_mapped(struct layout layout, const struct backend_entry *backend, __u32 id,
+			    __u32 mapping, const struct ip_address *client)
+{
+	const struct ip_address *source = mapping_address(mapping) ?: client;
+	struct packet packet;
+
+	if (UNLIKELY(!fast_read(layout, &packet) || packet.ip.length > backend->hop.room ||
+		     route_may_loop(&packet.ip)))
+		return slow_path(id);
+	nat_client(layout.frame, &packet, source, mapping_port(mapping), false);
+	nat_server(layout.frame, &packet, backend, false);
+	return xdp_send_rewritten(layout.frame, &packet, backend, id, &backend->hop, false, client);
 }
 
 /* A backend that needs no plan, or none. */
 struct choice {
 	struct backend_entry *backend;
 	__u32 id;
+	__u32 mapping, position; /* of its record, if that has a mapping */
 };
 
 #define NO_CHOICE ((struct choice){})
@@ -156,7 +173,22 @@ INLINE struct choice fast_choice(const struct service_entry *service, __u32 id)
 
 	if (UNLIKELY(!backend || !id || backend->fast_service != service->id))
 		return NO_CHOICE;
-	return (struct choice){ backend, id };
+	return (struct choice){ .backend = backend, .id = id };
+}
+
+/* Only the copy of an established connection is never evicted. */
+INLINE bool fast_mapping_holds(struct layout layout, struct choice choice, __u64 word)
+{
+	struct flow flow;
+
+	if (UNLIKELY(mapping_has(choice.mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL)))
+		return false;
+	if (LIKELY(record_state(word) == STATE_TCP_ESTABLISHED))
+		return true;
+	if (!fast_flow(layout, false, &flow))
+		return false;
+	flow = flow_as_seen(&flow, choice.backend, choice.mapping);
+	return copy_is_of(table_find(TABLE_REPLIES, flow_key(&flow)), word, choice.position);
 }
 
 /* Here and below the loads that may wait come first, and the packet is checked meanwhile. */
@@ -175,7 +207,17 @@ INLINE struct choice fast_by_record(struct layout layout, const struct service_e
 		return NO_CHOICE;
 	if (table_refresh(hit, now) && service->flags & SERVICE_BATCHED)
 		count_active_flow(service->id, now);
-	return fast_choice(service, record_backend(hit.word));
+
+	struct choice choice = fast_choice(service, record_backend(hit.word));
+
+	if (choice.backend && UNLIKELY(READ_ONCE(hit.record->extra)) &&
+	    choice.backend->mode == MODE_NAT) {
+		choice.mapping = READ_ONCE(hit.record->extra);
+		choice.position = hit.position;
+		if (!fast_mapping_holds(layout, choice, hit.word))
+			return NO_CHOICE;
+	}
+	return choice;
 }
 
 /* The owner of a settled slot. In the moment of a change of mode that may be a nat backend. */
@@ -253,6 +295,13 @@ INLINE int fast_steady_request(struct layout layout, const struct service_entry 
 	}
 	if (UNLIKELY(!choice.backend))
 		return NOT_STEADY;
+	if (UNLIKELY(choice.mapping)) {
+		const struct flow_details *details = table_details(choice.position);
+
+		return details ? fast_send_mapped(layout, choice.backend, choice.id, choice.mapping,
+						  &details->client)
+			       : NOT_STEADY;
+	}
 	return fast_send(layout, choice.backend, choice.id);
 }
 
@@ -286,8 +335,46 @@ INLINE int fast_request(struct layout layout, const struct service_entry *servic
 	const int decision = fast_decide(layout, service);
 	const struct backend_entry *backend = backend_at(decision);
 
-	return decision_forwards(decision) && backend ? fast_send(layout, backend, decision)
-						      : slow_path(decision);
+	if (!decision_forwards(decision) || !backend)
+		return slow_path(decision);
+
+	const struct plan *plan =
+		backend->mode == MODE_NAT ? array_at(&plans, PLAN_OF_PACKET) : NULL;
+
+	if (LIKELY(!plan || !plan->mapping))
+		return fast_send(layout, backend, decision);
+	if (mapping_has(plan->mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL) ||
+	    (plan_is_syn(plan) && (mapping_has(plan->mapping, MAPPING_NO_TIMESTAMPS) ||
+				   snat_rule_of(decision)->proxy_protocol)))
+		return slow_path(decision);
+	return fast_send_mapped(layout, backend, decision, plan->mapping, &plan->flow.client);
+}
+
+/* For a reply whose copy has a link. Only a tracked reply can end the wait for a PROXY header. */
+INLINE int fast_mapped_reply(struct layout layout, __u32 link, int decision, bool steady, __u32 now)
+{
+	const __u32 id = decision_backend(decision);
+	const struct backend_entry *backend = backend_at(id);
+	struct packet packet;
+	struct flow flow;
+
+	if (UNLIKELY(!backend || !fast_flow(layout, true, &flow)))
+		return slow_path(decision);
+
+	const struct original original = link_follow(link, &flow, id, backend);
+
+	if (UNLIKELY(!original.details || mapping_has(original.mapping, MAPPING_HEADER_DUE)))
+		return steady ? NOT_STEADY : slow_path(decision);
+
+	const struct return_hop *next =
+		return_hop_of_mapped(original.details, flow_check(&flow), now);
+
+	if (UNLIKELY(!next || !fast_read(layout, &packet) || packet.ip.length > next->hop.room ||
+		     route_expires(&packet.ip, backend, true)))
+		return slow_path(decision);
+	nat_client(layout.frame, &packet, &original.client, original.client_port, true);
+	nat_server(layout.frame, &packet, backend, true);
+	return xdp_send_rewritten(layout.frame, &packet, backend, id, &next->hop, true, NULL);
 }
 
 INLINE int fast_reply(struct layout layout, bool steady)
@@ -319,6 +406,11 @@ INLINE int fast_reply(struct layout layout, bool steady)
 		decision = REPLY_FROM | (int)record_backend(copy.word);
 	}
 
+	const __u32 extra = READ_ONCE(copy.record->extra);
+
+	if (UNLIKELY(is_link(extra)))
+		return fast_mapped_reply(layout, extra, decision, steady, now);
+
 	const struct return_hop *next = return_hop_kept(copy.record, key.check, now);
 	const __u32 id = decision_backend(decision);
 	const struct backend_entry *backend = backend_at(id);
@@ -326,7 +418,8 @@ INLINE int fast_reply(struct layout layout, bool steady)
 	if (UNLIKELY(!backend || !next || !fast_read(layout, &packet) ||
 		     packet.ip.length > next->hop.room || route_expires(&packet.ip, backend, true)))
 		return slow_path(decision);
-	return xdp_send_bare(layout.frame, &packet, backend, id, &next->hop, true);
+	nat_server(layout.frame, &packet, backend, true);
+	return xdp_send_rewritten(layout.frame, &packet, backend, id, &next->hop, true, NULL);
 }
 
 /* For a packet to no service. */

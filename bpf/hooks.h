@@ -80,7 +80,8 @@ INLINE int tc_receive(struct __sk_buff *skb)
 	const enum origin origin = punt_origin(skb, header);
 	const int decision = origin == FROM_WIRE ? UNDECIDED : header->decision;
 
-	if (origin == FROM_WIRE && !tc_may_be_ours(skb, plan))
+	if (origin == FROM_WIRE &&
+	    !(frame_is_on_loopback(frame) ? local_is_ours(skb, plan) : tc_may_be_ours(skb, plan)))
 		return TC_ACT_UNSPEC;
 	if (origin == FROM_OUTER_FRAGMENTING) {
 		const struct backend_entry *backend = backend_at(decision_backend(decision));
@@ -104,6 +105,19 @@ INLINE int tc_receive(struct __sk_buff *skb)
 	if (verdict != TC_ACT_UNSPEC)
 		skb->tc_index = 0;
 	return verdict;
+}
+
+/* What this host sends is turned round to the loopback device, if the pipeline is to have it. */
+INLINE int tc_leave(struct __sk_buff *skb)
+{
+	struct plan *plan = array_at(&plans, PLAN_OF_PACKET);
+
+	if (skb->ingress_ifindex)
+		return loop_guard(skb);
+	return plan && parse_ethernet(frame_of_skb(skb), &plan->ethernet) &&
+			       local_is_ours(skb, plan)
+		       ? (int)bpf_redirect(LOOPBACK_IFINDEX, BPF_F_INGRESS)
+		       : TC_ACT_UNSPEC;
 }
 
 #endif

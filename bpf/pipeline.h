@@ -9,21 +9,23 @@
 #ifndef RINGLB_PIPELINE_H
 #define RINGLB_PIPELINE_H
 
-#include "match/packet.h"
+#include "match/local.h"
+#include "route/translation.h"
 #include "send/tc.h"
 #include "send/xdp.h"
 #include "track.h"
 
-INLINE int decide(struct plan *plan)
+INLINE int decide(struct frame frame, struct plan *plan)
 {
 	const struct packet *packet = &plan->packet;
-	const enum match match = match_packet(plan);
+	const enum match match =
+		frame.is_skb && plan->from_host ? match_local(plan) : match_packet(plan);
 	int decision = PASS;
 
 	if (match == MATCH_REQUEST && packet->ip.malformed)
 		decision = plan->service.flags & SERVICE_REMOVED ? PASS : drop(DROP_malformed);
 	else if (match == MATCH_REQUEST || match == MATCH_NAT_REPLY)
-		decision = track(plan, match == MATCH_NAT_REPLY);
+		decision = track(frame, plan, match == MATCH_NAT_REPLY);
 	else if (match == MATCH_DIRECT_REPLY)
 		decision = select_direct_reply(plan);
 	if (match == MATCH_REQUEST && decision > PASS &&
@@ -55,13 +57,16 @@ INLINE int pipeline(struct frame frame, struct plan *plan, int decision, enum or
 	plan->packet = (struct packet){};
 	plan->now = clock_now();
 	plan->batched = false;
+	plan->from_host = frame_is_on_loopback(frame);
 	if (!(frame.is_skb ? skb_parse(context, type, offset, &plan->packet)
 			   : xdp_parse(context, type, offset, &plan->packet)))
 		decision = PASS;
 	else if (decision == UNDECIDED)
-		decision = decide(plan);
+		decision = decide(frame, plan);
 	else if (origin == FROM_XDP)
 		recall_second_chance(plan, decision);
+	if (decision_forwards(decision) && !translation_find(plan, decision))
+		decision = drop(DROP_rewrite_failed);
 	if (decision_forwards(decision))
 		decision = frame.is_skb ? skb_route(context, plan, decision)
 					: xdp_route(context, plan, decision);

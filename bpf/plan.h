@@ -8,9 +8,9 @@
 
 #include "abi/batch.h"
 #include "abi/decision.h"
-#include "flow/lookup.h"
+#include "flow/mapping.h"
 #include "match/ring.h"
-#include "parse/parse.h"
+#include "rewrite/nat.h"
 
 enum action {
 	ACTION_NONE,
@@ -27,6 +27,8 @@ struct move {
 	struct flow flow;
 	struct flow_record record;
 	struct flow_details details;
+	__u32 position,
+		new_position; /* of the record that was read, and of the request's new one */
 	bool lost_race;
 };
 
@@ -37,6 +39,7 @@ struct plan {
 	__u32 now;
 	bool batched;	   /* it has been sent already, to `slot.owner` */
 	bool maybe_merged; /* by GRO, and the hook cannot tell */
+	bool from_host;
 
 	/* match */
 	struct service_entry service;
@@ -46,6 +49,8 @@ struct plan {
 	/* look up */
 	struct place request, reply, client;
 	bool follows_record;
+	__u32 mapping;	  /* or 0 */
+	struct flow seen; /* of a request with a mapping: the flow as its backend sees it */
 
 	/* select */
 	__u8 action;	/* enum action */
@@ -55,8 +60,11 @@ struct plan {
 	bool held_back; /* its service has spent its share, so the flow stays unconfirmed */
 	__u16 backend;	/* for the record; a reopening SYN goes to another */
 	__u16 second_chance;
+	bool needs_source, needs_port; /* for a new mapping */
+	struct bpf_sock_tuple socket;
 
 	/* route */
+	struct translated_end end;
 	struct hop hop;
 	struct route route;
 	__s32 room; /* for the packet as it came; may be negative */
@@ -83,6 +91,12 @@ INLINE bool plan_is_udp(const struct plan *plan)
 	return plan->flow.protocol == IPPROTO_UDP;
 }
 
+/* Whether the packet is the first of a flow that has no record. */
+INLINE bool plan_opens_flow(const struct plan *plan)
+{
+	return plan->action == ACTION_CREATE && (plan_is_syn(plan) || plan_is_udp(plan));
+}
+
 INLINE bool plan_is_error(const struct plan *plan)
 {
 	return plan->packet.kind == PACKET_ICMP_ERROR;
@@ -91,6 +105,7 @@ INLINE bool plan_is_error(const struct plan *plan)
 /* For a sound TCP or UDP packet that has not been through the parser: all that tracking reads. */
 INLINE void plan_segment(struct plan *plan, __u8 tcp_flags, __u32 sequence, __u32 data_length)
 {
+	plan->from_host = false;
 	plan->packet.kind = PACKET_TRANSPORT;
 	plan->packet.ip.malformed = false;
 	plan->packet.tcp_flags = tcp_flags;

@@ -36,8 +36,10 @@ VERIFIED_ONCE int query_dry_run(struct plan *plan, __u32 tcp_flags)
 		return false;
 	if (plan->service.flags & SERVICE_BY_CLIENT)
 		dry_run.bound = affinity_find(plan);
-	if (table_look_up(&plan->request, TABLE_REQUESTS, &plan->flow, plan->now))
+	if (table_look_up(&plan->request, TABLE_REQUESTS, &plan->flow, plan->now)) {
 		dry_run.record = plan->request.word;
+		dry_run.mapping = place_mapping(&plan->request);
+	}
 	dry_run.decision = plan_request(plan);
 	dry_run.owner = plan->slot.owner;
 	dry_run.previous = plan->slot.previous;
@@ -89,7 +91,7 @@ VERIFIED_ONCE int query_move(struct plan *plan, __u32 position)
 
 	if (!backend)
 		return 0;
-	move->flow = flow_from_details(&move->details, backend);
+	move->flow = flow_from_details(&move->details, backend, move_mapping(move, backend));
 	move_flow(plan);
 	return move_client(plan, backend->service);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The middle of the pipeline, which knows nothing of frames or hooks:
+ * The middle of the pipeline, which reads no frame:
  *
  *	look up flow -> admit -> select backend -> commit
  *
@@ -34,7 +34,24 @@ VERIFIED_ONCE int try_request(struct plan *plan)
 
 	if (UNLIKELY(decision == drop(DROP_flow_cut)))
 		commit_cut(plan);
-	return decision <= PASS || commit_request(plan, decision) ? decision : LOST_RACE;
+	if (decision <= PASS)
+		return decision;
+	if (UNLIKELY(plan->mapping || plan->needs_port) && plan->action == ACTION_CREATE)
+		return NEEDS_MAPPING;
+	return commit_request(plan, decision) ? decision : LOST_RACE;
+}
+
+VERIFIED_ONCE int try_new_mapping(struct plan *plan)
+{
+	if (!plan || !select_mapped_copy(plan))
+		return drop(DROP_flow_table_full);
+	if (!commit_claim(plan))
+		return LOST_RACE;
+	commit_pair(plan, &plan->seen);
+	if (commit_request(plan, plan->backend))
+		return plan->backend;
+	commit_release(plan);
+	return LOST_RACE;
 }
 
 VERIFIED_ONCE int try_reply(struct plan *plan)
@@ -52,16 +69,30 @@ VERIFIED_ONCE int try_reply(struct plan *plan)
 	return commit_reply(plan) ? decision : LOST_RACE;
 }
 
+/* The search for a port asks about this host's sockets, for which it needs the frame. */
+INLINE int try_packet(struct frame frame, struct plan *plan, bool is_reply)
+{
+	const int decision = is_reply ? try_reply(plan) : try_request(plan);
+
+	if (LIKELY(decision != NEEDS_MAPPING) || is_reply || !frame.context)
+		return decision;
+
+	const enum drop_reason reason = frame.is_skb ? skb_find_port(frame.context, plan)
+						     : xdp_find_port(frame.context, plan);
+
+	return reason ? drop(reason) : try_new_mapping(plan);
+}
+
 /* The plan comes with its flow, its segment and, for a request, its service. */
-INLINE int track(struct plan *plan, bool is_reply)
+INLINE int track(struct frame frame, struct plan *plan, bool is_reply)
 {
 	move_for_packet(plan, is_reply);
 
-	int decision = is_reply ? try_reply(plan) : try_request(plan);
+	int decision = try_packet(frame, plan, is_reply);
 
 	if (LIKELY(decision != LOST_RACE))
 		return decision;
-	decision = is_reply ? try_reply(plan) : try_request(plan);
+	decision = try_packet(frame, plan, is_reply);
 	if (decision != LOST_RACE)
 		return decision;
 	/* A record that changes so often is up to date without this packet. */

@@ -81,20 +81,7 @@ struct ring_table {
 	bool by_client;
 };
 
-INLINE struct flow flow_from_details(const struct flow_details *details,
-				     const struct backend_entry *backend)
-{
-	return (struct flow){
-		.client = details->client,
-		.server = backend->service_address,
-		.client_port = details->client_port,
-		.server_port = details->server_port,
-		.protocol = backend->protocol,
-		.ipv6 = !address_is_ipv4(&backend->service_address),
-	};
-}
-
-/* The flow as its nat backend sees it. */
+/* The flow as its nat backend sees it, unless it has a mapping. */
 INLINE struct flow flow_to_backend(const struct flow *flow, const struct backend_entry *backend)
 {
 	struct flow seen = *flow;

@@ -12,7 +12,8 @@ enum {
 	REPLY_FROM = BACKEND_IDS,
 	ANSWER_PING = 2 * BACKEND_IDS,
 	UNDECIDED,
-	LOST_RACE, /* another CPU changed a record between lookup and commit */
+	NEEDS_MAPPING, /* a new flow has its backend, and is not yet committed */
+	LOST_RACE,     /* another CPU changed a record between lookup and commit */
 };
 
 INLINE bool decision_forwards(int decision)

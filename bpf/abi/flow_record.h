@@ -31,7 +31,7 @@ struct flow_record {
 	__u64 word;
 	__u32 check; /* flow_check() */
 	union {
-		__u32 extra; /* a nat request does not use it, which leaves room for a new source */
+		__u32 extra; /* a nat request's mapping, or its copy's link; see mapping.h */
 		/* Of a direct-return request. */
 		struct {
 			__u16 reopened_to;   /* the backend that the reopening SYN went to */
@@ -52,14 +52,22 @@ INLINE __u64 tail_make(__u32 check, __u32 extra)
 	return (__u64)extra << 32 | check;
 }
 
-/* No steady packet reads these. */
+/* No steady packet reads these, but for the reply of a mapped flow. */
 struct flow_details {
 	struct ip_address client;
-	__be16 client_port, server_port;
-	__u32 syn_sequence;
+	union {
+		struct {
+			__be16 client_port, server_port;
+		};
+		__u32 ports;
+	};
+	union {
+		__u32 syn_sequence;
+		__u32 last_ack; /* in STATE_LAST_ACK: the number that the client has yet to send */
+	};
 	/* Of the client's FIN or reset, of a SYN that reopens, or that which confirms the flow. */
 	__u32 watched_sequence;
-	__u32 opened_at; /* not read yet */
+	__u32 return_route; /* of a mapped flow, whose copy has no room for it */
 };
 
 union flow_block {
@@ -151,6 +159,12 @@ INLINE bool record_is_open(__u64 word, __u32 now, const struct lifetimes *lifeti
 INLINE bool record_is_remembered(__u64 word, __u32 now, const struct lifetimes *lifetimes)
 {
 	return record_age(word, now) <= record_lifetime(word, lifetimes)->remembered_for;
+}
+
+/* Whether a nat backend's packets still find it. */
+INLINE bool record_lasts(__u64 word, __u32 now, const struct lifetimes *lifetimes)
+{
+	return record_is_remembered(word, now, lifetimes) || state_lingers(record_state(word));
 }
 
 /* Open, and confirmed by its client. */

@@ -34,6 +34,10 @@ enum flow_state {
 	STATE_CUT,
 	STATE_CLIENT_NEW, /* these two are of a client under `affinity: client` */
 	STATE_CLIENT_KNOWN,
+	/* A mapped flow is followed to its last ACK, after which its port is free. */
+	STATE_LAST_ACK,	 /* the client closed first, and has yet to acknowledge the backend's FIN */
+	STATE_FINISHED,	 /* it has */
+	STATE_TIME_WAIT, /* the backend closed first, and has acknowledged the client's FIN */
 };
 
 enum { FLOW_STATES = 1 << 5 };
@@ -101,6 +105,9 @@ static const struct state_traits state_traits[FLOW_STATES] = {
 	[STATE_CLOSING] = { TIMEOUT_CLOSED_MEMORY, TIMEOUT_CLOSING, TIMEOUT_EITHER_MEMORY,
 			    PRIORITY_IDLE, PRIORITY_LIVE, PRIORITY_SPARE },
 	[STATE_CLOSED] = TRAITS(NEVER, CLOSED_MEMORY, CLOSED, CLOSED, CLOSED),
+	[STATE_LAST_ACK] = TRAITS(NEVER, CLOSED_MEMORY, CLOSED, CLOSED, CLOSED),
+	[STATE_FINISHED] = TRAITS(NEVER, CLOSED_MEMORY, LAPSED, LAPSED, LAPSED),
+	[STATE_TIME_WAIT] = TRAITS(NEVER, CLOSED_MEMORY, CLOSED, CLOSED, CLOSED),
 	[STATE_RESET] = TRAITS(NEVER, CLOSED_MEMORY, IN_DOUBT, RESET, RESET),
 	[STATE_ABORTED] = TRAITS(NEVER, CLOSED_MEMORY, RESET, RESET, RESET),
 	[STATE_CUT] = TRAITS(NEVER, CLOSED_MEMORY, RESET, RESET, RESET),

@@ -3,7 +3,7 @@
 #ifndef RINGLB_ABI_GLOBALS_H
 #define RINGLB_ABI_GLOBALS_H
 
-#include "abi/backend.h"
+#include "abi/mapping.h"
 #include "abi/reasons.h"
 
 /* Fixed for the life of a loaded program, so the verifier sees constants. */
@@ -88,7 +88,8 @@ struct query {
 struct dry_run {
 	struct flow flow;
 	__u32 now;
-	__u64 record; /* its word, or 0 */
+	__u64 record;  /* its word, or 0 */
+	__u32 mapping; /* of that record, or 0 */
 	__u16 owner, previous, bound;
 	int decision;
 	enum reason reason;

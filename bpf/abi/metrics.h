@@ -58,7 +58,7 @@ struct pool_key {
 	X(no_active_backend)	 /* answered with a reset or port unreachable */                   \
 	X(flow_cut)		 /* by --force or a deadline; answered with a reset */             \
 	X(flow_table_full)	 /* a nat flow could not be recorded */                            \
-	X(reply_tuple_taken)	 /* another nat flow has this client port on that backend */       \
+	X(reply_tuple_taken)	 /* met in mid-connection, and another flow has its port */        \
 	X(no_next_hop)		 /* the flow's backend cannot be reached */                        \
 	X(no_route_to_client)	 /* for a nat reply */                                             \
 	X(forwarding_off)	 /* a nat reply needs IP forwarding on its interface */            \
@@ -69,7 +69,9 @@ struct pool_key {
 	X(rewrite_failed)	 /* the driver's buffer has no room for the new headers */         \
 	X(coalesced)		 /* merged by GRO, and cannot be sent in that form */              \
 	X(forged_handover)	 /* a frame from the wire bore the mark of a punt */               \
-	X(routed_back)		 /* no service took it, and the kernel sent it back to its router */
+	X(routed_back) /* no service took it, and the kernel sent it back to its router */         \
+	X(snat_ports_exhausted) /* answered with a reset or port unreachable */                    \
+	X(no_mapping) /* its connection's source NAT or PROXY state is gone; answered likewise */
 
 #define DROP_ENUMERATOR(name) DROP_##name,
 enum drop_reason { DROP_none, DROP_REASONS(DROP_ENUMERATOR) DROP_REASON_COUNT };

@@ -35,6 +35,8 @@ enum {
 	SERVICE_SECOND_CHANCE = 64,
 	SERVICE_BATCHED =
 		128, /* in a settled slot its packets need no record in order to be sent */
+	SERVICE_TAKES_LOCAL = 256, /* this host's own connections too */
+	SERVICE_DIRECT = 512,	   /* no service, but a backend's own address; see match/local.h */
 };
 
 struct service_entry {
@@ -75,7 +77,8 @@ enum {
 struct host {
 	struct ip_address address;
 	__u16 next;
-	__u16 ports[2]; /* TCP, UDP: an entry as in `pages`; 0 without a service */
+	__u16 ports[2];	   /* TCP, UDP: an entry as in `pages`; 0 without a service */
+	__u16 nat_backend; /* the id of one at this address, or 0 */
 	__u8 roles;
 	bool ipv6;
 };

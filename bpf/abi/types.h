@@ -29,7 +29,11 @@ struct port_range {
 	__u16 first, last;
 };
 
+enum { LOOPBACK_IFINDEX = 1 };
+
 enum { VLAN_NONE = 0, VLAN_ANY = 0xfff };
+
+enum snat { SNAT_NONE, SNAT_HAIRPIN, SNAT_ALL };
 
 enum mode { MODE_NAT, MODE_DSR, MODE_IPIP, MODE_GUE };
 

@@ -8,7 +8,7 @@
 #define RINGLB_COMMIT_COMMIT_H
 
 #include "abi/tokens.h"
-#include "commit/write.h"
+#include "commit/mapping.h"
 #include "count/counters.h"
 #include "flow/request.h"
 #include "flow/share.h"
@@ -101,15 +101,16 @@ INLINE void commit_answer(const struct plan *plan)
 INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
 			    struct flow_details *details)
 {
-	record->reopened_to = 0;
-	record->second_chance = plan->second_chance;
 	*details = (struct flow_details){
 		.client = plan->flow.client,
-		.client_port = plan->flow.client_port,
-		.server_port = plan->flow.server_port,
+		.ports = plan->flow.ports,
 		.syn_sequence = plan->packet.sequence,
-		.opened_at = plan->now,
 	};
+	/* After the details, which a mapping vouches for. */
+	asm volatile("" ::: "memory");
+	record->extra = plan->mapping;
+	if (plan->second_chance)
+		record->second_chance = plan->second_chance;
 	commit_watch(plan, details, STATE_FREE);
 	COUNT_EVENT(flows_recorded);
 	if (!plan->has_copy)
@@ -168,19 +169,31 @@ INLINE bool commit_next_state(struct hit hit, const struct packet *packet, bool 
 	return true;
 }
 
-INLINE bool commit_copy(const struct plan *plan)
+/* `flow` has the client as the backend sees it. */
+INLINE void commit_pair(const struct plan *plan, const struct flow *flow)
 {
 	if (plan->state == STATE_TCP_ESTABLISHED || plan_is_udp(plan))
-		fragments_note_pair(&plan->flow, plan->backend, plan->state, plan->now);
+		fragments_note_pair(flow, plan->backend, plan->state, plan->now);
+}
+
+INLINE bool commit_copy(const struct plan *plan, const struct flow *flow)
+{
+	commit_pair(plan, flow);
 	return table_write(&plan->reply, TABLE_REPLIES, plan->state, plan->backend, plan->now);
 }
 
 INLINE bool commit_records(const struct plan *plan, __u32 sent_to)
 {
+	/* A mapped flow must own its port before its state may count on that. */
+	if (UNLIKELY(plan->mapping) && plan->action == ACTION_UPDATE &&
+	    !commit_copy(plan, &plan->seen))
+		return false;
+
 	struct flow_record *record =
 		table_write(&plan->request, TABLE_REQUESTS, plan->state, plan->backend, plan->now);
 	/* Before the details, since a compare-and-swap would wait for their line to arrive. */
-	const bool copied = !record || !plan->has_copy || commit_copy(plan);
+	const bool copied =
+		!record || !plan->has_copy || plan->mapping || commit_copy(plan, &plan->flow);
 	struct flow_details *details = table_details(plan->request.position);
 
 	if (!record || !details)
@@ -284,7 +297,9 @@ INLINE bool commit_reply(const struct plan *plan)
 	if (plan->follows_record)
 		commit_answer(plan);
 	/* Losing the race for a copy leaves one that is just as new. */
-	commit_copy(plan);
+	commit_copy(plan, &plan->flow);
+	if (UNLIKELY(plan->mapping))
+		commit_mapped_reply(plan);
 	return true;
 }
 

@@ -86,6 +86,7 @@ VERIFIED_ONCE int move_request(struct plan *plan)
 	}
 	if (!backend || backend->mode != MODE_NAT)
 		return false;
+	move->new_position = plan->request.position;
 	/* If it is still as it was, another CPU may be moving it and have yet to write the copy. */
 	if (!record && plan->request.found && plan->request.word != old)
 		return false;
@@ -97,15 +98,38 @@ VERIFIED_ONCE int move_request(struct plan *plan)
 	return true;
 }
 
-VERIFIED_ONCE int move_copy(struct plan *plan)
+/* Makes `move->flow` that of the copy. False if the flow's mapping had gone to another. */
+VERIFIED_ONCE int move_turn_to_copy(struct plan *plan)
 {
 	const struct backend_entry *backend =
 		plan ? backend_at(record_backend(plan->move.record.word)) : NULL;
 
 	if (!constants.old_buckets || !backend)
-		return 0;
-	plan->move.flow = flow_to_backend(&plan->move.flow, backend);
-	move_record(plan, TABLE_REPLIES);
+		return false;
+
+	struct move *move = &plan->move;
+	const struct flow_record request = move->record;
+
+	move->flow = flow_as_seen(&move->flow, backend, request.extra);
+	if (!request.extra)
+		return true;
+
+	const __u32 position = move->position;
+	const bool held =
+		old_find(move, TABLE_REPLIES) && link_leads_to(move->record.extra, position);
+
+	move->record = request;
+	return held;
+}
+
+VERIFIED_ONCE int move_copy(struct plan *plan)
+{
+	struct flow_record *copy =
+		constants.old_buckets && plan ? move_record(plan, TABLE_REPLIES) : NULL;
+
+	if (copy && plan->move.record.extra && !plan->request.found)
+		copy->extra =
+			link_make(plan->move.new_position, plan->move.details.watched_sequence + 1);
 	return 0;
 }
 
@@ -119,7 +143,7 @@ INLINE void move_flow(struct plan *plan)
 
 	if (plan->move.lost_race)
 		has_copy = move_request(plan);
-	if (!has_copy)
+	if (!has_copy || !move_turn_to_copy(plan))
 		return;
 	move_copy(plan);
 	if (plan->move.lost_race)

@@ -211,7 +211,7 @@ INLINE void details_prefetch(__u64 hash)
 	const struct flow_details *details = table_details(home_position(hash));
 
 	if (details)
-		READ_ONCE(details->opened_at);
+		READ_ONCE(details->return_route);
 }
 
 #endif

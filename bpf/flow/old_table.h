@@ -44,6 +44,7 @@ VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
 
 	if (!buckets || !move)
 		return false;
+	move->position = position;
 	if (older)
 		position -= first_older;
 
@@ -57,7 +58,14 @@ VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
 	if (!record_is_remembered(move->record.word, clock_now(), &settings.lifetimes) &&
 	    !state_lingers(record_state(move->record.word)))
 		return false;
-	if (table != TABLE_REQUESTS)
+	if (table == TABLE_CLIENTS)
+		return true;
+
+	const struct flow_record *record =
+		format2 ? NULL : old_bytes(older, offset, sizeof(*record));
+
+	*record_tail(&move->record) = record ? tail_make(record->check, record->extra) : 0;
+	if (table == TABLE_REPLIES)
 		return true;
 
 	const struct flow_details *details =
@@ -65,17 +73,20 @@ VERIFIED_ONCE int old_read(struct move *move, __u32 table, __u32 position)
 			  format2 ? format2_details_offset(position, buckets)
 				  : details_offset(position, buckets),
 			  sizeof(*details));
-	const __u32 *extra =
-		old_bytes(older, offset + offsetof(struct flow_record, extra), sizeof(*extra));
 
-	if (!details || !extra)
+	if (!details)
 		return false;
 	move->details = *details;
 	/* Format 2 kept `extra` at the end of the details. */
-	move->record.extra = format2 ? details->opened_at : *extra;
 	if (format2)
-		move->details.opened_at = clock_now();
+		move->record.extra = details->return_route;
+	move->details.return_route = 0;
 	return true;
+}
+
+INLINE __u32 move_mapping(const struct move *move, const struct backend_entry *backend)
+{
+	return backend->mode == MODE_NAT ? move->record.extra : 0;
 }
 
 /* Format 2 has no check, so the tuple tells: a request's details, or a reply's backend. */
@@ -89,11 +100,15 @@ VERIFIED_ONCE int old_is_of_flow(const struct move *move, __u32 table)
 	if (table != TABLE_REQUESTS)
 		return table == TABLE_CLIENTS ||
 		       (backend->mode == MODE_NAT &&
-			address_equal(&backend->address, &move->flow.server));
+			address_equal(&backend->address, &move->flow.server) &&
+			(constants.old_format2 || move->record.check == flow_check(&move->flow)));
 	return move->details.client_port == move->flow.client_port &&
 	       move->details.server_port == move->flow.server_port &&
 	       address_equal(&move->details.client, &move->flow.client) &&
-	       address_equal(&backend->service_address, &move->flow.server) &&
+	       address_equal(mapping_has(move_mapping(move, backend), MAPPING_DIRECT)
+				     ? &backend->address
+				     : &backend->service_address,
+			     &move->flow.server) &&
 	       backend->protocol == move->flow.protocol;
 }
 
@@ -120,6 +135,20 @@ INLINE bool old_find(struct move *move, enum flow_table table)
 		old_search(move, table, constants.old_buckets, constants.older_buckets));
 }
 
+/* Reads the request record that a copy links to. To move another flow's early does no harm. */
+INLINE bool old_follow_link(struct move *move)
+{
+	const struct backend_entry *backend =
+		old_read(move, TABLE_REQUESTS, link_position(move->record.extra))
+			? backend_at(record_backend(move->record.word))
+			: NULL;
+
+	if (backend)
+		move->flow =
+			flow_from_details(&move->details, backend, move_mapping(move, backend));
+	return backend;
+}
+
 /* Reads the request record of `plan->flow`, which a reply knows by its backend's address. */
 VERIFIED_ONCE int old_find_flow(struct plan *plan, __u32 is_reply)
 {
@@ -137,9 +166,25 @@ VERIFIED_ONCE int old_find_flow(struct plan *plan, __u32 is_reply)
 
 		if (!backend)
 			return false;
+		if (is_link(move->record.extra))
+			return old_follow_link(move);
 		move->flow = flow_to_service(&move->flow, backend);
 	}
 	return old_find(move, TABLE_REQUESTS);
+}
+
+/* Whether a flow that has yet to move owns the port of `plan->seen`. */
+VERIFIED_ONCE int old_find_seen(struct plan *plan)
+{
+	if (!constants.old_buckets || !plan)
+		return false;
+	plan->move.flow = plan->seen;
+	return old_find(&plan->move, TABLE_REPLIES);
+}
+
+INLINE bool old_has_copy(struct plan *plan)
+{
+	return UNLIKELY(constants.old_buckets) && old_find_seen(plan);
 }
 
 #endif

@@ -3,8 +3,8 @@
 #ifndef RINGLB_FLOW_REQUEST_H
 #define RINGLB_FLOW_REQUEST_H
 
+#include "flow/mapped.h"
 #include "flow/transitions.h"
-#include "plan.h"
 
 /* Above this many in a second on one CPU, SYNs are taken for a flood. */
 enum { SYN_FLOOD_RATE = 100000 };
@@ -85,7 +85,8 @@ INLINE bool record_applies(const struct plan *plan)
 
 	/* The pauses between retransmissions grow longer than a handshake's time. */
 	if (state_is_half_open(state))
-		return (open || (details && plan->packet.sequence == details->syn_sequence)) &&
+		return ((open && !plan->mapping) ||
+			(details && plan->packet.sequence == details->syn_sequence)) &&
 		       backend_is_usable(backend);
 	return open && state_is_established(state) &&
 	       (backend->mode != MODE_NAT || backend_is_usable(backend));
@@ -95,7 +96,10 @@ INLINE bool record_applies(const struct plan *plan)
 INLINE void prefetch_new_flow(const struct plan *plan, __u64 hash)
 {
 	const struct backend_entry *owner =
-		plan->service.flags & SERVICE_NAT ? backend_at(plan->slot.owner) : NULL;
+		plan->service.flags & SERVICE_NAT &&
+				snat_rule_of(plan->slot.owner)->snat != SNAT_ALL
+			? backend_at(plan->slot.owner)
+			: NULL;
 
 	if (owner) {
 		const struct flow seen = flow_to_backend(&plan->flow, owner);
@@ -110,10 +114,12 @@ INLINE void look_up_request(struct plan *plan)
 {
 	const struct flow_key key = flow_key(&plan->flow);
 
-	if (!plan->batched)
+	if (!plan->batched && !(plan->service.flags & SERVICE_DIRECT))
 		plan->slot = match_slot(&plan->service, &plan->flow);
 	plan->follows_record = false;
 	plan->action = ACTION_NONE;
+	plan->mapping = 0;
+	plan->needs_port = false;
 	plan->has_copy = plan->held_back = false;
 	if (needs_no_record(&plan->service, plan_is_syn(plan), plan->now) &&
 	    !plan->slot.contested && !is_nat(plan->slot.owner)) {
@@ -123,8 +129,17 @@ INLINE void look_up_request(struct plan *plan)
 	}
 	if (plan_is_syn(plan) || plan_is_udp(plan))
 		prefetch_new_flow(plan, key.hash);
-	plan->follows_record = table_look_up_key(&plan->request, TABLE_REQUESTS, key, plan->now) &&
-			       record_applies(plan);
+	table_look_up_key(&plan->request, TABLE_REQUESTS, key, plan->now);
+	if (plan->request.position == NOWHERE)
+		return;
+	plan->mapping = place_mapping(&plan->request);
+	/* Unlike a plain flow, this one could not go on without its record. */
+	if (UNLIKELY(plan->mapping) && state_lingers(record_state(plan->request.word)))
+		plan->request.found = true;
+	plan->follows_record = plan->request.found && record_applies(plan) &&
+			       (LIKELY(!plan->mapping) || look_up_mapped_copy(plan));
+	if (!plan->follows_record)
+		plan->mapping = 0;
 }
 
 #endif

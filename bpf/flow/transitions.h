@@ -27,6 +27,7 @@ enum flow_event {
  * - The daemon makes a flow CUT, which no packet changes.
  * - A request leaves a half-open flow as it is if it has no ACK, or in nat the wrong one.
  * - In nat a request leads to TCP_UNANSWERED in place of TCP_ADOPTED.
+ * - A mapped flow goes on from CLOSED; see state_when_mapped().
  * - With a second chance, TCP_ESTABLISHED is TCP_INHERITED.
  */
 #define TO(request, past_fin, direct_fin, client_fin, reply, server_fin)                           \
@@ -51,6 +52,7 @@ static const __u8 transitions[FLOW_STATES][8] = {
 	[STATE_SERVER_FIN]      = TO(_,               _,               CLOSING,    CLOSED,     _,           _),
 	[STATE_CLOSING]         = TO(_,               TCP_ESTABLISHED, _,          _,          _,           _),
 	[STATE_CLOSED]          = TO(_,               TCP_ADOPTED,     _,          _,          _,           _),
+	[STATE_LAST_ACK]        = TO(_,               TCP_ADOPTED,     _,          _,          _,           _),
 	[STATE_RESET]           = TO(_,               TCP_ESTABLISHED, _,          _,          _,           _),
 	[STATE_ABORTED]         = TO(_,               TCP_ADOPTED,     _,          _,          _,           _),
 	[STATE_UDP_UNANSWERED]  = TO(_,               _,               _,          _,          UDP_NEW,     _),
@@ -80,9 +82,14 @@ INLINE bool state_is_established(enum flow_state state)
 	       state == STATE_REOPENING;
 }
 
+INLINE bool state_is_closed(enum flow_state state)
+{
+	return state == STATE_CLOSED || state >= STATE_LAST_ACK;
+}
+
 INLINE bool state_is_over(enum flow_state state)
 {
-	return state == STATE_CLOSED || state == STATE_RESET || state == STATE_ABORTED ||
+	return state_is_closed(state) || state == STATE_RESET || state == STATE_ABORTED ||
 	       state == STATE_CUT;
 }
 
@@ -147,7 +154,7 @@ INLINE bool echoes_question(const struct packet *packet, const struct flow_detai
 /* Only a flow that was live may be so again when its reset turns out to be forged. */
 INLINE enum flow_state state_after_reset(enum flow_state state)
 {
-	return state_is_unconfirmed(state) || state == STATE_CLOSED || state == STATE_ABORTED
+	return state_is_unconfirmed(state) || state_is_closed(state) || state == STATE_ABORTED
 		       ? STATE_ABORTED
 		       : STATE_RESET;
 }
@@ -197,6 +204,27 @@ INLINE enum flow_state state_after_reply(enum flow_state state, __u8 tcp_flags)
 		state = STATE_TCP_ADOPTED;
 	return tcp_flags & TCP_FIN ? state_after(state, EVENT_SERVER_FIN)
 				   : state_after(state, EVENT_REPLY);
+}
+
+/* What follows for a mapped flow from a packet that led from `before` to `state`. */
+INLINE enum flow_state state_when_mapped(enum flow_state before, enum flow_state state,
+					 const struct packet *packet, bool is_reply,
+					 const struct flow_details *details)
+{
+	const __u8 flags = packet->tcp_flags & (TCP_EVENTS | TCP_ACK);
+
+	if (before == STATE_CLIENT_FIN && state == STATE_CLOSED)
+		return STATE_LAST_ACK;
+	if (flags != TCP_ACK || packet->data_length || state != before)
+		return state;
+	if (is_reply)
+		return state == STATE_CLOSED &&
+				       packet->acknowledgement == details->watched_sequence + 1
+			       ? STATE_TIME_WAIT
+			       : state;
+	return state == STATE_LAST_ACK && packet->acknowledgement == details->last_ack
+		       ? STATE_FINISHED
+		       : state;
 }
 
 #endif

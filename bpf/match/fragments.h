@@ -69,6 +69,16 @@ VERIFIED_ONCE int fragments_follow(const struct datagram *ip, int otherwise, __u
 	return decision;
 }
 
+/* Whether the first fragment has come and was ours. */
+INLINE bool fragments_are_taken(const struct datagram *ip)
+{
+	const struct fragment_key key = fragment_key(ip);
+	const struct fragment_train *train = bpf_map_lookup_elem(&fragments, &key);
+
+	return train && train->decision != PASS &&
+	       (__s32)(clock_now() - train->started_at) <= FRAGMENT_SECONDS;
+}
+
 /*
  * A nat backend also talks to other hosts, and those fragments must pass in any order. So the pairs
  * of client and backend that have flows are noted, each as a record's word. A place that two pairs

@@ -73,7 +73,7 @@ VERIFIED_ONCE int match_by_addresses(struct plan *plan, int decision)
 
 	const enum role from = match_role(&ip->source, ip->ipv6, ip->protocol);
 
-	if (!((to | from) & ROLE_SERVICE) && !(from & ROLE_NAT_BACKEND))
+	if (!((to | from) & ROLE_SERVICE) && !(from & ROLE_NAT_BACKEND) && !plan->from_host)
 		return decision;
 	if (packet->kind != PACKET_LATER_FRAGMENT) {
 		fragments_remember(ip, decision, plan->now);

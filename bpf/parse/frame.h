@@ -28,6 +28,11 @@ INLINE struct frame frame_of_skb(struct __sk_buff *context)
 	return (struct frame){ .context = context, .is_skb = true };
 }
 
+INLINE bool frame_is_on_loopback(struct frame frame)
+{
+	return frame.is_skb && ((struct __sk_buff *)frame.context)->ifindex == LOOPBACK_IFINDEX;
+}
+
 /* In C these are 32-bit fields, and the compiler would feel free to treat the pointers as such. */
 #define CONTEXT_POINTER(context, type, field)                                                      \
 	({                                                                                         \

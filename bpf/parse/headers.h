@@ -41,7 +41,7 @@ struct ipv6_extension {
 	__be32 id;
 };
 
-enum { TCP_FIN = 0x01, TCP_SYN = 0x02, TCP_RST = 0x04, TCP_ACK = 0x10 };
+enum { TCP_FIN = 0x01, TCP_SYN = 0x02, TCP_RST = 0x04, TCP_PSH = 0x08, TCP_ACK = 0x10 };
 enum { TCP_EVENTS = TCP_SYN | TCP_FIN | TCP_RST };
 
 struct tcp_header {

@@ -27,6 +27,7 @@ struct datagram {
 	__u32 length;
 	__u16 offset, payload_offset; /* in the frame */
 	__u16 fragment_offset;	      /* in bytes */
+	__u16 fragment_header;	      /* IPv6: its offset in the frame */
 	__u8 protocol, traffic_class, ttl;
 	bool ipv6, dont_fragment, more_fragments, malformed;
 	bool plain; /* going by the fixed header: well formed, whole, and without options */
@@ -169,6 +170,7 @@ INLINE void skip_extension_headers(struct frame frame, struct datagram *ip)
 		if (ip->protocol == PROTOCOL_ROUTING && header->segments_left)
 			return;
 		if (ip->protocol == PROTOCOL_FRAGMENT) {
+			ip->fragment_header = ip->payload_offset;
 			ip->fragment_id = header->id;
 			ip->fragment_offset = bpf_ntohs(header->offset_and_more) & ~7;
 			ip->more_fragments = bpf_ntohs(header->offset_and_more) & 1;

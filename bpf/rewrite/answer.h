@@ -35,7 +35,8 @@ INLINE bool deserves_answer(const struct packet *packet, enum drop_reason reason
 		return false;
 	if (reason == DROP_too_big || reason == DROP_ttl_expired)
 		return true;
-	return (reason == DROP_no_active_backend || reason == DROP_flow_cut) &&
+	return (reason == DROP_no_active_backend || reason == DROP_flow_cut ||
+		reason == DROP_snat_ports_exhausted || reason == DROP_no_mapping) &&
 	       !(packet->tcp_flags & TCP_RST);
 }
 
@@ -93,9 +94,12 @@ INLINE bool answer_resize(struct frame frame, __u32 length)
 	       !frame_store(frame, 0, ethernet, sizeof(ethernet));
 }
 
-/* Puts the IP header and checksum to the `length` bytes in `answer`, and that in the frame. */
-INLINE bool answer_send(struct frame frame, const struct datagram *ip, union answer *answer,
-			__u8 protocol, __u64 length)
+/*
+ * Puts the IP header and checksum to the `length` bytes in `answer`, and that in the frame. It goes
+ * between the addresses of `ip`, either back or on.
+ */
+INLINE bool frame_rebuild(struct frame frame, const struct datagram *ip, union answer *answer,
+			  __u8 protocol, __u64 length, bool back)
 {
 	__u64 sum = (__u32)bpf_csum_diff(NULL, 0, answer->words, sizeof(answer->words), 0);
 
@@ -108,8 +112,9 @@ INLINE bool answer_send(struct frame frame, const struct datagram *ip, union ans
 		answer->icmp.checksum = checksum_of(sum);
 
 	const __u32 payload_offset = ip->offset + ip_header_bytes(ip->ipv6);
-	const struct ip_fields fields = { .source = &ip->destination,
-					  .destination = &ip->source,
+	const struct ip_fields fields = { .source = back ? &ip->destination : &ip->source,
+					  .destination = back ? &ip->source : &ip->destination,
+					  .traffic_class = back ? 0 : ip->traffic_class,
 					  .payload_length = length,
 					  .protocol = protocol,
 					  .dont_fragment = true };
@@ -125,6 +130,14 @@ INLINE bool answer_send(struct frame frame, const struct datagram *ip, union ans
 	if (!header)
 		return false;
 	write_ip_header(header, ip->ipv6, fields);
+	return true;
+}
+
+INLINE bool answer_send(struct frame frame, const struct datagram *ip, union answer *answer,
+			__u8 protocol, __u64 length)
+{
+	if (!frame_rebuild(frame, ip, answer, protocol, length, true))
+		return false;
 	COUNT_EVENT(answers_sent);
 	return true;
 }

@@ -1,12 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* Rewrites the service's address and port to a backend's, and back again in replies. */
+/* Rewrites the service's address and port to a backend's, and the client's by any mapping. */
 #ifndef RINGLB_REWRITE_NAT_H
 #define RINGLB_REWRITE_NAT_H
 
-#include "abi/backend.h"
+#include "abi/mapping.h"
 #include "rewrite/ttl.h"
 
-/* The one end of a packet that changes. */
+/* What the client's end of a mapped flow becomes: its source in a request, itself in a reply. */
+struct translated_end {
+	struct ip_address address;
+	__be16 port;
+	__u32 mapping; /* 0: it stays as it is */
+};
+
+/* One end of a packet. */
 struct translation {
 	const struct ip_address *address;
 	__be16 port; /* 0 keeps it */
@@ -85,13 +92,11 @@ INLINE __u64 nat_transport_checksum(struct frame frame, const struct datagram *i
 	return sum_of_change(before, *field);
 }
 
-INLINE void nat_transport(struct frame frame, const struct datagram *ip, struct translation to,
-			  __u64 address_change)
+INLINE void transport_checksum_change(struct frame frame, const struct datagram *ip,
+				      __u64 pseudo_header_change, __u64 change)
 {
-	const __u64 port_change = nat_port(frame, ip->payload_offset, to);
-
 	if (!frame.is_skb) {
-		nat_transport_checksum(frame, ip, address_change + port_change);
+		nat_transport_checksum(frame, ip, pseudo_header_change + change);
 		return;
 	}
 
@@ -99,9 +104,9 @@ INLINE void nat_transport(struct frame frame, const struct datagram *ip, struct 
 	const __u32 offset = transport_checksum_offset(ip);
 	const __u64 flags = ip->protocol == IPPROTO_UDP ? BPF_F_MARK_MANGLED_0 : 0;
 
-	bpf_l4_csum_replace(frame.context, offset, 0, sum_fold(address_change),
+	bpf_l4_csum_replace(frame.context, offset, 0, sum_fold(pseudo_header_change),
 			    flags | BPF_F_PSEUDO_HDR);
-	bpf_l4_csum_replace(frame.context, offset, 0, sum_fold(port_change), flags);
+	bpf_l4_csum_replace(frame.context, offset, 0, sum_fold(change), flags);
 }
 
 /* The quote is of a packet that went the other way, so its other end changes. */
@@ -127,28 +132,37 @@ INLINE void nat_quote(struct frame frame, const struct packet *packet, struct tr
 		icmp->checksum = checksum_changed(icmp->checksum, change);
 }
 
-INLINE void nat_translate(struct frame frame, const struct packet *packet,
-			  const struct backend_entry *backend, bool is_reply)
+INLINE void nat_end(struct frame frame, const struct packet *packet, struct translation to,
+		    bool lower)
+{
+	const struct datagram *ip = &packet->ip;
+	const __u64 change = nat_address(frame, ip->offset, ip->ipv6, to, lower);
+
+	if (packet->kind == PACKET_TRANSPORT)
+		transport_checksum_change(frame, ip, change,
+					  nat_port(frame, ip->payload_offset, to));
+	else if (packet->kind == PACKET_ICMP_ERROR)
+		nat_quote(frame, packet, to, change);
+}
+
+INLINE void nat_server(struct frame frame, const struct packet *packet,
+		       const struct backend_entry *backend, bool is_reply)
 {
 	const struct translation to = {
 		.address = is_reply ? &backend->service_address : &backend->address,
 		.port = is_reply && backend->port ? backend->service_port : backend->port,
 		.of_source = is_reply,
 	};
-	const __u64 change = nat_address(frame, packet->ip.offset, packet->ip.ipv6, to, true);
 
-	if (packet->kind == PACKET_TRANSPORT)
-		nat_transport(frame, &packet->ip, to, change);
-	else if (packet->kind == PACKET_ICMP_ERROR)
-		nat_quote(frame, packet, to, change);
+	nat_end(frame, packet, to, true);
 }
 
-/* All that changes in a packet that goes into no tunnel. */
+/* All that changes in a packet that goes into no tunnel, but for its mapping. */
 INLINE void rewrite_bare(struct frame frame, const struct packet *packet,
 			 const struct backend_entry *backend, bool is_reply)
 {
 	if (backend->mode == MODE_NAT)
-		nat_translate(frame, packet, backend, is_reply);
+		nat_server(frame, packet, backend, is_reply);
 	else
 		lower_ttl(frame, &packet->ip);
 }

@@ -3,8 +3,9 @@
 #ifndef RINGLB_REWRITE_SKB_H
 #define RINGLB_REWRITE_SKB_H
 
+#include "abi/decision.h"
 #include "rewrite/fragment.h"
-#include "rewrite/nat.h"
+#include "rewrite/mapping.h"
 #include "rewrite/tunnel.h"
 
 /*
@@ -89,13 +90,17 @@ VERIFIED_ONCE int skb_encapsulate(struct __sk_buff *skb, const struct packet *pa
 	return true;
 }
 
-VERIFIED_ONCE int skb_rewrite_bare(struct __sk_buff *skb, const struct packet *packet, __u32 id,
-				   __u32 is_reply)
+VERIFIED_ONCE int skb_rewrite_bare(struct __sk_buff *skb, const struct packet *packet,
+				   const struct translated_end *end, int decision)
 {
-	const struct backend_entry *backend = backend_at(id);
+	const struct backend_entry *backend = backend_at(decision_backend(decision));
 
-	if (packet && backend)
-		rewrite_bare(frame_of_skb(skb), packet, backend, is_reply);
+	if (!packet || !end || !backend)
+		return 0;
+	if (end->mapping)
+		skb_rewrite_mapped(skb, packet, end, decision & REPLY_FROM);
+	if (!mapping_has(end->mapping, MAPPING_DIRECT))
+		rewrite_bare(frame_of_skb(skb), packet, backend, decision & REPLY_FROM);
 	return 0;
 }
 

@@ -61,7 +61,7 @@ INLINE bool loop_has_come_round(struct __sk_buff *skb, const struct datagram *ip
 	       (__u32)ip->ttl + LOOP_HOPS <= (last & DEPARTURE_TTL_MASK);
 }
 
-INLINE int loop_guard(struct __sk_buff *skb)
+VERIFIED_ONCE int loop_guard(struct __sk_buff *skb)
 {
 	const __u16 sender = skb->tc_index;
 	const struct frame frame = frame_of_skb(skb);

@@ -3,8 +3,9 @@
  * The route of a reply, which is the one that the kernel gives that very flow.
  *
  * A lookup costs more than the rest of a packet, so a nat flow keeps its answer until the second
- * ends: its reply record has the second and an index into `return_hops`. Flows share an entry only
- * if all of it is equal, and no entry is overwritten while a record may still name it.
+ * ends: its reply record, or a mapped flow's details, have the second and an index into
+ * `return_hops`. Flows share an entry only if all of it is equal, and no entry is overwritten while
+ * a record may still name it.
  */
 #ifndef RINGLB_ROUTE_RETURN_ROUTE_H
 #define RINGLB_ROUTE_RETURN_ROUTE_H
@@ -13,16 +14,35 @@
 
 MAP(return_hops, ARRAY, __u32, struct return_hop, RETURN_HOPS, BPF_F_MMAPABLE);
 
-_Static_assert(RETURN_HOP_BITS + RECORD_BACKEND_SHIFT == 32, "an index and a time fill 32 bits");
+/* A kept route, from the top: a zero, which tells it from a link, the index, and the second. */
+enum { KEPT_TIME_BITS = 31 - RETURN_HOP_BITS, KEPT_TIME_MASK = (1 << KEPT_TIME_BITS) - 1 };
+
+INLINE const struct return_hop *return_hop_at(__u32 kept, __u32 now)
+{
+	if (UNLIKELY((kept ^ now) & KEPT_TIME_MASK || !kept))
+		return NULL;
+	return array_at(&return_hops, kept >> KEPT_TIME_BITS);
+}
 
 INLINE const struct return_hop *return_hop_kept(struct flow_record *copy, __u32 check, __u32 now)
 {
 	const __u64 tail = READ_ONCE(*record_tail(copy));
-	const __u32 kept = tail >> 32;
 
-	if (UNLIKELY((kept ^ now) & RECORD_TIME_MASK || !kept || (__u32)tail != check))
-		return NULL;
-	return array_at(&return_hops, kept >> RECORD_BACKEND_SHIFT);
+	return LIKELY((__u32)tail == check) ? return_hop_at(tail >> 32, now) : NULL;
+}
+
+/* Details have no check of their own, so the copy's is mixed in against a late write. */
+INLINE const struct return_hop *return_hop_of_mapped(const struct flow_details *details,
+						     __u32 check, __u32 now)
+{
+	const __u32 stored = READ_ONCE(details->return_route);
+
+	return LIKELY(stored) ? return_hop_at(stored ^ check, now) : NULL;
+}
+
+INLINE const struct ip_address *reply_destination(const struct plan *plan)
+{
+	return plan->end.mapping ? &plan->end.address : &plan->packet.ip.destination;
 }
 
 INLINE bool return_hop_is(const struct return_hop *shared, const struct plan *plan)
@@ -40,7 +60,7 @@ INLINE bool return_hop_is(const struct return_hop *shared, const struct plan *pl
 INLINE bool return_hop_share(__u32 index, const struct plan *plan)
 {
 	struct return_hop *shared = array_at(&return_hops, index);
-	const bool is_router = !address_equal(&plan->route.via, &plan->packet.ip.destination);
+	const bool is_router = !address_equal(&plan->route.via, reply_destination(plan));
 	const __u32 now = plan->now;
 
 	if (!shared)
@@ -84,7 +104,7 @@ VERIFIED_ONCE int return_hop_keep(const struct plan *plan)
 
 	if (!return_hop_share(index, plan) && !return_hop_share(index ^= 1, plan))
 		return 0;
-	return (int)(index << RECORD_BACKEND_SHIFT | (plan->now & RECORD_TIME_MASK));
+	return (int)(index << KEPT_TIME_BITS | (plan->now & KEPT_TIME_MASK));
 }
 
 /* Asks as the kernel would for the rewritten packet, so that every kind of rule and path applies.
@@ -104,16 +124,16 @@ INLINE long fib_ask(struct frame frame, struct plan *plan, const struct backend_
 	if (packet->kind == PACKET_TRANSPORT && !ip->more_fragments) {
 		fib->sport = backend->mode == MODE_NAT && backend->port ? backend->service_port
 									: packet->source_port;
-		fib->dport = packet->destination_port;
+		fib->dport = plan->end.mapping ? plan->end.port : packet->destination_port;
 	}
 	if (ip->ipv6) {
 		fib->flowinfo = first_word ? *first_word & bpf_htonl(0x0fffffff) : 0;
 		*(struct ip_address *)fib->ipv6_src = backend->service_address;
-		*(struct ip_address *)fib->ipv6_dst = ip->destination;
+		*(struct ip_address *)fib->ipv6_dst = *reply_destination(plan);
 	} else {
 		fib->tos = ip->traffic_class;
 		fib->ipv4_src = backend->service_address.words[3];
-		fib->ipv4_dst = ip->destination.words[3];
+		fib->ipv4_dst = reply_destination(plan)->words[3];
 	}
 	return bpf_fib_lookup(frame.context, fib, sizeof(*fib), 0);
 }
@@ -140,27 +160,62 @@ INLINE void fib_take(struct plan *plan, bool resolved)
 	__builtin_memcpy((__u8 *)plan->hop.macs + ETH_ALEN, fib->smac, ETH_ALEN);
 }
 
-/* The reply record of the packet, or NULL. Other kinds of packet may be routed otherwise. */
-INLINE struct flow_record *return_route_holder(const struct packet *packet,
-					       const struct backend_entry *backend, __u32 *check)
+/* Other kinds of packet may be routed otherwise than their flow. */
+INLINE bool reply_keeps_route(const struct plan *plan, const struct backend_entry *backend)
 {
-	struct flow flow;
+	return backend->mode == MODE_NAT && plan->packet.kind == PACKET_TRANSPORT &&
+	       !plan->packet.ip.more_fragments && plan->reply.position != NOWHERE;
+}
 
-	if (backend->mode != MODE_NAT || packet->kind != PACKET_TRANSPORT ||
-	    packet->ip.more_fragments)
-		return NULL;
-	packet_flow(packet, true, &flow);
-	*check = flow_check(&flow);
-	return table_find(TABLE_REPLIES, flow_key(&flow)).record;
+INLINE const struct return_hop *return_route_recall(const struct plan *plan)
+{
+	const __u32 check = plan->reply.key.check;
+
+	if (plan->end.mapping) {
+		const struct flow_details *details = table_details(plan->request.position);
+
+		return details ? return_hop_of_mapped(details, check, plan->now) : NULL;
+	}
+
+	struct flow_record *copy = table_record(TABLE_REPLIES, plan->reply.position);
+
+	return copy ? return_hop_kept(copy, check, plan->now) : NULL;
+}
+
+INLINE void return_route_store(const struct plan *plan, __u32 route)
+{
+	const __u32 check = plan->reply.key.check;
+
+	if (plan->end.mapping) {
+		struct flow_details *details = table_details(plan->request.position);
+
+		if (details)
+			WRITE_ONCE(details->return_route, route ^ check);
+		return;
+	}
+
+	struct flow_record *copy = table_record(TABLE_REPLIES, plan->reply.position);
+	const __u32 old = copy ? READ_ONCE(copy->return_route) : 0;
+
+	/* Only if no other flow has taken the record meanwhile. */
+	if (copy && !is_link(old))
+		__sync_val_compare_and_swap(record_tail(copy), tail_make(check, old),
+					    tail_make(check, route));
 }
 
 /* Fills in the plan's hop, route and room for a reply of `length` bytes, or says why it cannot. */
 INLINE enum drop_reason return_route(struct frame frame, struct plan *plan,
 				     const struct backend_entry *backend, __u32 length)
 {
-	__u32 check = 0;
-	struct flow_record *copy = return_route_holder(&plan->packet, backend, &check);
-	const struct return_hop *kept = copy ? return_hop_kept(copy, check, plan->now) : NULL;
+	if (mapping_has(plan->end.mapping, MAPPING_LOCAL)) {
+		plan->hop = (struct hop){};
+		plan->route = (struct route){ .ifindex = LOOPBACK_IFINDEX };
+		plan->room = (__s32)length;
+		return DROP_none;
+	}
+
+	const bool keeps = reply_keeps_route(plan, backend);
+	const struct return_hop *kept = keeps ? return_route_recall(plan) : NULL;
 
 	if (kept) {
 		plan->hop = kept->hop;
@@ -182,10 +237,8 @@ INLINE enum drop_reason return_route(struct frame frame, struct plan *plan,
 
 	const __u32 route = return_hop_keep(plan);
 
-	/* Only if no other flow has taken the record meanwhile. */
-	if (copy && plan->route.mtu)
-		__sync_val_compare_and_swap(record_tail(copy), tail_make(check, copy->return_route),
-					    tail_make(check, route));
+	if (keeps && plan->route.mtu)
+		return_route_store(plan, route);
 	return DROP_none;
 }
 

@@ -9,8 +9,7 @@
 #ifndef RINGLB_SELECT_REQUEST_H
 #define RINGLB_SELECT_REQUEST_H
 
-#include "flow/request.h"
-#include "flow/share.h"
+#include "select/mapping.h"
 #include "select/second_chance.h"
 
 /* How far past its SYN the first packet of a connection may start, given TCP Fast Open. */
@@ -62,6 +61,13 @@ VERIFIED_ONCE int select_for_reopening(struct plan *plan)
 	return (int)owner;
 }
 
+/* The port may still carry an older connection, which this client must not get to speak on. */
+INLINE bool mapping_awaits_backend(__u32 mapping, enum flow_state state)
+{
+	return state == STATE_SYN_UNANSWERED ||
+	       (state == STATE_ABORTED && mapping_has(mapping, MAPPING_HEADER_DUE));
+}
+
 INLINE int select_by_record(struct plan *plan)
 {
 	const enum flow_state state = record_state(plan->request.word);
@@ -91,6 +97,9 @@ INLINE int select_by_record(struct plan *plan)
 			plan->action = ACTION_NOTE_ECHO;
 		return plan->backend;
 	}
+	if (UNLIKELY(plan->mapping) && mapping_awaits_backend(plan->mapping, state) &&
+	    !(plan->packet.tcp_flags & TCP_RST))
+		return drop(DROP_no_mapping);
 	if (UNLIKELY(state == STATE_REOPENING) &&
 	    plan->packet.sequence - details->watched_sequence - 1 <= FIRST_PACKET_REACH &&
 	    backend_in(&plan->service, record->reopened_to)) {
@@ -100,6 +109,8 @@ INLINE int select_by_record(struct plan *plan)
 	plan->action = ACTION_UPDATE;
 	plan->state = state_after_request(state, &plan->packet, nat, details,
 					  reach_for(plan->batched, plan->request.word, plan->now));
+	if (UNLIKELY(plan->mapping))
+		plan->state = state_when_mapped(state, plan->state, &plan->packet, false, details);
 	if (plan->state == STATE_TCP_ESTABLISHED && plan->second_chance)
 		plan->state = STATE_TCP_INHERITED;
 	return plan->backend;
@@ -117,7 +128,9 @@ INLINE int select_by_ring(struct plan *plan)
 	if (!plan->backend || plan_is_error(plan) || plan->packet.tcp_flags & TCP_RST) {
 		plan->action = ACTION_NONE;
 		if (plan->backend)
-			return plan->backend;
+			return is_nat(plan->backend) && select_translation(plan)
+				       ? drop(DROP_no_mapping)
+				       : plan->backend;
 		return plan->service.flags & SERVICE_REMOVED ? PASS : drop(DROP_no_active_backend);
 	}
 	/* A record of the port's last connection must be replaced, or the ACK would follow it. */
@@ -130,19 +143,55 @@ INLINE int select_by_ring(struct plan *plan)
 	return plan->backend;
 }
 
-/* Finds the place of the copy that a nat flow's replies look for, or says why there is none. */
+/* Whether the copy that was found is of another flow, which has not ended. */
+INLINE bool copy_is_taken(const struct plan *plan)
+{
+	const __u64 word = plan->reply.word;
+
+	if (LIKELY(!plan->reply.found) || state_is_over(record_state(word)))
+		return false;
+
+	const __u32 extra = place_extra(&plan->reply);
+
+	if (is_link(extra))
+		return !link_leads_to(extra, plan->request.position);
+	return record_backend(word) != plan->backend &&
+	       (plan_opens_flow(plan) || record_is_open(word, plan->now, &settings.lifetimes));
+}
+
+/*
+ * Finds the place of the copy that a nat flow's replies look for, or says why there is none. That
+ * of a new mapping is left to select/mapping.h.
+ */
 INLINE enum drop_reason select_copy(struct plan *plan, const struct backend_entry *backend)
 {
-	const struct flow seen = flow_to_backend(&plan->flow, backend);
 	struct place *copy = &plan->reply;
 
-	if (table_look_up(copy, TABLE_REPLIES, &seen, plan->now) &&
-	    record_backend(copy->word) != plan->backend &&
-	    record_is_open(copy->word, plan->now, &settings.lifetimes))
-		return DROP_reply_tuple_taken;
+	plan->has_copy = true;
+	if (UNLIKELY(plan->mapping))
+		return DROP_none;
+	if (plan->action == ACTION_CREATE && UNLIKELY(may_need_translation(plan, backend)) &&
+	    select_translation(plan)) {
+		if (!plan_opens_flow(plan))
+			return DROP_no_mapping;
+		if (plan->needs_port)
+			return DROP_none;
+	}
+
+	const struct flow seen = flow_to_backend(&plan->flow, backend);
+
+	table_look_up(copy, TABLE_REPLIES, &seen, plan->now);
+	if (UNLIKELY(copy_is_taken(plan))) {
+		plan->needs_source = false;
+		plan->needs_port = plan->has_copy = plan_opens_flow(plan);
+		return plan->needs_port ? DROP_none : DROP_reply_tuple_taken;
+	}
+	/* Whatever mapping had it last, its link must go. */
+	copy->found &= plan->follows_record;
 	plan->has_copy =
-		table_find_room(copy, TABLE_REPLIES, plan->state == STATE_SYN_PROTECTED) &&
-		(plan->follows_record || share_allows(copy, TABLE_REPLIES, plan->service.id));
+		plan->mapping ||
+		(table_find_room(copy, TABLE_REPLIES, plan->state == STATE_SYN_PROTECTED) &&
+		 (plan->follows_record || share_allows(copy, TABLE_REPLIES, plan->service.id)));
 	return plan->has_copy ? DROP_none : DROP_flow_table_full;
 }
 

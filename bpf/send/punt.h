@@ -15,7 +15,14 @@
  * the way. So they bear another mark, and prove where they come from by skb->mark, which the wire
  * cannot set. The daemon's probes come in the same way, and like fragments are not counted.
  */
-enum origin { FROM_XDP, FROM_INNER_FRAGMENTING, FROM_OUTER_FRAGMENTING, FROM_PROBE, FROM_WIRE };
+enum origin {
+	FROM_XDP,
+	FROM_INNER_FRAGMENTING,
+	FROM_OUTER_FRAGMENTING,
+	FROM_PROBE,
+	FROM_BEHIND_HEADER, /* see rewrite/proxy.h */
+	FROM_WIRE,
+};
 
 INLINE __u32 punt_second_mark(void)
 {

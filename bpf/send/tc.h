@@ -9,6 +9,7 @@
 #include <linux/pkt_cls.h>
 
 #include "count/sampling.h"
+#include "rewrite/proxy.h"
 #include "rewrite/skb.h"
 #include "send/refuse.h"
 
@@ -23,6 +24,12 @@ INLINE int tc_drop(enum drop_reason reason)
 	return TC_ACT_SHOT;
 }
 
+/* Unlike a plain redirect this brings a route, without which a local source would be martian. */
+INLINE int tc_deliver_here(void)
+{
+	return (int)bpf_redirect_neigh(LOOPBACK_IFINDEX, NULL, 0, 0);
+}
+
 /* To the same MAC as XDP would, if there is one. The route's link adds any tag. */
 VERIFIED_ONCE int tc_transmit(struct __sk_buff *skb, const struct hop *hop,
 			      const struct route *route)
@@ -32,6 +39,8 @@ VERIFIED_ONCE int tc_transmit(struct __sk_buff *skb, const struct hop *hop,
 
 	if (!hop || !route || !macs)
 		return TC_ACT_SHOT;
+	if (route->ifindex == LOOPBACK_IFINDEX)
+		return tc_deliver_here();
 	if (hop->room) {
 		__builtin_memcpy(macs, hop->macs, sizeof(hop->macs));
 		return (int)bpf_redirect(route->ifindex, 0);
@@ -87,12 +96,19 @@ INLINE int tc_rewrite_and_send(struct __sk_buff *skb, struct plan *plan, int dec
 	if (!fits && !ip->ipv6)
 		return tc_fragment(skb, ip, decision, plan->room, FROM_INNER_FRAGMENTING);
 	if (!in_tunnel)
-		skb_rewrite_bare(skb, packet, id, decision & REPLY_FROM);
+		skb_rewrite_bare(skb, packet, &plan->end, decision);
 	else if (!skb_encapsulate(skb, packet, id, fits))
 		return TC_ACT_SHOT;
 	if (fits)
 		return tc_transmit(skb, &plan->hop, &plan->route);
 	return in_tunnel ? tc_fragment_outer(skb, plan, id) : TC_ACT_SHOT;
+}
+
+INLINE bool tc_parse_again(struct __sk_buff *skb, struct plan *plan)
+{
+	const __be16 type = ethernet_type(plan->packet.ip.ipv6);
+
+	return skb_parse(skb, type, ETH_HLEN, &plan->packet);
 }
 
 VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, struct plan *plan, int decision, __u32 origin)
@@ -105,6 +121,18 @@ VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, struct plan *plan, int decis
 		return tc_drop(DROP_rewrite_failed);
 
 	const struct datagram *ip = &plan->packet.ip;
+	const __u32 length = ip->length;
+
+	if (origin != FROM_BEHIND_HEADER && proxy_is_concerned(plan, decision)) {
+		const enum proxy_result result = proxy_rewrite(skb, plan, decision);
+
+		if (result == PROXY_REFUSED)
+			return tc_drop(DROP_malformed);
+		if (result == PROXY_FAILED ||
+		    (result == PROXY_REBUILT && !tc_parse_again(skb, plan)))
+			return tc_drop(DROP_rewrite_failed);
+	}
+
 	const int verdict = tc_rewrite_and_send(skb, plan, decision,
 						!is_reply && mode_is_tunnel(backend->mode));
 
@@ -115,18 +143,18 @@ VERIFIED_ONCE int tc_forward(struct __sk_buff *skb, struct plan *plan, int decis
 	if (origin != FROM_XDP && origin != FROM_WIRE)
 		return verdict;
 
-	const __u32 count = count_packet(id, ip->length, is_reply);
+	const __u32 count = count_packet(id, length, is_reply);
 
 	if (!is_reply && sample_is_due(backend, count))
-		sample_take(id, &ip->source, ip->length);
+		sample_take(id, &ip->source, length);
 	return verdict;
 }
 
 VERIFIED_ONCE int tc_refuse(struct __sk_buff *skb, const struct plan *plan, int decision)
 {
-	return plan && refuse_or_answer(frame_of_skb(skb), plan, decision)
-		       ? (int)bpf_redirect(skb->ifindex, 0)
-		       : TC_ACT_SHOT;
+	if (!plan || !refuse_or_answer(frame_of_skb(skb), plan, decision))
+		return TC_ACT_SHOT;
+	return plan->from_host ? tc_deliver_here() : (int)bpf_redirect(skb->ifindex, 0);
 }
 
 INLINE int tc_send(struct __sk_buff *skb, struct plan *plan, int decision, enum origin origin)

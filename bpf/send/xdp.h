@@ -4,8 +4,8 @@
 #define RINGLB_SEND_XDP_H
 
 #include "count/sampling.h"
-#include "rewrite/nat.h"
-#include "send/punt.h"
+#include "rewrite/mapping.h"
+#include "rewrite/proxy.h"
 #include "send/refuse.h"
 
 /*
@@ -81,20 +81,24 @@ INLINE int xdp_send_in_tunnel(struct frame frame, const struct packet *packet,
 	return xdp_verdict(frame.context, &backend->hop);
 }
 
-INLINE int xdp_send_bare(struct frame frame, const struct packet *packet,
-			 const struct backend_entry *backend, __u32 id, const struct hop *hop,
-			 bool is_reply)
+/* `client` is for the sample, and may be NULL if the packet still shows it. */
+INLINE int xdp_send_rewritten(struct frame frame, const struct packet *packet,
+			      const struct backend_entry *backend, __u32 id, const struct hop *hop,
+			      bool is_reply, const struct ip_address *client)
 {
 	const struct datagram *ip = &packet->ip;
 
-	rewrite_bare(frame, packet, backend, is_reply);
 	if (!xdp_reframe(frame, ip, hop, 0, 0, ip->ipv6))
 		return xdp_failed();
 
 	const __u32 count = count_packet(id, ip->length, is_reply);
 
-	if (!is_reply && sample_is_due(backend, count))
-		sample_frame(frame.context, id, 0);
+	if (!is_reply && sample_is_due(backend, count)) {
+		if (client)
+			sample_take(id, client, ip->length);
+		else
+			sample_frame(frame.context, id, 0);
+	}
 	return xdp_verdict(frame.context, hop);
 }
 
@@ -122,12 +126,16 @@ VERIFIED_ONCE int xdp_forward(struct xdp_md *context, const struct plan *plan, i
 	const struct packet *packet = &plan->packet;
 	const bool in_tunnel = !is_reply && mode_is_tunnel(backend->mode);
 
-	if (!xdp_can_send(frame, plan) ||
+	if (!xdp_can_send(frame, plan) || proxy_is_concerned(plan, decision) ||
 	    (in_tunnel && tunnel_needs_inner_sum(backend) && !packet->checksum_covers_all))
 		return punt_from_xdp(context, decision, route_excess(frame, plan) > 0);
 	if (in_tunnel)
 		return TUNNEL_SPECIALISED(backend, xdp_send_in_tunnel, frame, packet, backend, id);
-	return xdp_send_bare(frame, packet, backend, id, &plan->hop, is_reply);
+	if (plan->end.mapping)
+		xdp_rewrite_mapped(context, packet, &plan->end, is_reply);
+	rewrite_bare(frame, packet, backend, is_reply);
+	return xdp_send_rewritten(frame, packet, backend, id, &plan->hop, is_reply,
+				  &packet->ip.source);
 }
 
 VERIFIED_ONCE int xdp_refuse(struct xdp_md *context, const struct plan *plan, int decision)

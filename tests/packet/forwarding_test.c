@@ -227,29 +227,6 @@ SCENARIO(only_the_flows_backend_may_reply, NAT)
 	expect_reply('a', reversed(tcp(1, 0), ACK));
 }
 
-SCENARIO(two_flows_cannot_share_a_reply_tuple, NAT)
-{
-	struct packet rival = tcp(1, SYN);
-
-	rival.to.port = 81;
-	start("a",
-	      .more = setup.ipv6 ? "- {name: rival, address: '2001:db8:f::1', port: 81, backends: "
-				   "[{name: a, address: '2001:db8:1::a', port: 80}]}"
-				 : "- {name: rival, address: 192.0.2.1, port: 81, backends: "
-				   "[{name: a, address: 203.0.113.10, port: 80}]}",
-	      .backend_port = 80);
-	establish(1);
-	expect_drop(FRONT, rival, reply_tuple_taken);
-	expect_reply('a', reversed(tcp(1, 0), ACK));
-	assert_int_equal(gateway_report()->open_flows, 1);
-
-	/* Once the first is over, the tuple is free. */
-	expect_at('a', tcp(1, RST));
-	gateway_wait(CLOSED_MEMORY + SLACK);
-	expect_at('a', rival);
-	expect_reply('a', reversed(rival, SYN | ACK));
-}
-
 SCENARIO(a_reply_to_an_unknown_neighbour_goes_through_the_kernel, NAT)
 {
 	struct packet packet = udp(1);

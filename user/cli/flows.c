@@ -17,7 +17,7 @@ static const struct setting flags[] = {
 const struct setting_table flows_flags = { flags, ARRAY_SIZE(flags) };
 
 static const char *const headings[FLOW_FIELD_COUNT] = {
-	"SERVICE", "PROTOCOL", "CLIENT", "SERVER", "BACKEND", "STATE", "IDLE",
+	"SERVICE", "PROTOCOL", "CLIENT", "SERVER", "BACKEND", "STATE", "IDLE", "SOURCE",
 };
 
 struct listing {
@@ -46,21 +46,26 @@ static void widen(struct listing *listing, const char *lines)
 
 static void print_row(const struct listing *listing, const char *const *fields)
 {
-	for (size_t i = 0; i < FLOW_IDLE; i++) {
+	const size_t last = *fields[FLOW_SOURCE] ? FLOW_SOURCE : FLOW_IDLE;
+
+	for (size_t i = 0; i < last; i++) {
 		fputs_unlocked(fields[i], stdout);
 		for (size_t column = strlen(fields[i]); column < listing->widths[i] + 2; column++)
 			putchar_unlocked(' ');
 	}
-	puts(fields[FLOW_IDLE]);
+	puts(fields[last]);
 }
 
 /* No name or address has a character that JSON would escape. */
 static void print_object(const char *const *fields)
 {
 	printf("{\"service\":\"%s\",\"protocol\":\"%s\",\"client\":\"%s\",\"server\":\"%s\","
-	       "\"backend\":\"%s\",\"state\":\"%s\",\"idle\":%s}\n",
+	       "\"backend\":\"%s\",\"state\":\"%s\",\"idle\":%s",
 	       fields[FLOW_SERVICE], fields[FLOW_PROTOCOL], fields[FLOW_CLIENT],
 	       fields[FLOW_SERVER], fields[FLOW_BACKEND], fields[FLOW_STATE], fields[FLOW_IDLE]);
+	if (*fields[FLOW_SOURCE])
+		printf(",\"source\":\"%s\"", fields[FLOW_SOURCE]);
+	puts("}");
 }
 
 static void print_page(struct listing *listing, char *lines)
@@ -92,7 +97,8 @@ int command_flows(const struct invocation *invocation, struct error *error)
 	struct listing listing = {
 		.json = invocation->options[OPTION_JSON],
 		.widths = { [FLOW_CLIENT] = strlen("255.255.255.255:65535"),
-			    [FLOW_STATE] = strlen("established") },
+			    [FLOW_STATE] = strlen("established"),
+			    [FLOW_IDLE] = strlen("59m59s") },
 	};
 
 	for (bool more = true; more && !ferror(stdout);) {

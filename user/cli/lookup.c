@@ -53,6 +53,7 @@ static void print_record(const json_t *record)
 		printf(LABEL "%s, %s, idle for %s\n", "record", json_get_text(record, "backend"),
 		       json_get_flag(record, "open") ? "open" : "no longer open",
 		       duration_text((uint32_t)json_get_number(record, "idle")).text);
+	print_name("seen as", json_get_text(record, "source"));
 }
 
 static void print_successors(const json_t *reply)

@@ -34,7 +34,6 @@ enum {
 
 enum protocol { PROTOCOL_TCP = IPPROTO_TCP, PROTOCOL_UDP = IPPROTO_UDP };
 enum affinity { AFFINITY_FLOW, AFFINITY_CLIENT };
-enum snat { SNAT_NONE, SNAT_HAIRPIN, SNAT_ALL };
 enum announce { ANNOUNCE_NONE, ANNOUNCE_ADDRESS, ANNOUNCE_ROUTE };
 enum check_type {
 	CHECK_DEFAULT,

@@ -9,6 +9,7 @@
 /* A record, as a round finds it. */
 struct connection {
 	struct flow flow;
+	struct flow seen; /* by its nat backend */
 	struct flow_details details;
 	enum flow_state state;
 	uint16_t backend;

@@ -61,7 +61,8 @@ static void attachment_remove(const char *pin_dir, const struct attachment *atta
 	else if (info.xdp.ifindex)
 		log_line("interface %d is in another network namespace, where ringlb's idle tc "
 			 "filters stay and hold the flow table's memory; free it there with "
-			 "`tc filter del dev NAME ingress pref 1` and `... egress pref %d`",
+			 "`tc filter del dev NAME ingress pref 1`, also for lo, and `... egress "
+			 "pref %d`",
 			 attachment->ifindex, LOOP_GUARD_PRIORITY);
 	unlink(link_pin(pin_dir, attachment->ifindex).text);
 	close(attachment->link_fd);
@@ -100,6 +101,7 @@ int attach_remove_all(const char *pin_dir, struct error *error)
 
 	for (size_t i = 0; i < count; i++)
 		attachment_remove(pin_dir, &attachments[i]);
+	filter_remove(LOOPBACK_IFINDEX, FILTER_SENDER);
 	free(attachments);
 	return result;
 }
@@ -314,6 +316,27 @@ static int replace_programs(struct datapath *datapath, bool filters, struct erro
 	return 0;
 }
 
+static bool has_nat_backends(const struct datapath *datapath)
+{
+	for (size_t i = 0; i < datapath->pool_count; i++)
+		for (size_t j = 0; j < datapath->pools[i].backend_count; j++)
+			if (datapath->entries[datapath->pools[i].ids[j]].mode == MODE_NAT)
+				return true;
+	return false;
+}
+
+/* This host's own connections enter the pipeline there; see bpf/match/local.h. */
+static int follow_loopback(const struct datapath *datapath, struct error *error)
+{
+	const struct link *link = net_link_by_index(datapath->net, LOOPBACK_IFINDEX);
+
+	if (link && has_nat_backends(datapath))
+		return filter_install(link, FILTER_SENDER, datapath_tc_program(datapath), error);
+	if (filter_program_id(LOOPBACK_IFINDEX, FILTER_SENDER))
+		filter_remove(LOOPBACK_IFINDEX, FILTER_SENDER);
+	return 0;
+}
+
 /*
  * Puts the programs that were loaded last behind every link, between one packet and the next.
  *
@@ -323,7 +346,10 @@ static int replace_programs(struct datapath *datapath, bool filters, struct erro
  */
 int attach_take_over(struct datapath *datapath, struct error *error)
 {
+	struct error told_later; /* by attach_restore_filters(): other clients do not need it */
+
 	remove_unwanted(datapath);
+	follow_loopback(datapath, &told_later);
 	return replace_programs(datapath, true, error) ?: replace_programs(datapath, false, error);
 }
 
@@ -344,5 +370,5 @@ int attach_restore_filters(struct datapath *datapath, struct error *error)
 		log_line("put the tc filter back on %s, where something had removed it",
 			 link->name);
 	}
-	return 0;
+	return follow_loopback(datapath, error);
 }

@@ -66,6 +66,12 @@ uint32_t datapath_fingerprint(const struct datapath *datapath, const struct serv
 /* Whether a backend is still waiting for its next hop's first answer. */
 bool datapath_is_resolving(const struct datapath *datapath);
 
+struct snat_report {
+	uint32_t used,
+		ports;	/* of its source addresses; `ports` is 0 if there is nothing to tell */
+	bool exhausted; /* a flow found none within the last minute */
+};
+
 struct backend_report {
 	const struct backend *backend; /* NULL when it was removed and still has flows */
 	uint16_t id;
@@ -80,6 +86,7 @@ struct backend_report {
 	/* Seconds for which unrecorded flows may still be alive on a backend without slots. */
 	uint32_t unrecorded_wait;
 	struct backend_counters counters;
+	struct snat_report snat;
 	char problem[128];	    /* why it has no next hop; else "" */
 	enum backend_health health; /* as published, so that it agrees with `slots` */
 	char health_reason[HEALTH_REASON_SIZE];

@@ -12,6 +12,7 @@ struct view {
 	uint32_t buckets, now;
 	size_t positions; /* in each table */
 	const struct lifetimes *lifetimes;
+	const struct backend_entry *entries;
 };
 
 /* Takes the table's addresses, with nothing behind them yet. */
@@ -21,6 +22,7 @@ static int view_reserve(struct datapath *datapath, struct view *view, struct err
 	view->positions = (size_t)view->buckets * BUCKET_RECORDS;
 	view->size = blocks_for(view->buckets) * sizeof(union flow_block);
 	view->lifetimes = &datapath->programs->bss->settings.lifetimes;
+	view->entries = datapath->entries;
 	if (programs_clock(datapath, &view->now, error))
 		return -1;
 	view->bytes = mmap(NULL, view->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -72,12 +74,40 @@ static struct flow_details *view_details(const struct view *view, size_t positio
 	return (void *)(view->bytes + details_offset(position, view->buckets));
 }
 
+static bool view_is_nat(const struct view *view, const struct flow_record *record)
+{
+	return view->entries[record_backend(record->word)].mode == MODE_NAT;
+}
+
 /* The other backend that a record names, or 0. */
 static uint16_t view_second_chance(const struct view *view, enum flow_table table, size_t position)
 {
-	return table == TABLE_REQUESTS
-		       ? view_record(view, table, position)->second_chance % BACKEND_IDS
+	const struct flow_record *record = view_record(view, table, position);
+
+	return table == TABLE_REQUESTS && !view_is_nat(view, record)
+		       ? record->second_chance % BACKEND_IDS
 		       : 0;
+}
+
+/* Of a request record, or 0. */
+static uint32_t view_mapping(const struct view *view, size_t position)
+{
+	const struct flow_record *record = view_record(view, TABLE_REQUESTS, position);
+
+	return view_is_nat(view, record) ? record->extra : 0;
+}
+
+/* This host's own connection to a backend is no flow of a service. */
+static bool view_is_direct(const struct view *view, size_t position)
+{
+	return mapping_has(view_mapping(view, position), MAPPING_DIRECT);
+}
+
+static struct flow view_flow(const struct view *view, size_t position, __u64 record)
+{
+	return flow_from_details(view_details(view, position),
+				 &view->entries[record_backend(record)],
+				 view_mapping(view, position));
 }
 
 static bool lingers(const struct datapath *datapath, __u64 record)
@@ -98,7 +128,9 @@ INLINE __u64 view_word_if_open(const struct datapath *datapath, const struct vie
 {
 	const __u64 word = view_word(view, TABLE_REQUESTS, position);
 
-	if (!word || record_is_open(word, view->now, view->lifetimes))
+	if (!word || view_is_direct(view, position))
+		return 0;
+	if (record_is_open(word, view->now, view->lifetimes))
 		return word;
 	return view_honours(datapath, view, word) && drain_awaits(datapath, word, view->now) ? word
 											     : 0;
@@ -126,6 +158,17 @@ static void count_for_drain(const struct datapath *datapath, const struct view *
 			age <= FRESH_SECONDS || age < view->now - entry->lost_slots_at;
 }
 
+static void count_mapping(const struct view *view, __u64 record, struct flow_census *census)
+{
+	const uint16_t id = record_backend(record);
+	const bool holds_port = state_is_connected(record_state(record))
+					? record_is_remembered(record, view->now, view->lifetimes)
+					: record_is_open(record, view->now, view->lifetimes);
+
+	if (holds_port && !census->mapped[id]++)
+		census->mapping_backends[census->mapping_backend_count++] = id;
+}
+
 int flows_count(struct datapath *datapath, struct flow_census *census, struct error *error)
 {
 	struct view view;
@@ -139,6 +182,8 @@ int flows_count(struct datapath *datapath, struct flow_census *census, struct er
 			continue;
 		if (!datapath->backends[record_backend(word)].slots)
 			count_for_drain(datapath, &view, word, census);
+		if (mapping_source(view_mapping(&view, i)))
+			count_mapping(&view, word, census);
 
 		const __u64 record = view_word_if_open(datapath, &view, i);
 
@@ -187,9 +232,12 @@ int datapath_walk_flows(struct datapath *datapath, uint32_t first, uint32_t coun
 			continue;
 
 		const __s64 age = record_age(record, view.now);
+		const struct flow sent = view_flow(&view, i, record);
 		const struct open_flow flow = {
-			.flow = flow_from_details(view_details(&view, i),
-						  &datapath->entries[record_backend(record)]),
+			.flow = sent,
+			.seen = snat_flow_as_seen(datapath, &sent, record_backend(record),
+						  view_mapping(&view, i)),
+			.mapped = view_mapping(&view, i),
 			.state = record_state(record),
 			.idle_seconds = age > 0 ? age : 0,
 			.backend = record_backend(record),
@@ -216,8 +264,9 @@ static struct connection view_connection(const struct datapath *datapath, const 
 		.word = record,
 	};
 
-	connection.flow =
-		flow_from_details(&connection.details, &datapath->entries[connection.backend]);
+	connection.flow = view_flow(view, position, record);
+	connection.seen = snat_flow_as_seen(datapath, &connection.flow, connection.backend,
+					    view_mapping(view, position));
 	return connection;
 }
 
@@ -233,7 +282,7 @@ int flows_visit(struct datapath *datapath, const struct round_kind *kind, uint32
 		const __u64 record = view_word(&view, TABLE_REQUESTS, i);
 
 		if (!record || !kind->concerns(datapath, record_backend(record)) ||
-		    !view_honours(datapath, &view, record))
+		    !view_honours(datapath, &view, record) || view_is_direct(&view, i))
 			continue;
 
 		const struct connection connection = view_connection(datapath, &view, i, record);
@@ -258,7 +307,7 @@ static __u64 swept(const struct datapath *datapath, __u64 record, uint32_t now)
 }
 
 static void sweep_record(const struct datapath *datapath, const struct view *view,
-			 enum flow_table table, size_t position, bool *named)
+			 enum flow_table table, size_t position, struct flow_names *named)
 {
 	const __u64 record = view_word(view, table, position);
 
@@ -272,8 +321,10 @@ static void sweep_record(const struct datapath *datapath, const struct view *vie
 	const __u64 next = honoured ? record : swept(datapath, record, view->now);
 
 	if (next == record || !view_replace(view, table, position, record, next) || next) {
-		named[record_backend(record)] = true;
-		named[view_second_chance(view, table, position)] = true;
+		named->backends[record_backend(record)] = true;
+		named->backends[view_second_chance(view, table, position)] = true;
+		if (table == TABLE_REQUESTS)
+			named->sources[mapping_source(view_mapping(view, position))] = true;
 	}
 }
 
@@ -281,7 +332,7 @@ static void sweep_record(const struct datapath *datapath, const struct view *vie
  * Clears the records that are no longer honoured, before their time wraps round and they look new,
  * and notes the backends that the others name.
  */
-int flows_sweep(struct datapath *datapath, bool named[BACKEND_IDS], struct error *error)
+int flows_sweep(struct datapath *datapath, struct flow_names *named, struct error *error)
 {
 	struct view view;
 
@@ -314,6 +365,12 @@ static bool cut_record(const struct datapath *datapath, const struct view *view,
 	const __u64 record = view_word(view, table, position);
 
 	if (!record || record_state(record) == STATE_CUT || !view_honours(datapath, view, record))
+		return true;
+
+	const uint32_t link = view_record(view, table, position)->extra;
+
+	if (table == TABLE_REQUESTS ? view_is_direct(view, position)
+				    : is_link(link) && view_is_direct(view, link_position(link)))
 		return true;
 
 	const uint16_t first = record_backend(record);
@@ -367,7 +424,7 @@ int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
 		    !record_is_remembered(record, view.now, view.lifetimes))
 			continue;
 
-		const struct flow flow = flow_from_details(view_details(&view, i), entry);
+		const struct flow flow = view_flow(&view, i, record);
 		const uint16_t port = ntohs(flow.server_port);
 		struct ring_slot *slot = &table->slots[flow_slot(key, &flow, table->by_client)];
 

@@ -60,11 +60,12 @@ static void release_unnamed(struct datapath *datapath, struct pool *pool, const 
 
 static int sweep(struct datapath *datapath, struct error *error)
 {
-	bool *named = memory_zeroed(BACKEND_IDS, sizeof(*named));
-	const int result = flows_sweep(datapath, named, error);
+	struct flow_names *named = memory_zeroed(1, sizeof(*named));
+	const int result = flows_sweep(datapath, named, error)
+				   ?: snat_release_sources(datapath, named->sources, error);
 
 	for (size_t i = 0; i < datapath->pool_count && !result; i++)
-		release_unnamed(datapath, &datapath->pools[i], named);
+		release_unnamed(datapath, &datapath->pools[i], named->backends);
 	free(named);
 	return result;
 }

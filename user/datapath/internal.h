@@ -81,6 +81,11 @@ struct rule_set {
 	bool wanted;
 };
 
+struct snat_source {
+	struct ip_address address; /* all zero while the index is free */
+	uint8_t unnamed_sweeps;
+};
+
 struct datapath {
 	struct net *net;
 	const struct config *config; /* the last one published */
@@ -102,6 +107,8 @@ struct datapath {
 	bool service_ids_used[SERVICE_IDS];
 	uint16_t retired[SERVICE_IDS]; /* ids that only a table which is yet to be deleted holds */
 	size_t retired_count;
+
+	struct snat_source sources[SNAT_SOURCES];
 
 	struct attachment *attachments;
 	size_t attachment_count;
@@ -287,11 +294,28 @@ uint8_t globals_epoch_mask(const struct config *config, enum protocol protocol,
 struct flow_census {
 	uint32_t open[BACKEND_IDS], sending[BACKEND_IDS], half_closed[BACKEND_IDS];
 	uint32_t total, unconfirmed;
+	uint32_t mapped[BACKEND_IDS]; /* ports of source addresses that no new flow may take */
+	uint16_t mapping_backends[BACKEND_IDS]; /* the ids that have any */
+	size_t mapping_backend_count;
 };
 int flows_count(struct datapath *datapath, struct flow_census *census, struct error *error);
-int flows_sweep(struct datapath *datapath, bool named[BACKEND_IDS], struct error *error);
+/* What the records name. */
+struct flow_names {
+	bool backends[BACKEND_IDS], sources[SNAT_SOURCES];
+};
+int flows_sweep(struct datapath *datapath, struct flow_names *named, struct error *error);
 int flows_cut(struct datapath *datapath, const bool doomed[BACKEND_IDS], struct error *error);
 int flows_mark_contested(struct datapath *datapath, const struct pool *pool,
 			 struct ring_table *table, struct error *error);
+
+/* snat.c */
+void snat_adopt(struct datapath *datapath);
+int snat_publish(struct datapath *datapath, struct error *error);
+void snat_forget(const struct datapath *datapath, uint16_t id);
+int snat_release_sources(struct datapath *datapath, bool named[SNAT_SOURCES], struct error *error);
+struct flow snat_flow_as_seen(const struct datapath *datapath, const struct flow *flow, uint16_t id,
+			      uint32_t mapping);
+struct snat_report snat_report(const struct datapath *datapath, const struct flow_census *census,
+			       uint16_t id, uint32_t now);
 
 #endif

@@ -48,6 +48,9 @@ int datapath_lookup(struct datapath *datapath, const struct service *service,
 	lookup->previous_owner = name_of(datapath, found->previous);
 	lookup->bound = name_of(datapath, found->bound);
 	lookup->record.backend = name_of(datapath, (int)record_backend(found->record));
+	lookup->record.mapped = found->mapping;
+	lookup->record.seen =
+		snat_flow_as_seen(datapath, flow, record_backend(found->record), found->mapping);
 	lookup->record.state = record_state(found->record);
 	lookup->record.idle_seconds = MAX(record_age(found->record, found->now), 0);
 	lookup->record.open = record_is_open(found->record, found->now, &settings->lifetimes);

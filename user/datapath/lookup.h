@@ -24,7 +24,8 @@ struct lookup {
 		const char *backend;
 		enum flow_state state;
 		uint32_t idle_seconds;
-		bool open;
+		bool open, mapped;
+		struct flow seen; /* by its nat backend */
 	} record;
 	/* For a new connection's SYN, and for a later packet. UDP has no such difference. */
 	struct outlook opening, ongoing;

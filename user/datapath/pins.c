@@ -24,9 +24,10 @@ enum { OLDEST_PIN_FORMAT = 2 };
 
 /* `identity` is made first and removed last, so it is there whenever any other is. */
 static const char *const pinned_maps[] = {
-	"backends",  "backend_stats", "drop_stats", "event_stats", "forgotten_stats", "targets",
-	"tables",    "flows",	      "old_flows",  "older_flows", "batches",	      "fragments",
-	"nat_pairs", "rules",	      "rule_sets",  "return_hops", "identity",
+	"backends",    "backend_stats", "drop_stats",	 "event_stats", "forgotten_stats",
+	"targets",     "tables",	"flows",	 "old_flows",	"older_flows",
+	"batches",     "fragments",	"nat_pairs",	 "rules",	"rule_sets",
+	"return_hops", "snat_sources",	"fragment_ends", "identity",
 };
 
 struct pin_path pin_path(const char *pin_dir, const char *name)
@@ -145,8 +146,9 @@ static int invent_identity(struct identity *identity, struct error *error)
  */
 static void remove_leftovers(const char *pin_dir)
 {
-	static const char *const since_format3[] = { "batches", "nat_pairs", "rules", "rule_sets",
-						     "return_hops" };
+	static const char *const since_format3[] = { "batches",	     "nat_pairs",   "rules",
+						     "rule_sets",    "return_hops", "snat_sources",
+						     "fragment_ends" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(since_format3); i++)
 		unlink(pin_path(pin_dir, since_format3[i]).text);

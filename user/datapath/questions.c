@@ -128,10 +128,9 @@ void question_client(struct datapath *datapath, const struct connection *connect
 /* Whether a nat flow still has the record by which its backend's packets are known. */
 static bool has_copy(const struct datapath *datapath, const struct connection *connection)
 {
-	const struct backend_entry *entry = &datapath->entries[connection->backend];
 	const struct settings *settings = &datapath->programs->bss->settings;
 	const uint32_t buckets = datapath->programs->rodata->constants.buckets;
-	const struct flow seen = flow_to_backend(&connection->flow, entry);
+	const struct flow seen = connection->seen;
 	const uint64_t hash = flow_hash(&settings->secret, &seen);
 	union flow_block bucket;
 

@@ -319,6 +319,7 @@ void registry_release(struct datapath *datapath, struct pool *pool, size_t index
 	    errno != ENOENT)
 		return;
 	counters_keep(datapath, pool, id);
+	snat_forget(datapath, id);
 	datapath->entries[id] = (struct backend_entry){ .flags = BACKEND_IS_UNREACHABLE };
 	backend_clear(&datapath->backends[id]);
 	datapath->backend_count--;

@@ -47,6 +47,7 @@ static void report_backend(const struct datapath *datapath, const struct reading
 		.half_closed = readings->census.half_closed[id],
 		.unrecorded_wait = until >= readings->now ? until - readings->now + 1 : 0,
 		.counters = readings->counters[id],
+		.snat = snat_report(datapath, &readings->census, id, readings->now),
 	};
 
 	add_counters(&service->counters, &line.counters);

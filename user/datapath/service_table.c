@@ -147,10 +147,13 @@ static void list_pool(struct builder *builder, const struct datapath *datapath,
 	for (size_t i = 0; i < pool->backend_count; i++) {
 		const struct backend_entry *entry = &datapath->entries[pool->ids[i]];
 
-		if (entry->mode != MODE_DSR)
-			list_host(builder, &entry->address)->roles |=
-				entry->mode == MODE_NAT ? HOST_NAT_BACKEND << udp
-							: HOST_TUNNEL_BACKEND;
+		if (entry->mode == MODE_DSR)
+			continue;
+		host = list_host(builder, &entry->address);
+		host->roles |=
+			entry->mode == MODE_NAT ? HOST_NAT_BACKEND << udp : HOST_TUNNEL_BACKEND;
+		if (entry->mode == MODE_NAT)
+			host->nat_backend = pool->ids[i];
 	}
 }
 
@@ -192,7 +195,9 @@ static void list_hosts(struct builder *builder, const struct datapath *datapath)
 
 static uint16_t flags_of(const struct service *service)
 {
-	const uint16_t flags = (service->mode == MODE_NAT ? SERVICE_NAT : 0) |
+	const bool nat = service->mode == MODE_NAT;
+	const uint16_t flags = (nat ? SERVICE_NAT : 0) |
+			       (nat && service->snat != SNAT_NONE ? SERVICE_TAKES_LOCAL : 0) |
 			       (service->stateless ? SERVICE_STATELESS : 0) |
 			       (service->second_chance ? SERVICE_SECOND_CHANCE : 0) |
 			       (service->affinity == AFFINITY_CLIENT ? SERVICE_BY_CLIENT : 0) |

@@ -15,6 +15,8 @@ struct known_backend {
 
 struct open_flow {
 	struct flow flow;
+	struct flow seen; /* by its nat backend */
+	bool mapped;
 	enum flow_state state;
 	uint32_t idle_seconds;
 	uint16_t backend, second_chance; /* ids; the second may be 0 */

@@ -27,6 +27,7 @@ static const struct check_entry {
 	{ "nat-replies", check_nat_replies, "every nat backend is behind an attached interface" },
 	{ "nat-clients", check_nat_clients, "clients and nat backends are on different subnets" },
 	{ "service-address", check_service_addresses, "every service address leads to this host" },
+	{ "snat-ports", check_snat_ports, "source NAT has ports left for every backend" },
 	{ "tc-filters", check_tc_filters, "ringlb's ingress filter is the first to run" },
 	{ "firewall", check_firewall, "no nftables chain drops ringlb's packets by default" },
 };

@@ -67,6 +67,7 @@ bool check_forwarding(struct exam *exam);
 bool check_mtu(struct exam *exam);
 bool check_dsr_segment(struct exam *exam);
 bool check_loops(struct exam *exam);
+bool check_snat_ports(struct exam *exam);
 bool check_nat_replies(struct exam *exam);
 bool check_nat_clients(struct exam *exam);
 bool check_service_addresses(struct exam *exam);

@@ -77,6 +77,12 @@ static void write_gauges(struct evbuffer *out, const struct row *rows, size_t co
 	for (const struct row *row = rows; row < end; row++)
 		SERIES(out, "backend_share_ratio{%s} %g", row->labels,
 		       (double)row->backend->slots / RING_SLOTS);
+	describe(out, "backend_snat_ports_ratio",
+		 "The part of its source NAT ports that is in use.");
+	for (const struct row *row = rows; row < end; row++)
+		if (row->backend->snat.ports)
+			SERIES(out, "backend_snat_ports_ratio{%s} %g", row->labels,
+			       (double)row->backend->snat.used / row->backend->snat.ports);
 	describe(out, "backend_info", "The backend's address, zone, state and health.");
 	for (const struct row *row = rows; row < end; row++)
 		SERIES(out,

@@ -76,13 +76,14 @@ static void add_flow(void *context, const struct open_flow *open)
 	    !(is_asked_for(page, open->backend) || is_asked_for(page, open->second_chance)) ||
 	    !datapath_know_backend(page->datapath, open->backend, &known))
 		return;
-	fprintf(page->out, "%s\t%s\t%s\t%s\t%s\t%s\t%u\n", known.service,
+	fprintf(page->out, "%s\t%s\t%s\t%s\t%s\t%s\t%u\t%s\n", known.service,
 		protocol_name(flow->protocol), end_text(&flow->client, flow->client_port).text,
 		end_text(&flow->server, flow->server_port).text, known.name,
 		open->state == STATE_TCP_INHERITED && open->second_chance
 			? "inherited"
 			: state_names[open->state],
-		open->idle_seconds);
+		open->idle_seconds,
+		open->mapped ? end_text(&open->seen.client, open->seen.client_port).text : "");
 }
 
 static int check_names(const struct page *page, const struct config *config, struct error *error)

@@ -18,6 +18,7 @@ enum flow_field {
 	FLOW_BACKEND,
 	FLOW_STATE,
 	FLOW_IDLE,
+	FLOW_SOURCE, /* as the backend sees it; "" without a mapping */
 	FLOW_FIELD_COUNT,
 };
 

@@ -100,18 +100,21 @@ static json_t *outlook_json(const struct outlook *outlook)
 			 reasons[outlook->reason].name, "why", reasons[outlook->reason].text);
 }
 
-static json_t *record_json(const struct lookup *lookup)
-{
-	if (!lookup->record.backend)
-		return json_null();
-	return json_pack("{ss sb si}", "backend", lookup->record.backend, "open",
-			 lookup->record.open, "idle", (int)lookup->record.idle_seconds);
-}
-
 static json_t *endpoint_json(const struct ip_address *address, __be16 port)
 {
 	return json_string(
 		endpoint_text(address, (struct port_range){ ntohs(port), ntohs(port) }).text);
+}
+
+static json_t *record_json(const struct lookup *lookup)
+{
+	if (!lookup->record.backend)
+		return json_null();
+	return json_pack("{ss sb si so*}", "backend", lookup->record.backend, "open",
+			 lookup->record.open, "idle", (int)lookup->record.idle_seconds, "source",
+			 lookup->record.mapped ? endpoint_json(&lookup->record.seen.client,
+							       lookup->record.seen.client_port)
+					       : NULL);
 }
 
 static json_t *lookup_json(const struct inquiry *inquiry, const struct lookup *lookup)

@@ -78,6 +78,9 @@ static void write_backend(FILE *out, const struct service_report *service,
 		fprintf(out, ",\"sending\":%u", backend->sending);
 	if (backend->half_closed)
 		fprintf(out, ",\"half_closed\":%u", backend->half_closed);
+	if (backend->snat.ports)
+		fprintf(out, ",\"snat_ports\":{\"used\":%u,\"capacity\":%u}", backend->snat.used,
+			backend->snat.ports);
 	write_reason(out, "problem", backend->problem);
 	fputc('}', out);
 }

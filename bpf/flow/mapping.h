@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Finds each of a mapped flow's two records from the other, and writes nothing. Either may have
+ * been evicted or taken over alone, so a mapping holds only while both agree.
+ */
+#ifndef RINGLB_FLOW_MAPPING_H
+#define RINGLB_FLOW_MAPPING_H
+
+#include "abi/mapping.h"
+#include "flow/lookup.h"
+
+/* Pinned. An address keeps its index while any mapping has it. */
+MAP(snat_sources, ARRAY, __u32, struct ip_address, SNAT_SOURCES, 0);
+
+struct snat_rule snat_rules[BACKEND_IDS];
+
+INLINE const struct snat_rule *snat_rule_of(__u32 id)
+{
+	OPAQUE(id);
+	return &snat_rules[id % BACKEND_IDS];
+}
+
+/* NULL if the client's address stays. */
+INLINE const struct ip_address *mapping_address(__u32 mapping)
+{
+	return mapping_source(mapping) ? array_at(&snat_sources, mapping_source(mapping)) : NULL;
+}
+
+INLINE struct flow flow_as_seen(const struct flow *flow, const struct backend_entry *backend,
+				__u32 mapping)
+{
+	return flow_mapped(flow, backend, mapping, mapping_address(mapping));
+}
+
+/* Of a request record with this word, or 0. */
+INLINE __u32 record_mapping(const struct flow_record *record, __u64 word)
+{
+	const __u32 extra = record ? READ_ONCE(record->extra) : 0;
+
+	if (LIKELY(!extra))
+		return 0;
+
+	const struct backend_entry *backend = backend_at(record_backend(word));
+
+	return backend && backend->mode == MODE_NAT ? extra : 0;
+}
+
+/* Whether the copy, which may be none, is that of this request record. */
+INLINE bool copy_is_of(struct hit copy, __u64 word, __u32 position)
+{
+	return copy.record && record_backend(copy.word) == record_backend(word) &&
+	       link_leads_to(READ_ONCE(copy.record->extra), position);
+}
+
+/* The request record that a link leads to. */
+struct original {
+	struct flow_details *details; /* NULL if it has become another flow's */
+	struct ip_address client;
+	__be16 client_port;
+	__u32 mapping;
+	__u64 word;
+};
+
+/* `seen` is the flow of the reply that found the link. */
+INLINE struct original link_follow(__u32 link, const struct flow *seen, __u32 id,
+				   const struct backend_entry *backend)
+{
+	struct flow_record *record = table_record(TABLE_REQUESTS, link_position(link));
+	struct flow_details *details = table_details(link_position(link));
+
+	if (UNLIKELY(!record || !details))
+		return (struct original){};
+
+	const __u64 word = READ_ONCE(record->word), tail = READ_ONCE(*record_tail(record));
+	const __u32 mapping = tail >> 32;
+	const struct flow sent = { .client = details->client,
+				   .ports = READ_ONCE(details->ports),
+				   .ipv6 = seen->ipv6 };
+	const struct flow expected = flow_as_seen(&sent, backend, mapping);
+
+	/* The check shows details that a new flow is writing over. */
+	if (UNLIKELY(record_backend(word) != id || flow_check(&sent) != (__u32)tail || !mapping ||
+		     expected.ports != seen->ports ||
+		     !address_equal_in(&expected.client, &seen->client, seen->ipv6)))
+		return (struct original){};
+	return (struct original){ details, sent.client, sent.client_port, mapping, word };
+}
+
+#endif
