@@ -236,8 +236,17 @@ lab_nginx() {
 
 # The gateway's interfaces, for `ringlb run`.
 lab_interfaces() {
-	echo front
-	[[ -e $LAB_DIR/one-armed ]] || echo back
+	if [[ -e $LAB_DIR/flat ]]; then
+		echo eth0
+	else
+		echo front
+		[[ -e $LAB_DIR/one-armed ]] || echo back
+	fi
+}
+
+lab_switch() {
+	lab_host switch net.ipv6.conf.default.disable_ipv6=1
+	lab_in switch ip link add br0 up type bridge mcast_snooping 0
 }
 
 # The flooder knows the client and the gateway by their MAC addresses.
@@ -246,8 +255,7 @@ lab_wire_gateway() {
 
 	lab_forwarding_host gateway
 	lab_host client
-	lab_host switch net.ipv6.conf.default.disable_ipv6=1
-	lab_in switch ip link add br0 up type bridge mcast_snooping 0
+	lab_switch
 	if [[ -e $LAB_DIR/one-armed ]]; then
 		back=front
 		lab_plug gateway front
@@ -276,6 +284,12 @@ lab_wire_gateway() {
 	} | lab_ip client
 }
 
+lab_prepare() {
+	mkdir "$LAB_DIR" "$LAB_DIR/bpf"
+	mount -t bpf bpf "$LAB_DIR/bpf"
+	echo 0 >"$LAB_DIR/last-index"
+}
+
 lab_up() {
 	local backends=3 one_armed='' number
 
@@ -292,9 +306,7 @@ lab_up() {
 		return 2
 	fi
 
-	mkdir "$LAB_DIR" "$LAB_DIR/bpf"
-	mount -t bpf bpf "$LAB_DIR/bpf"
-	echo 0 >"$LAB_DIR/last-index"
+	lab_prepare
 	[[ -z $one_armed ]] || : >"$LAB_DIR/one-armed"
 	! lab_has_kernel_tunnels || : >"$LAB_DIR/kernel-tunnels"
 	lab_wire_gateway
