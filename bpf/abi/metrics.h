@@ -61,7 +61,7 @@ struct pool_key {
 	X(reply_tuple_taken)	 /* met in mid-connection, and another flow has its port */        \
 	X(no_next_hop)		 /* the flow's backend cannot be reached */                        \
 	X(no_route_to_client)	 /* for a nat reply */                                             \
-	X(forwarding_off)	 /* a nat reply needs IP forwarding on its interface */            \
+	X(forwarding_off)	 /* a nat reply, with too many routes to copy */                   \
 	X(too_big)		 /* answered with ICMP too big */                                  \
 	X(ttl_expired)		 /* answered with ICMP time exceeded */                            \
 	X(fragment_before_first) /* only the first fragment names the flow */                      \

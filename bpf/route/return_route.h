@@ -10,7 +10,7 @@
 #ifndef RINGLB_ROUTE_RETURN_ROUTE_H
 #define RINGLB_ROUTE_RETURN_ROUTE_H
 
-#include "plan.h"
+#include "route/host_routes.h"
 
 MAP(return_hops, ARRAY, __u32, struct return_hop, RETURN_HOPS, BPF_F_MMAPABLE);
 
@@ -229,6 +229,8 @@ INLINE enum drop_reason return_route(struct frame frame, struct plan *plan,
 	/* That answer has the MTU, but not the route. */
 	if (result == BPF_FIB_LKUP_RET_FRAG_NEEDED)
 		result = fib_ask(frame, plan, backend, plan->fib.mtu_result);
+	if (result == BPF_FIB_LKUP_RET_FWD_DISABLED && backend->mode == MODE_NAT)
+		result = host_route_lookup(&plan->fib);
 	if (result == BPF_FIB_LKUP_RET_FWD_DISABLED)
 		return DROP_forwarding_off;
 	if (result != BPF_FIB_LKUP_RET_SUCCESS && result != BPF_FIB_LKUP_RET_NO_NEIGH)

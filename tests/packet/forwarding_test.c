@@ -251,16 +251,6 @@ SCENARIO(a_reply_needs_a_route, NAT)
 	expect_drop(BACK, from_backend(reversed(packet, 0), 'a'), no_route_to_client);
 }
 
-SCENARIO(a_reply_needs_forwarding, NAT)
-{
-	start("a");
-	expect_at('a', udp(1));
-	network_command("echo 0 >/proc/sys/net/ipv%d/conf/back/forwarding", setup.ipv6 ? 6 : 4);
-	receive(BACK, from_backend(reversed(udp(1), 0), 'a'));
-	network_command("echo 1 >/proc/sys/net/ipv%d/conf/back/forwarding", setup.ipv6 ? 6 : 4);
-	HERE(check_fate(last, DROPPED, DROP_forwarding_off));
-}
-
 SCENARIO(a_backend_without_a_route_keeps_its_flows_and_gets_no_more, IPV4(NAT))
 {
 	start("a", .remote = true);

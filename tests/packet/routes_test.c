@@ -9,6 +9,8 @@ enum { ROUTES = 24, CLIENTS = 32 };
 /* The scenarios' own routes and rules carry this protocol. */
 #define OURS "protocol 77"
 
+static bool forwarding = true;
+
 /* 17 bits of a client's address, which in IPv6 straddle its two halves. */
 static struct ip_address client_at(uint32_t bits)
 {
@@ -215,6 +217,8 @@ SCENARIO(replies_follow_default_routes_nexthop_objects_and_ipv6_routers, IPV4(NA
 	assert_int_equal(way_to(client_at(0x600)), HOST_ROUTER);
 	network_command("ip nexthop replace id 7 via %s dev front",
 			neighbour(HOST_BACKEND + 2).text);
+	if (!forwarding)
+		gateway_rewire("true");
 	gateway_wait(1);
 	assert_int_equal(way_to(far), HOST_BACKEND + 2);
 	network_command("ip nexthop delete id 7");
@@ -233,4 +237,111 @@ SCENARIO(a_new_route_takes_no_other_clients, NAT)
 	gateway_neglect(1);
 	assert_int_equal(way_to(client), HOST_ROUTER);
 	remove_routes();
+}
+
+static void set_forwarding(bool on)
+{
+	forwarding = on;
+	network_command(
+		"cd /proc/sys/net/ipv%d/conf && echo %d | tee back/forwarding >wide/forwarding",
+		setup.ipv6 ? 6 : 4, on);
+}
+
+/* Runs a scenario again, on the daemon's copy of the routes. */
+#define WITHOUT_FORWARDING(scenario, setups)                                                       \
+	SCENARIO(without_forwarding_##scenario, setups)                                            \
+	{                                                                                          \
+		set_forwarding(false);                                                             \
+		scenario();                                                                        \
+		set_forwarding(true);                                                              \
+	}
+
+WITHOUT_FORWARDING(replies_follow_nested_routes_to_their_very_edges, NAT)
+WITHOUT_FORWARDING(a_client_on_the_link_gets_its_own_replies, NAT)
+WITHOUT_FORWARDING(a_rule_divides_clients_as_a_route_does, IPV4(NAT))
+WITHOUT_FORWARDING(replies_from_two_links_follow_each_its_own_rule, IPV4(NAT))
+WITHOUT_FORWARDING(replies_follow_default_routes_nexthop_objects_and_ipv6_routers, IPV4(NAT))
+
+/* The neighbour that gets a reply, or 0. */
+static int way_with_forwarding(bool on, struct ip_address client)
+{
+	struct packet syn = tcp(0, SYN);
+
+	syn.from.address = client;
+	set_forwarding(on);
+	gateway_rewire("true");
+	gateway_neglect(1);
+	assert_int_equal(steer(syn), 'a');
+	receive(BACK, from_backend(reversed(syn, SYN | ACK), 'a'));
+	if (last->fate != RETURNED)
+		check_fate(last, DROPPED, DROP_no_route_to_client);
+	return last->fate == RETURNED ? last->frame.data[5] : 0;
+}
+
+/* The copy and the kernel must agree. */
+static int way_either_way(struct ip_address client)
+{
+	const int by_copy = way_with_forwarding(false, client);
+
+	assert_int_equal(way_with_forwarding(true, client), by_copy);
+	return by_copy;
+}
+
+/* In IPv6, bpf_fib_lookup() honours neither `throw` nor suppress_prefixlength. */
+static int way_as_in_ipv4(struct ip_address client)
+{
+	return setup.ipv6 ? way_with_forwarding(false, client) : way_either_way(client);
+}
+
+SCENARIO(without_forwarding_rules_and_routes_mean_what_they_do_to_the_kernel, NAT)
+{
+	const struct ip_address client = client_at(0x1234), ours = service_address(1, setup.ipv6),
+				other = service_address(2, setup.ipv6);
+	const struct ip_address first = client_at(0);
+	const struct address_text to = address_text(&client);
+	const char *ip = setup.ipv6 ? "ip -6" : "ip";
+
+	start("a");
+	network_command("ip route add %s/%d via %s table 7 " OURS, address_text(&first).text,
+			length_leaving(16), neighbour(HOST_BACKEND).text);
+	network_command("%s rule add from %s table 7 " OURS, ip, address_text(&other).text);
+	network_command("%s rule add fwmark 1 table 7 " OURS, ip);
+	network_command("%s rule add iif lo table 7 " OURS, ip);
+	assert_int_equal(way_either_way(client), HOST_ROUTER);
+	network_command("%s rule add from %s table 7 " OURS, ip, address_text(&ours).text);
+	assert_int_equal(way_either_way(client), HOST_BACKEND);
+	network_command("ip route add throw %s table 7 " OURS, to.text);
+	assert_int_equal(way_as_in_ipv4(client), HOST_ROUTER);
+	network_command("ip route replace unreachable %s table 7 " OURS, to.text);
+	assert_int_equal(way_either_way(client), 0);
+	network_command("%s rule add table main suppress_prefixlength %d " OURS, ip,
+			setup.ipv6 ? 48 : 15);
+	assert_int_equal(way_as_in_ipv4(client), 0);
+	for (int i = 1; i <= 2; i++)
+		network_command("ip route add %s via %s metric %d " OURS, to.text,
+				neighbour(HOST_BACKEND + i).text, 9 - i);
+	assert_int_equal(way_either_way(client), HOST_BACKEND + 2);
+	network_command("%s rule add to %s prohibit " OURS, ip, to.text);
+	assert_int_equal(way_either_way(client), 0);
+	network_command("%s rule flush " OURS, ip);
+	remove_routes();
+	assert_int_equal(way_either_way(client), HOST_ROUTER);
+}
+
+SCENARIO(without_forwarding_a_reply_keeps_to_its_routes_mtu, NAT)
+{
+	struct packet reply = reversed(tcp(1, ACK), ACK);
+
+	start("a");
+	establish(1);
+	set_forwarding(false);
+	network_command("ip route add %s via %s mtu 1300 " OURS,
+			address_text(&reply.to.address).text, neighbour(HOST_ROUTER).text);
+	gateway_rewire("true");
+	gateway_neglect(1);
+	expect_reply('a', sized(reply, 1300));
+	receive(BACK, from_backend(sized(reply, 1301), 'a'));
+	set_forwarding(true);
+	remove_routes();
+	assert_int_equal(last->reason, DROP_too_big);
 }

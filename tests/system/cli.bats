@@ -338,6 +338,7 @@ pool_yaml() {
 
 @test "cli: a new problem shows in the reply, the status and the doctor" {
 	start --backends 1
+	printf 'rule add table %s\n' {1..16} | lab_ip gateway # too many to do without forwarding
 	lab_in gateway sysctl -qw net.ipv4.ip_forward=0
 	output=$(ringlb service add web 192.0.2.10:7000 && ringlb backend add web 203.0.113.11)
 	assert_output --regexp 'failure +forwarding'

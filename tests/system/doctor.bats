@@ -22,10 +22,19 @@ start() {
 	assert_json "$(ringlb status --json)" '.problems == []'
 }
 
-@test "forwarding that is off is a failure, which status and the log show unasked" {
+@test "too many routes to do without forwarding are a failure, which status and the log show unasked" {
 	start 4 nat
 	add_service web6 6 nat 1
 	lab_in gateway sysctl -qw net.ipv4.ip_forward=0 net.ipv6.conf.all.forwarding=0
+	has_level forwarding ok
+	lab_in gateway ip rule add dport 9 table 7
+	assert_named forwarding warning 'IPv4 .* ignore'
+	printf 'route add blackhole 198.19.%s\n' {0..63}.{0..255} | lab_ip gateway
+	assert_named forwarding failure 'up to 16384 routes'
+	run ! ask "${SERVICE[4]}" --timeout 200
+	assert [ "$(drop_count forwarding_off)" -gt 0 ]
+	assert_reaches backend1 "${SERVICE[6]}"
+	printf 'rule add table %s\n' {1..16} | lab_in gateway ip -6 -batch -
 	run -1 doctor
 	assert_output --partial 'sysctl -w'
 	run ringlb status

@@ -77,6 +77,19 @@ assert_recovers() {
 	assert_equal "$(grep -c 'answers again' "$LAB_DIR/daemon.log")" 2
 }
 
+@test "routers: without IP forwarding they are probed too, and a silent path is avoided" {
+	lab_in gateway sysctl -qw net.ipv4.ip_forward=0 net.ipv6.conf.all.forwarding=0
+	lab_in gateway ip route replace "${FORGED_PREFIX[4]}" \
+		nexthop via "${CLIENT_NET[4]}17" nexthop via "${ROUTER[4]}"
+	sleep 0.3 # for the daemon's next tick
+	each_service hold_from_afar
+	lab_in client ip address delete "${CLIENT_NET[4]}17/24" dev eth0
+	lab_in client ip link set eth0 address 02:00:00:00:01:77
+	keep_router_quiet
+	wait_until has_problems 1 'does not answer'
+	each_service release_from_afar
+}
+
 @test "routers: one behind a link without a carrier is a problem too" {
 	each_service hold_from_afar
 	lab_in client sysctl -qw net.ipv6.conf.eth0.keep_addr_on_down=1

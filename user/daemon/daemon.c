@@ -113,8 +113,7 @@ static void release_if_settled(struct daemon *daemon)
 
 static void receive_news(struct daemon *daemon)
 {
-	if (net_receive(daemon->gateway.net))
-		gateway_follow_network(&daemon->gateway);
+	gateway_hear_network(&daemon->gateway, net_receive(daemon->gateway.net));
 }
 
 static void conclude_change(void *context, struct client *client, struct change *change,
@@ -264,8 +263,7 @@ static void on_tick(int fd, short what, void *context)
 	struct daemon *daemon = context;
 
 	(void)fd, (void)what;
-	if (net_tick(daemon->gateway.net))
-		gateway_follow_network(&daemon->gateway);
+	gateway_hear_network(&daemon->gateway, net_tick(daemon->gateway.net));
 	cut_overdue(&daemon->gateway);
 	follow_fleet(daemon);
 	release_if_settled(daemon);

@@ -116,8 +116,9 @@ static int reconcile(struct datapath *datapath, const struct config *config, str
 		return -1;
 	/* Again, for the backends that are new. */
 	globals_publish(datapath, config);
-	if (egress_follow(datapath, error) || snat_publish(datapath, error) ||
-	    eligibility_decide(datapath, error) || registry_write_labels(datapath, error) ||
+	if (egress_follow(datapath, error) || host_routes_follow(datapath, error) ||
+	    snat_publish(datapath, error) || eligibility_decide(datapath, error) ||
+	    registry_write_labels(datapath, error) ||
 	    tables_publish(datapath, config, true, error) ||
 	    tables_contest(datapath, config, error))
 		return -1;

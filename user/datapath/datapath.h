@@ -35,6 +35,8 @@ int datapath_check(struct datapath *datapath, const struct config *config, struc
  * `config` must stay valid until another is published. After a failure, publish the old one again.
  */
 int datapath_publish(struct datapath *datapath, const struct config *config, struct error *error);
+/* Call after net_receive() and net_tick(): passes on new routes and neighbours, for nat replies. */
+int datapath_copy_routes(struct datapath *datapath, struct error *error);
 /* Call once a second: ramps slow starts; forgets previous owners, lapsed flows and unused ids. */
 int datapath_collect_garbage(struct datapath *datapath, struct error *error);
 /*

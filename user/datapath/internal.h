@@ -113,6 +113,9 @@ struct datapath {
 	struct attachment *attachments;
 	size_t attachment_count;
 
+	bool has_nat;
+	uint32_t routing_version; /* that the loaded programs have; 0 for none */
+
 	bool expects_verdicts;
 	bool ramping; /* some backend is in its slow start */
 	uint32_t probes_injected;
@@ -204,6 +207,9 @@ uint16_t registry_id(const struct datapath *datapath, const struct pool *pool,
 
 /* egress.c */
 int egress_follow(struct datapath *datapath, struct error *error);
+
+/* host_routes.c */
+int host_routes_follow(struct datapath *datapath, struct error *error);
 
 /* eligibility.c */
 int eligibility_decide(struct datapath *datapath, struct error *error);

@@ -179,6 +179,7 @@ int programs_load(struct datapath *datapath, uint32_t new_buckets, bool resize, 
 	rules_forget(datapath);
 	balancer_bpf__destroy(datapath->programs);
 	datapath->programs = programs;
+	datapath->routing_version = 0;
 	rules_adopt(datapath);
 	return 0;
 }

@@ -73,8 +73,8 @@ static struct packet segment_of(const struct flow *flow, bool to_client, uint8_t
 }
 
 /*
- * By the kernel's route from the service address, since the data path's own needs IP forwarding,
- * which direct return does without. A failure is a lost packet.
+ * By the kernel's route from the service address, since in direct return the data path's own needs
+ * IP forwarding. A failure is a lost packet.
  */
 static void send_to_client(struct datapath *datapath, const struct flow *flow, struct packet packet)
 {

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "doctor/exam.h"
+#include "net/routing.h"
 
 enum { INTERNET_MTU = 1500 };
 
@@ -121,18 +122,34 @@ bool check_neighbour_table(struct exam *exam)
 	return check_neighbour_limit(exam, AF_INET6, "net/ipv6/neigh/default/gc_thresh3") || ipv4;
 }
 
+/* Without forwarding, replies go by ringlb's copy of the routes. */
 static void check_link_forwards(struct exam *exam, const struct link *link, int version)
 {
+	const struct routing *routing;
+	struct finding *finding;
 	char setting[64];
 	long on;
 
 	snprintf(setting, sizeof(setting), "net/ipv%d/conf/%s/forwarding", version, link->name);
 	if (host_sysctl(&on, 1, setting) || on)
 		return;
-	finding_prescribe(exam_report(exam, FINDING_FAILURE,
-				      "IPv%d forwarding is off on %s, so nat replies are dropped",
-				      version, link->name),
-			  "sysctl -w %s=1",
+	routing = net_routing(exam->net);
+	if (routing->too_large[version == 6])
+		finding = exam_report(
+			exam, FINDING_FAILURE,
+			"IPv%d forwarding is off on %s, and ringlb routes without it only "
+			"up to %d routes and %d rules, %d for one source; so nat replies "
+			"are dropped",
+			version, link->name, MAX_HOST_ROUTES, MAX_HOST_RULES, MAX_SOURCE_RULES);
+	else if (routing->inexact[version == 6])
+		finding = exam_report(
+			exam, FINDING_WARNING,
+			"IPv%d forwarding is off on %s, so nat replies ignore this host's "
+			"rules and routes that go by more than `from`, `to` and `iif`",
+			version, link->name);
+	else
+		return;
+	finding_prescribe(finding, "sysctl -w %s=1",
 			  version == 4 ? shell_word(setting).text : "net.ipv6.conf.all.forwarding");
 }
 

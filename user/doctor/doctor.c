@@ -20,7 +20,7 @@ static const struct check_entry {
 	{ "next-hops", check_next_hops, "every backend can be reached" },
 	{ "reply-routers", check_reply_routers, "every router that replies go through answers" },
 	{ "neighbour-table", check_neighbour_table, "the kernel has room for every next hop" },
-	{ "forwarding", check_forwarding, "IP forwarding is on where nat replies arrive" },
+	{ "forwarding", check_forwarding, "nat replies can follow this host's routes" },
 	{ "mtu", check_mtu, "a full-sized packet fits on the way to every backend" },
 	{ "dsr-segment", check_dsr_segment, "every dsr backend is on a segment of this host" },
 	{ "loops", check_loops, "no backend sends a service's packets back" },

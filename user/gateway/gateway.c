@@ -101,6 +101,16 @@ void gateway_follow_network(struct gateway *gateway)
 	announce(gateway);
 }
 
+void gateway_hear_network(struct gateway *gateway, bool changed)
+{
+	struct error error;
+
+	gateway_note_chore(gateway, CHORE_COPY_ROUTES,
+			   datapath_copy_routes(gateway->datapath, &error), &error);
+	if (changed)
+		gateway_follow_network(gateway);
+}
+
 void gateway_follow_verdicts(struct gateway *gateway)
 {
 	struct error error;

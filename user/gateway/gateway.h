@@ -22,6 +22,7 @@ enum chore {
 	CHORE_PUBLISH,
 	CHORE_ANNOUNCE,
 	CHORE_ROUTES,
+	CHORE_COPY_ROUTES,
 	CHORE_ETCD,
 	CHORE_FLEET,
 	CHORE_TIDY,
@@ -75,6 +76,8 @@ int gateway_commit(struct gateway *gateway, struct config *file, struct config *
 bool gateway_is_settling(const struct gateway *gateway);
 /* Call when the network has changed. */
 void gateway_follow_network(struct gateway *gateway);
+/* Call with what net_receive() or net_tick() returned. */
+void gateway_hear_network(struct gateway *gateway, bool changed);
 /* Call when backends have gone up or down. */
 void gateway_follow_verdicts(struct gateway *gateway);
 /* Call when a DNS name has a new answer. */

@@ -3,6 +3,7 @@
 #ifndef RINGLB_NET_INTERNAL_H
 #define RINGLB_NET_INTERNAL_H
 
+#include <linux/rtnetlink.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +11,7 @@
 #include "net/net.h"
 #include "net/netlink.h"
 #include "net/probe.h"
+#include "net/routing.h"
 #include "net/table.h"
 
 struct net {
@@ -32,6 +34,13 @@ struct net {
 	bool changed;	  /* and the caller has not been told */
 	int route_budget; /* how many more routes may be asked for before the next tick */
 	unsigned int ticks;
+
+	/* For routing.h. */
+	struct routing routing;
+	bool routing_stale;
+	unsigned int routing_read_at; /* in ticks */
+	struct neighbour_news news;
+	bool news_is_complete;
 };
 
 /* The protocol of the addresses and routes that we announce. No one has claimed it. */
@@ -59,6 +68,33 @@ struct next_hop route_find(struct net *net, const struct ip_address *address, in
 /* Every path of a multipath route, as `ifindex` and `via`. The caller frees them. */
 struct next_hop *route_paths(struct net *net, const struct ip_address *address, size_t *count);
 
+/* The router of a route or a path, or else the destination. */
+struct ip_address route_via(const struct attributes *found, const struct ip_address *destination);
+
+/* Visits the paths in an RTA_MULTIPATH attribute. */
+#define PATHS_FOREACH(path, attribute)                                                             \
+	for (const struct rtnexthop *path = mnl_attr_get_payload(attribute);                       \
+	     path_is_within(path, attribute); (path) = RTNH_NEXT(path))
+
+static inline bool path_is_within(const struct rtnexthop *path, const struct nlattr *attribute)
+{
+	const ptrdiff_t left = (const char *)attribute + attribute->nla_len - (const char *)path;
+
+	return left >= (ptrdiff_t)sizeof(*path) && RTNH_OK(path, left);
+}
+
+static inline struct attributes path_attributes(const struct rtnexthop *path)
+{
+	return attributes_within(RTNH_DATA(path), path->rtnh_len - sizeof(*path));
+}
+
+/* `length` is in the address's own family. */
+struct host_key routing_key(uint32_t scope, const struct ip_address *address, uint32_t length);
+void routing_free(struct routing *routing);
+/* Adds a family's sources to `routing`, unless they are too many. */
+int policy_read(struct net *net, bool ipv6, struct routing *routing);
+void neighbour_news_hear(struct net *net, const struct nlmsghdr *message);
+
 /* Sets the hop's state and MAC, and follows its neighbour until a sweep finds it unwanted. */
 void neighbours_resolve(struct net *net, struct next_hop *hop);
 /* The context of these two is the `struct net`. */
@@ -72,5 +108,6 @@ void hops_settle(struct net *net);
 bool hops_are_resolving(const struct net *net);
 
 void routers_settle(struct net *net);
+bool routers_is_silent(const struct net *net, const struct ip_address *address, int ifindex);
 
 #endif

@@ -98,6 +98,8 @@ void net_close(struct net *net)
 	table_clear(&net->hops);
 	table_clear(&net->routers);
 	table_clear(&net->neighbours);
+	routing_free(&net->routing);
+	free(net->news.items);
 	free(net->links);
 	free(net->addresses);
 	free(net);
@@ -124,6 +126,7 @@ static void hear_event(const struct nlmsghdr *message, void *context)
 		break;
 	default:
 		neighbours_hear_event(message, net);
+		neighbour_news_hear(net, message);
 	}
 }
 
@@ -136,6 +139,7 @@ static bool follow_hops(struct net *net)
 		net->routes_stale = true;
 		net->routes_changed_at = clock_microseconds();
 	}
+	net->routing_stale |= net->routes_stale;
 	if (net->routes_stale && net->route_budget > 0)
 		hops_reroute(net);
 	if (net->hops_stale)
@@ -151,6 +155,7 @@ bool net_receive(struct net *net)
 
 	if (netlink_drain(&net->events, hear_event, net) < 0) {
 		net->links_stale = net->addresses_stale = net->routes_stale = true;
+		net->news_is_complete = false;
 		neighbours_read(net);
 	}
 	if (net->links_stale)

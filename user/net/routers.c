@@ -47,6 +47,7 @@ static void settle(struct net *net, struct router *router)
 	neighbours_resolve(net, &router->hop);
 	if (was_silent == (router->hop.state == NEXT_HOP_SILENT))
 		return;
+	net->routing_stale = true;
 	if (!was_silent)
 		fail_kernel_entry(net, &router->entry);
 	log_line("the router %s on %s, which replies go through, %s",
@@ -60,6 +61,13 @@ void routers_settle(struct net *net)
 
 	LIST_FOREACH(entry, &net->routers.entries, in_table)
 		settle(net, (struct router *)entry);
+}
+
+bool routers_is_silent(const struct net *net, const struct ip_address *address, int ifindex)
+{
+	const struct router *router = table_find(&net->routers, address, ifindex);
+
+	return router && router->hop.state == NEXT_HOP_SILENT;
 }
 
 void net_follow_routers(struct net *net, const struct next_hop *routers, size_t count)

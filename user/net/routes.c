@@ -27,8 +27,7 @@ static void ask_route(struct net *net, const struct ip_address *address, int ifi
 	netlink_ask(&net->requests, &request, read, context);
 }
 
-static struct ip_address parse_via(const struct attributes *found,
-				   const struct ip_address *destination)
+struct ip_address route_via(const struct attributes *found, const struct ip_address *destination)
 {
 	if (found->of[RTA_VIA]) {
 		const struct rtvia *via = mnl_attr_get_payload(found->of[RTA_VIA]);
@@ -53,7 +52,7 @@ static void parse_route(const struct nlmsghdr *message, void *context)
 		return;
 	route->state = NEXT_HOP_READY;
 	route->ifindex = (int)attribute_u32(found.of[RTA_OIF]);
-	route->via = parse_via(&found, &route->via);
+	route->via = route_via(&found, &route->via);
 	route->source = attribute_address(found.of[RTA_PREFSRC], header->rtm_family);
 	route->mtu = attribute_u32(attributes_nested(found.of[RTA_METRICS]).of[RTAX_MTU]);
 }
@@ -70,20 +69,15 @@ static void parse_paths(const struct nlmsghdr *message, void *context)
 {
 	const struct nlattr *all = attributes_of(message, sizeof(struct rtmsg)).of[RTA_MULTIPATH];
 	struct path_list *list = context;
-	int left;
 
 	if (!all)
 		return;
-	left = mnl_attr_get_payload_len(all);
-	for (const struct rtnexthop *path = mnl_attr_get_payload(all);
-	     left >= (int)sizeof(*path) && RTNH_OK(path, left);
-	     left -= RTNH_ALIGN(path->rtnh_len), path = RTNH_NEXT(path)) {
-		const struct attributes found =
-			attributes_within(RTNH_DATA(path), path->rtnh_len - sizeof(*path));
+	PATHS_FOREACH(path, all) {
+		const struct attributes found = path_attributes(path);
 		struct next_hop *hop = ARRAY_APPEND(list->items, list->count);
 
 		hop->ifindex = path->rtnh_ifindex;
-		hop->via = parse_via(&found, list->destination);
+		hop->via = route_via(&found, list->destination);
 	}
 }
 
