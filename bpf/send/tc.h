@@ -6,6 +6,7 @@
 #ifndef RINGLB_SEND_TC_H
 #define RINGLB_SEND_TC_H
 
+#include <linux/if_packet.h>
 #include <linux/pkt_cls.h>
 
 #include "count/sampling.h"
@@ -25,8 +26,9 @@ INLINE int tc_drop(enum drop_reason reason)
 }
 
 /* Unlike a plain redirect this brings a route, without which a local source would be martian. */
-INLINE int tc_deliver_here(void)
+INLINE int tc_deliver_here(struct __sk_buff *skb)
 {
+	bpf_skb_change_type(skb, PACKET_HOST);
 	return (int)bpf_redirect_neigh(LOOPBACK_IFINDEX, NULL, 0, 0);
 }
 
@@ -40,7 +42,7 @@ VERIFIED_ONCE int tc_transmit(struct __sk_buff *skb, const struct hop *hop,
 	if (!hop || !route || !macs)
 		return TC_ACT_SHOT;
 	if (route->ifindex == LOOPBACK_IFINDEX)
-		return tc_deliver_here();
+		return tc_deliver_here(skb);
 	if (hop->room) {
 		__builtin_memcpy(macs, hop->macs, sizeof(hop->macs));
 		return (int)bpf_redirect(route->ifindex, 0);
@@ -154,7 +156,7 @@ VERIFIED_ONCE int tc_refuse(struct __sk_buff *skb, const struct plan *plan, int 
 {
 	if (!plan || !refuse_or_answer(frame_of_skb(skb), plan, decision))
 		return TC_ACT_SHOT;
-	return plan->from_host ? tc_deliver_here() : (int)bpf_redirect(skb->ifindex, 0);
+	return plan->from_host ? tc_deliver_here(skb) : (int)bpf_redirect(skb->ifindex, 0);
 }
 
 INLINE int tc_send(struct __sk_buff *skb, struct plan *plan, int decision, enum origin origin)

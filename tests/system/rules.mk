@@ -15,7 +15,8 @@ test-system: lab $(if $(filter %mutants.bats,$(BATS_FILES)),mutants) \
 # The soak, the swap under load, the floods and the table's capacity, at a larger size.
 soak: lab
 	BUILD=$(BUILD) SOAK_CONNECTIONS=10000 SOAK_CHANGES=1000 SOAK_KILLS=100 SWAPS=300 \
-		CAPACITY=1048576 FLOODED_CAPACITY=65536 timeout --signal INT 600 bats --tap --timing \
-		--filter '^soak|tables swap|stated capacity|during an add|fastest flood' $(patsubst %,tests/system/%.bats,soak churn floods)
+		SHORT_CONNECTIONS=200000 \
+		CAPACITY=1048576 FLOODED_CAPACITY=65536 timeout --signal INT 900 bats --tap --timing \
+		--filter '^soak|tables swap|stated capacity|during an add|fastest flood|short connections' $(patsubst %,tests/system/%.bats,soak churn floods snat)
 
 .PHONY: lab test-system soak

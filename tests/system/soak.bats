@@ -60,8 +60,8 @@ has_no_more_descriptors_than() {
 soak() {
 	local half=$((SOAK_CHANGES / 2)) change memory descriptors interrupted=0 kills=0
 
-	lab_up --backends "$POOL_SIZE" "${@:2}"
 	start_pool 4 "$1"
+	ringlb service set web "${@:2}"
 	hold held "${SERVICE[4]}" --count "$SOAK_CONNECTIONS" --interval 500
 	lab_spawn upload client traffic upload "${SERVICE[4]}" "$ECHO_PORT" --bytes $((1 << 40)) --interval 10
 
@@ -92,11 +92,18 @@ soak() {
 }
 
 @test "soak: nat" {
-	soak nat
+	lab_up --backends "$POOL_SIZE"
+	soak nat --snat hairpin
+}
+
+@test "soak: snat" {
+	lab_up --backends "$POOL_SIZE"
+	soak nat --snat all
 }
 
 @test "soak: dsr" {
-	soak dsr --one-armed
+	lab_up --backends "$POOL_SIZE" --one-armed
+	soak dsr --snat none
 }
 
 # The maps and the libraries leave the daemon about this much of the gateway's 160 MiB.

@@ -35,7 +35,8 @@ static double feed_checked(struct program *program, uint32_t packets)
 	const double nanoseconds = program_feed(program, packets, &outcome);
 	const struct packet last =
 		script_packet(program->workload, life->last.phase, flow_client(life->last.flow),
-			      ntohs(life->backends[life->last.lane]));
+			      (struct placement){ ntohs(life->backends[life->last.lane]),
+						  life->ports[life->last.lane] });
 
 	flows_require_fed(program, &last, &outcome, ANY_BACKEND);
 	if (life->moved)

@@ -53,8 +53,8 @@ struct companion *cpus_start_companion(const struct program *program, uint32_t i
 	struct companion *companion = memory_zeroed(1, sizeof(*companion));
 
 	program_open(&companion->program, program->name, id, program->workload);
-	memcpy(companion->program.backends, program->backends,
-	       program->workload->flows * sizeof(*program->backends));
+	memcpy(companion->program.placements, program->placements,
+	       program->workload->flows * sizeof(*program->placements));
 	/* In step, each CPU would fetch the other's flows into the cache that they share. */
 	companion->program.feed->sequence = program->feed->sequence + INT32_MAX;
 	sem_init(&companion->running, 0, 0);

@@ -89,9 +89,16 @@ int feed_packet(struct xdp_md *context)
 	const __u32 flow = feed_flow(feed.sequence++, feed.flow_mask);
 	const struct client client = flow_client(flow);
 
-	write_flow(context, feed.fields, client,
-		   bpf_htons(feed.replies ? feed.backends[flow % MAX_REPLY_FLOWS]
-					  : client.host & feed.service_mask));
+	if (feed.replies) {
+		const struct placement placement = feed.placements[flow % MAX_REPLY_FLOWS];
+
+		write_flow(context, feed.fields,
+			   feed.snat ? (struct client){ .port = placement.port } : client,
+			   bpf_htons(placement.backend));
+	} else {
+		write_flow(context, feed.fields, client,
+			   bpf_htons(client.host & feed.service_mask));
+	}
 	bpf_tail_call(context, &target, 0);
 	return XDP_ABORTED;
 }
@@ -104,10 +111,19 @@ INLINE void note_backend(const struct xdp_md *context)
 
 	if (!seen || life.phases[life.last.phase % MAX_LIFE].reply)
 		return;
-	if (life.last.phase)
+	if (life.last.phase) {
 		life.moved += *seen != *backend;
-	else
-		*backend = *seen;
+		return;
+	}
+	*backend = *seen;
+
+	/* In IPv4 the source port follows the destination address. */
+	const __be16 *port =
+		feed.snat ? bytes_at(context, life.backend_offset + sizeof(*seen), sizeof(*port))
+			  : NULL;
+
+	if (port)
+		life.ports[life.last.lane % LANES] = bpf_ntohs(*port);
 }
 
 SEC("xdp")
@@ -121,7 +137,9 @@ int feed_connection(struct xdp_md *context)
 	life.opened += !step.phase;
 	if (!write_template(context, phase->template))
 		return XDP_ABORTED;
-	write_flow(context, phase->fields, flow_client(step.flow),
+	write_flow(context, phase->fields,
+		   feed.snat && phase->reply ? (struct client){ .port = life.ports[step.lane] }
+					     : flow_client(step.flow),
 		   phase->reply ? life.backends[step.lane] : 0);
 	bpf_tail_call(context, &target, 0);
 	return XDP_ABORTED;

@@ -16,17 +16,23 @@ struct feed_fields {
 	__u8 client_host, client_port, server_host, ip_checksum, transport_checksum;
 };
 
+/* Where a flow went. */
+struct placement {
+	__u16 backend;
+	__u16 port; /* the source port that it got there */
+};
+
 struct feed {
 	/* Copied over the packet before each run. The fields that differ are zero in it. */
 	__u64 template[FRAME_BYTES / 8];
 	struct feed_fields fields;
 	__u16 zero_checksum; /* how the transport writes a checksum of zero */
 	__u16 service_mask;
-	bool replies;
+	bool replies, snat;
 	__u32 flow_mask;
 	__u32 sequence;
-	__u32 untouched;		 /* runs that left the destination MAC as it was */
-	__u16 backends[MAX_REPLY_FLOWS]; /* by flow, when the packets are replies */
+	__u32 untouched; /* runs that left the destination MAC as it was */
+	struct placement placements[MAX_REPLY_FLOWS]; /* by flow, when the packets are replies */
 };
 
 struct client {

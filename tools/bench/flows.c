@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <math.h>
+#include <netinet/ip.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -74,20 +75,28 @@ static void require_spread(const struct program *program, const struct spread *s
 		     unused);
 }
 
-static uint16_t open_flow(const struct program *program, struct client client)
+static struct placement open_flow(const struct program *program, struct client client)
 {
 	const struct workload *workload = program->workload;
-	uint16_t backend = send_flags(program, client, TH_SYN, ANY_BACKEND);
+	const struct packet syn = packet_to_service(workload, client, TH_SYN);
+	struct outcome outcome;
+
+	program_send(program, &syn, &outcome);
+
+	const uint16_t backend = require_outcome(program, &syn, &outcome, ANY_BACKEND);
+	const struct placement placement = { backend, get16(outcome.frame.bytes + ETH_HLEN +
+							    sizeof(struct iphdr)) };
 
 	if (workload->mode == MODE_NAT) {
 		struct packet answer = packet_to_service(workload, client, TH_SYN | TH_ACK);
 
-		require_delivery(program, packet_from_backend(workload, answer, backend), backend);
+		require_delivery(program, packet_from_backend(workload, answer, placement),
+				 backend);
 	}
 	/* If the SYN went without a record, the first ACK makes one and the second confirms it. */
 	send_flags(program, client, TH_ACK, backend);
 	send_flags(program, client, TH_ACK, backend);
-	return backend;
+	return placement;
 }
 
 void flows_open(struct program *program)
@@ -99,8 +108,8 @@ void flows_open(struct program *program)
 		while (flow * 1e9 / OPENINGS_PER_SECOND >
 		       clock_nanoseconds(CLOCK_MONOTONIC) - start)
 			usleep(10000);
-		program->backends[flow] = open_flow(program, flow_client(flow));
-		spread.flows[program->backends[flow]]++;
+		program->placements[flow] = open_flow(program, flow_client(flow));
+		spread.flows[program->placements[flow].backend]++;
 	}
 	require_spread(program, &spread,
 		       program->workload->services * program->workload->pool_size);
@@ -122,17 +131,19 @@ double flows_time(struct program *program, uint32_t packets)
 	struct outcome outcome;
 	double nanoseconds = program_feed(program, packets, &outcome);
 	uint32_t flow = feed_flow(feed->sequence - 1, feed->flow_mask);
-	int backend = workload->flood ? ANY_BACKEND : program->backends[flow];
-	struct packet last = program_timed_packet(program, flow_client(flow), backend);
+	struct placement placement =
+		workload->flood ? (struct placement){ 0 } : program->placements[flow];
+	struct packet last = program_timed_packet(program, flow_client(flow), placement);
 
-	flows_require_fed(program, &last, &outcome, backend);
+	flows_require_fed(program, &last, &outcome,
+			  workload->flood ? ANY_BACKEND : placement.backend);
 	return nanoseconds;
 }
 
 void flows_require_kept(const struct program *program)
 {
 	for (uint32_t flow = 0; flow < program->workload->flows; flow++)
-		send_flags(program, flow_client(flow), TH_ACK, program->backends[flow]);
+		send_flags(program, flow_client(flow), TH_ACK, program->placements[flow].backend);
 }
 
 static void require_affinity(const struct program *program)
@@ -141,7 +152,7 @@ static void require_affinity(const struct program *program)
 		struct client client = flow_client(flow);
 
 		client.port = ~client.port;
-		send_flags(program, client, TH_SYN, program->backends[flow]);
+		send_flags(program, client, TH_SYN, program->placements[flow].backend);
 	}
 }
 
@@ -153,6 +164,7 @@ void flows_require_growth(const struct program *program)
 	if (program->workload->client_affinity)
 		require_affinity(program);
 	for (uint32_t i = 0; i < NEW_FLOWS; i++)
-		spread.flows[open_flow(program, flow_client(program->workload->flows + i))]++;
+		spread.flows[open_flow(program, flow_client(program->workload->flows + i))
+				     .backend]++;
 	require_spread(program, &spread, program->workload->pool_size + POOL_GROWTH);
 }

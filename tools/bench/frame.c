@@ -66,9 +66,11 @@ struct endpoint backend_endpoint(const struct workload *workload, uint16_t backe
 }
 
 struct packet packet_from_backend(const struct workload *workload, struct packet packet,
-				  uint16_t backend)
+				  struct placement placement)
 {
-	packet.server = backend_endpoint(workload, backend);
+	packet.server = backend_endpoint(workload, placement.backend);
+	packet.mapped = workload->snat;
+	packet.snat_port = placement.port;
 	packet.reply = true;
 	return packet;
 }
@@ -157,11 +159,15 @@ struct feed_fields frame_write(struct frame *frame, const struct packet *packet)
 		ip + (ipv4 ? write_ipv4 : write_ipv6)(bytes + ip, end - ip, protocol, packet->ttl);
 	size_t segment_size = end - transport, server_end;
 	struct feed_fields at = { .client_port = transport + (packet->reply ? 2 : 0) };
+	const struct endpoint source = { SNAT_SOURCE, packet->snat_port };
 	uint16_t sum;
 
 	at.transport_checksum =
 		transport + write_transport(bytes + transport, segment_size, packet);
-	at.client_host = write_endpoint(bytes, transport, &packet->client, !packet->reply) - 2;
+	at.client_host =
+		write_endpoint(bytes, transport, packet->mapped ? &source : &packet->client,
+			       !packet->reply) -
+		2;
 	server_end = write_endpoint(bytes, transport, &packet->server, packet->reply);
 	at.server_host = server_end - 2;
 	if (ipv4) {

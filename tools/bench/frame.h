@@ -19,7 +19,9 @@ struct endpoint {
 
 struct packet {
 	struct endpoint client, server;
-	bool reply; /* from the server */
+	uint16_t snat_port;
+	bool mapped; /* SNAT_SOURCE and that port stand for the client */
+	bool reply;  /* from the server */
 	bool udp;
 	uint8_t tcp_flags;
 	uint8_t ttl;
@@ -40,7 +42,7 @@ struct packet packet_to_service(const struct workload *workload, struct client c
 struct endpoint backend_endpoint(const struct workload *workload, uint16_t backend);
 /* The same packet, turned into a reply from that backend. */
 struct packet packet_from_backend(const struct workload *workload, struct packet packet,
-				  uint16_t backend);
+				  struct placement placement);
 
 /* Writes FRAME_BYTES from the router to the balancer, and says where a flow's fields are. */
 struct feed_fields frame_write(struct frame *frame, const struct packet *packet);

@@ -33,6 +33,7 @@ struct life_feed {
 	__u32 moved;		/* packets that did not follow the first of their connection */
 	__u8 backend_offset;	/* of 16 bits that tell the backend in an output frame */
 	__be16 backends[LANES]; /* those bits, for each lane's connection */
+	__u16 ports[LANES];	/* its source port there, under source NAT */
 	struct phase phases[MAX_LIFE];
 };
 

@@ -31,6 +31,7 @@ static const struct {
 	{ 'f', "flows", "N", "open this many, a power of two (1024)" },
 	{ 's', "flood", NULL, "time SYNs of new flows" },
 	{ 'r', "replies", NULL, "time the replies of nat backends" },
+	{ 'N', "snat", NULL, "the nat backends must see the balancer's address" },
 	{ 'L', "life", "N", "time whole connections of this many packets" },
 	{ 'e', "earlier", "N", "such connections, to fill the table first (2097152)" },
 	{ 'i', "interface", "NAME", "on which the packets arrive" },
@@ -100,6 +101,7 @@ static void apply_flag(struct options *options, int letter, const char *value)
 	case 'f': workload->flows = parse_number(value, 1024, 64 << 20); break;
 	case 's': workload->flood = true; break;
 	case 'r': workload->replies = true; break;
+	case 'N': workload->snat = true; break;
 	case 'L': workload->life = parse_number(value, 1, MAX_LIFE); break;
 	case 'e': workload->earlier = parse_number(value, 0, 128 << 20); break;
 	case 'g': options->grow = value; break;

@@ -38,25 +38,27 @@ static bool load_feeder(struct program *program, uint32_t flags)
 }
 
 struct packet program_timed_packet(const struct program *program, struct client client,
-				   uint16_t backend)
+				   struct placement placement)
 {
 	const struct workload *workload = program->workload;
 	struct packet packet =
 		packet_to_service(workload, client, workload->flood ? TH_SYN : TH_ACK);
 
-	return workload->replies ? packet_from_backend(workload, packet, backend) : packet;
+	return workload->replies ? packet_from_backend(workload, packet, placement) : packet;
 }
 
 static void set_template(struct program *program)
 {
 	const struct workload *workload = program->workload;
-	struct packet packet = program_timed_packet(program, (struct client){ 0 }, 0);
+	struct packet packet =
+		program_timed_packet(program, (struct client){ 0 }, (struct placement){ 0 });
 	struct frame frame;
 
 	program->feed->fields = frame_write(&frame, &packet);
 	memcpy(program->feed->template, frame.bytes, FRAME_BYTES);
 	program->feed->zero_checksum = workload->udp ? UINT16_MAX : 0;
 	program->feed->service_mask = workload->services - 1;
+	program->feed->snat = workload->snat;
 	program->feed->replies = workload->replies;
 	program->feed->flow_mask = workload->flood ? FLOW_NUMBER_MASK : workload->flows - 1;
 }
@@ -72,7 +74,8 @@ static void set_phases(struct program *program)
 				       ? ETH_ALEN - 2
 				       : ETH_HLEN + offsetof(struct iphdr, daddr) + 2;
 	for (uint32_t i = 0; i < workload->life; i++) {
-		const struct packet packet = script_packet(workload, i, (struct client){ 0 }, 0);
+		const struct packet packet =
+			script_packet(workload, i, (struct client){ 0 }, (struct placement){ 0 });
 
 		life->phases[i].fields = frame_write(&frame, &packet);
 		life->phases[i].reply = packet.reply;
@@ -92,7 +95,7 @@ void program_open(struct program *program, const char *name, uint32_t id,
 	if (!load_feeder(program, BPF_F_XDP_HAS_FRAGS) && !load_feeder(program, 0))
 		errx(EXIT_FAILURE, "%s: program %u is not an XDP program that can be tail-called",
 		     name, id);
-	program->backends = memory_zeroed(workload->flows, sizeof(*program->backends));
+	program->placements = memory_zeroed(workload->flows, sizeof(*program->placements));
 	set_template(program);
 	if (workload->life)
 		set_phases(program);
@@ -100,7 +103,7 @@ void program_open(struct program *program, const char *name, uint32_t id,
 
 void program_close(struct program *program)
 {
-	free(program->backends);
+	free(program->placements);
 	feed_bpf__destroy(program->feeder);
 	if (program->fd >= 0)
 		close(program->fd);
@@ -140,8 +143,8 @@ double program_feed(struct program *program, uint32_t packets, struct outcome *o
 	double start, elapsed;
 
 	if (workload->replies)
-		memcpy(program->feed->backends, program->backends,
-		       workload->flows * sizeof(*program->backends));
+		memcpy(program->feed->placements, program->placements,
+		       workload->flows * sizeof(*program->placements));
 	start = clock_nanoseconds(CLOCK_THREAD_CPUTIME_ID);
 	/* The feeder of connections reads each output frame when it writes the next packet. */
 	test_run(program, fd, workload->life ? &program->last_output : &blank, packets, outcome);

@@ -13,8 +13,8 @@ struct program {
 	struct feed_bpf *feeder;
 	struct feed *feed;
 	struct life_feed *life;
-	struct frame last_output; /* of the feeder */
-	uint16_t *backends;	  /* by flow: where it was opened */
+	struct frame last_output;     /* of the feeder */
+	struct placement *placements; /* by flow: where it was opened */
 };
 
 /* Id 0 gives the floor, a program that does nothing. These exit on failure. */
@@ -28,6 +28,6 @@ void program_send(const struct program *program, const struct packet *packet,
 double program_feed(struct program *program, uint32_t packets, struct outcome *outcome);
 /* The packet that the feeder writes for this client, and for replies, from this backend. */
 struct packet program_timed_packet(const struct program *program, struct client client,
-				   uint16_t backend);
+				   struct placement placement);
 
 #endif

@@ -41,7 +41,7 @@ static struct segment segment_at(const struct workload *workload, uint32_t phase
 }
 
 struct packet script_packet(const struct workload *workload, uint32_t phase, struct client client,
-			    uint16_t backend)
+			    struct placement placement)
 {
 	const struct segment segment = segment_at(workload, phase);
 	struct packet packet = packet_to_service(workload, client, segment.flags);
@@ -56,5 +56,5 @@ struct packet script_packet(const struct workload *workload, uint32_t phase, str
 		else
 			packet.received += length;
 	}
-	return segment.reply ? packet_from_backend(workload, packet, backend) : packet;
+	return segment.reply ? packet_from_backend(workload, packet, placement) : packet;
 }

@@ -7,6 +7,6 @@
 
 /* The packet of this phase, counting from 0. Only a reply needs the backend. */
 struct packet script_packet(const struct workload *workload, uint32_t phase, struct client client,
-			    uint16_t backend);
+			    struct placement placement);
 
 #endif

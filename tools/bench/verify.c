@@ -89,6 +89,8 @@ static int verify_packet(const struct workload *workload, const struct packet *s
 		expected.server = (struct endpoint){ workload->address, workload->port };
 	else if (workload->mode == MODE_NAT)
 		expected.server = backend_endpoint(workload, backend);
+	expected.mapped = workload->snat && !sent->reply;
+	expected.snat_port = get16(at + ip.header_size);
 	frame_write(&frame, &expected);
 	for (size_t i = 0; i < size; i++)
 		if (at[i] != frame.bytes[link_size + i])

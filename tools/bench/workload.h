@@ -25,6 +25,7 @@ struct workload {
 	uint16_t vlan; /* 0: no tag */
 	enum mode mode;
 	bool udp;
+	bool snat; /* the backends see SNAT_SOURCE, and a port of the balancer's choice */
 	bool client_affinity;
 	bool no_service;  /* the packets must pass untouched */
 	bool flood;	  /* time SYNs of new flows */
@@ -44,6 +45,7 @@ struct mac {
 	uint8_t bytes[ETH_ALEN];
 };
 
+#define SNAT_SOURCE address_from_ipv4(htonl(0xc63364fd)) /* 198.51.100.253 */
 #define BALANCER_MAC ((struct mac){ { 2, 0, 0, 0, 0, 1 } })
 #define ROUTER_MAC ((struct mac){ { 2, 0, 0, 0, 0, 0xfe } })
 #define DSR_BACKEND_MAC(last_byte) ((struct mac){ { 2, 0, 0, 0, 1, last_byte } })

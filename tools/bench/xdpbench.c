@@ -80,7 +80,7 @@ static void print_row(const struct options *options, const struct timings *timin
 		net[round] = gross[round] - timings->floor[round];
 		ratio[round] = net[round] / (timings->gross[0][round] - timings->floor[round]);
 	}
-	printf("%-13s %-12s %9.1f %9.1f", options->label, options->programs[index].name,
+	printf("%-14s %-12s %9.1f %9.1f", options->label, options->programs[index].name,
 	       median(gross, options->rounds), median(net, options->rounds));
 	if (index)
 		printf(" %12.2f", median(ratio, options->rounds));
@@ -134,6 +134,6 @@ int main(int argc, char **argv)
 		program_close(&programs[i]);
 	}
 	if (options.two_cpus)
-		printf("%-13s forward %.2f times as much as one, net\n", options.label, speed_up);
+		printf("%-14s forward %.2f times as much as one, net\n", options.label, speed_up);
 	return EXIT_SUCCESS;
 }

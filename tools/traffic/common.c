@@ -53,6 +53,7 @@ int client_connect(const struct options *options, int flags, long index)
 	/* With a port of the kernel's choice, this would let two UDP flows share one. */
 	if (options->source_port)
 		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+	setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof(on));
 	if ((options->has_source || options->source_port) && bind(fd, &source.any, sizeof(source)))
 		err(2, "bind");
 

@@ -25,6 +25,7 @@ struct flow {
 	bool waiting;
 	bool connecting;
 	uint32_t asked, answered;
+	uint64_t name; /* which only its own answers may bear */
 	int64_t started, next_retry;
 	struct message first; /* answer */
 };
@@ -40,6 +41,8 @@ static union datagram {
 	char bytes[MAX_DATAGRAM];
 } question, reply;
 
+static uint32_t flows_started;
+
 static void flow_break(struct flow *flow, int error)
 {
 	flow->error = error;
@@ -51,6 +54,7 @@ static void flow_ask(struct flow *flow, const struct options *options)
 	int64_t now = now_milliseconds();
 
 	question.message.sequence = ++flow->asked;
+	question.message.hash = flow->name;
 	flow->next_retry = now + MAX(FIRST_RETRY_MILLISECONDS, now - flow->started);
 	/* A datagram refused for its size has taught the kernel the path's MTU, and is retried. */
 	if (send(flow->fd, &question, options->size, 0) < 0 && errno != EMSGSIZE)
@@ -65,6 +69,7 @@ static void flow_start(struct flow *flow, const struct flows *flows)
 		flow_ask(flow, flows->options);
 		return;
 	}
+	flow->name = (uint64_t)getpid() << 32 | ++flows_started;
 	flow->connecting = true;
 	flow->fd = client_connect(flows->options, SOCK_NONBLOCK, flow - flows->items);
 	if (flow->fd < 0)
@@ -79,14 +84,16 @@ static void flow_receive(struct flow *flow, const struct options *options)
 	if (size < 0) {
 		if (errno != EAGAIN && errno != EMSGSIZE)
 			flow_break(flow, errno);
-	} else if (size != options->size ||
+	} else if (!size && options->closed && flow->answered) {
+		flow->waiting = false;
+	} else if (size != options->size || reply.message.hash != flow->name ||
 		   memcmp(reply.bytes + echo, question.bytes + echo, size - echo)) {
 		flow_break(flow, size ? EBADMSG : EPIPE);
 	} else {
 		if (!flow->answered++)
 			flow->first = reply.message;
 		flow->moved |= strcmp(flow->first.backend, reply.message.backend) != 0;
-		flow->waiting = reply.message.sequence != flow->asked;
+		flow->waiting = reply.message.sequence != flow->asked || options->closed;
 	}
 }
 
@@ -153,7 +160,8 @@ static struct flows flows_open(const struct options *options)
 	struct flows flows = { options, memory_zeroed(options->count, sizeof(struct flow)), 0 };
 
 	pattern_fill(&question, sizeof(question), 0);
-	question.message = (struct message){ .request = REQUEST_IDENTITY };
+	question.message = (struct message){ .request = options->closed ? REQUEST_LAST_IDENTITY
+									: REQUEST_IDENTITY };
 	run_round(&flows);
 	return flows;
 }
@@ -246,7 +254,7 @@ int churn(const struct options *options)
 {
 	json_int_t opened = 0, broken = 0;
 
-	while (!stop_requested) {
+	while (!stop_requested && opened < options->flows) {
 		struct flows flows = flows_open(options);
 
 		for (long i = 0; i < options->count; i++, opened++)

@@ -23,7 +23,8 @@ static const char usage[] =
 	"          of JSON once they are open, after SIGUSR1, and when SIGTERM ends it\n"
 	"            --quiet (talk only for those lines)  --interval MS  --list (name each flow)\n"
 	"churn     asks on new flows again and again, until SIGTERM; then prints a line of JSON\n"
-	"            --count N (at a time)  --interval MS\n"
+	"            --count N (at a time)  --interval MS  --flows N (in all)\n"
+	"            --closed (the server closes first)\n"
 	"upload    sends data and compares hashes; SIGTERM ends the data early\n"
 	"download  receives data and compares hashes\n"
 	"            --bytes N  --interval MS (a pause after each 64 KiB)\n"
@@ -102,10 +103,11 @@ static void read_address(const char *text, struct ip_address *address)
 
 static void read_options(int count, char **arguments)
 {
-	enum { WORDS = 6 };
+	enum { WORDS = 7 };
 	struct option known[WORDS + ARRAY_SIZE(numbers)] = {
 		{ "udp", no_argument, NULL, 'u' },
 		{ "quiet", no_argument, NULL, 'q' },
+		{ "closed", no_argument, NULL, 'c' },
 		{ "list", no_argument, NULL, 'l' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "kind", required_argument, NULL, 'k' },
@@ -128,6 +130,9 @@ static void read_options(int count, char **arguments)
 			break;
 		case 'l':
 			given.list = true;
+			break;
+		case 'c':
+			given.closed = true;
 			break;
 		case 'k':
 			given.kind = optarg;

@@ -99,8 +99,9 @@ static void on_readable(struct bufferevent *stream, void *context)
 
 	while (!connection->hash && evbuffer_get_length(input) >= sizeof(connection->message)) {
 		bufferevent_read(stream, &connection->message, sizeof(connection->message));
-		if (connection->message.request == REQUEST_IDENTITY) {
+		if (connection->message.request <= REQUEST_LAST_IDENTITY) {
 			answer(connection);
+			connection->closing = connection->message.request == REQUEST_LAST_IDENTITY;
 			continue;
 		}
 		connection->hash = XXH64_createState();

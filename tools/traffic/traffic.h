@@ -17,13 +17,13 @@ struct options {
 	const char *name;
 	const char *kind;
 	struct ip_address address, source;
-	bool has_source, udp, quiet, list;
+	bool has_source, udp, quiet, list, closed;
 	long port, source_port;
 	long count, flows, bytes, size, seed, zipf;
 	long interval, timeout, seconds;
 };
 
-enum request { REQUEST_IDENTITY, REQUEST_UPLOAD, REQUEST_DOWNLOAD };
+enum request { REQUEST_IDENTITY, REQUEST_LAST_IDENTITY, REQUEST_UPLOAD, REQUEST_DOWNLOAD };
 
 /*
  * The server answers a message with the same message, filled in. An upload's data follows the
@@ -33,7 +33,7 @@ enum request { REQUEST_IDENTITY, REQUEST_UPLOAD, REQUEST_DOWNLOAD };
 struct message {
 	uint32_t request;
 	uint32_t sequence;
-	uint64_t bytes, hash;
+	uint64_t bytes, hash; /* without a transfer, the hash tells one flow from all others */
 	char backend[16];
 	struct address_text server, client; /* as the backend sees them */
 };
