@@ -350,29 +350,31 @@ INLINE int fast_request(struct layout layout, const struct service_entry *servic
 	return fast_send_mapped(layout, backend, decision, plan->mapping, &plan->flow.client);
 }
 
-/* For a reply whose copy has a link. Only a tracked reply can end the wait for a PROXY header. */
-INLINE int fast_mapped_reply(struct layout layout, __u32 link, int decision, bool steady, __u32 now)
+/*
+ * For a reply whose copy has a link. A route that is kept for this very flow vouches for the
+ * details, which spares the request record. It is read last, and a new flow clears it first.
+ */
+INLINE int fast_mapped_reply(struct layout layout, __u32 link, __u32 hash, int decision,
+			     bool steady, __u32 now)
 {
 	const __u32 id = decision_backend(decision);
 	const struct backend_entry *backend = backend_at(id);
+	const struct flow_details *details = table_details(link_position(link));
 	struct packet packet;
-	struct flow flow;
 
-	if (UNLIKELY(!backend || !fast_flow(layout, true, &flow)))
+	if (UNLIKELY(!backend || !details))
 		return slow_path(decision);
 
-	const struct original original = link_follow(link, &flow, id, backend);
+	const struct ip_address client = details->client;
+	const __be16 port = details->client_port;
+	const struct return_hop *next = return_hop_of_mapped(details, hash, now);
 
-	if (UNLIKELY(!original.details || mapping_has(original.mapping, MAPPING_HEADER_DUE)))
+	if (UNLIKELY(!next))
 		return steady ? NOT_STEADY : slow_path(decision);
-
-	const struct return_hop *next =
-		return_hop_of_mapped(original.details, flow_check(&flow), now);
-
-	if (UNLIKELY(!next || !fast_read(layout, &packet) || packet.ip.length > next->hop.room ||
+	if (UNLIKELY(!fast_read(layout, &packet) || packet.ip.length > next->hop.room ||
 		     route_expires(&packet.ip, backend, true)))
 		return slow_path(decision);
-	nat_client(layout.frame, &packet, &original.client, original.client_port, true);
+	nat_client(layout.frame, &packet, &client, port, true);
 	nat_server(layout.frame, &packet, backend, true);
 	return xdp_send_rewritten(layout.frame, &packet, backend, id, &next->hop, true, NULL);
 }
@@ -409,7 +411,7 @@ INLINE int fast_reply(struct layout layout, bool steady)
 	const __u32 extra = READ_ONCE(copy.record->extra);
 
 	if (UNLIKELY(is_link(extra)))
-		return fast_mapped_reply(layout, extra, decision, steady, now);
+		return fast_mapped_reply(layout, extra, key.hash, decision, steady, now);
 
 	const struct return_hop *next = return_hop_kept(copy.record, key.check, now);
 	const __u32 id = decision_backend(decision);

@@ -50,7 +50,7 @@ struct plan {
 	struct place request, reply, client;
 	bool follows_record;
 	__u32 mapping;	  /* or 0 */
-	struct flow seen; /* of a request with a mapping: the flow as its backend sees it */
+	struct flow seen; /* with a mapping: the flow as its backend sees it */
 
 	/* select */
 	__u8 action;	/* enum action */

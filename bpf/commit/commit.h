@@ -101,6 +101,9 @@ INLINE void commit_answer(const struct plan *plan)
 INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
 			    struct flow_details *details)
 {
+	/* First, since it would vouch for the new client to the last flow's replies. */
+	details->return_route = 0;
+	asm volatile("" ::: "memory");
 	*details = (struct flow_details){
 		.client = plan->flow.client,
 		.ports = plan->flow.ports,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The lookup stage of a mapped flow, which puts in the plan what flow/mapping.h finds. */
+/* The lookup stage of a mapped flow, which finds each of its two records from the other. */
 #ifndef RINGLB_FLOW_MAPPED_H
 #define RINGLB_FLOW_MAPPED_H
 
@@ -36,29 +36,37 @@ VERIFIED_ONCE int look_up_mapped_copy(struct plan *plan)
 	return copy_is_of(copy, plan->request.word, plan->request.position);
 }
 
-/* The same for a reply whose copy has a link. */
+/* The same for a reply whose copy has a link. It leaves the client in `plan->end`. */
 VERIFIED_ONCE int look_up_original(struct plan *plan)
 {
-	const struct backend_entry *backend =
-		plan ? backend_at(record_backend(plan->reply.word)) : NULL;
-
-	if (!backend)
+	if (!plan)
 		return false;
 
-	const __u32 link = place_extra(&plan->reply);
-	const struct original original =
-		link_follow(link, &plan->flow, record_backend(plan->reply.word), backend);
+	const __u32 link = place_extra(&plan->reply), id = record_backend(plan->reply.word);
+	const struct backend_entry *backend = backend_at(id);
+	struct flow_record *record = table_record(TABLE_REQUESTS, link_position(link));
+	const struct flow_details *details = table_details(link_position(link));
 
-	if (!is_link(link) || !original.details)
+	if (!is_link(link) || !backend || !record || !details)
 		return false;
-	plan->request = (struct place){ .key.hash = original.word,
-					.word = original.word,
+
+	const __u64 word = READ_ONCE(record->word), tail = READ_ONCE(*record_tail(record));
+	struct flow *flow = &plan->seen;
+
+	plan->request = (struct place){ .key.hash = word,
+					.word = word,
 					.position = (__s32)link_position(link),
 					.found = true };
 	plan->reply.found = true;
-	plan->mapping = original.mapping;
-	plan->end =
-		(struct translated_end){ original.client, original.client_port, original.mapping };
+	*flow = flow_from_details(details, backend, tail >> 32);
+	plan->end = (struct translated_end){ flow->client, flow->client_port, tail >> 32 };
+	/* The check shows details that a new flow is writing over. */
+	if (record_backend(word) != id || flow_check(flow) != (__u32)tail || !plan->end.mapping)
+		return false;
+	*flow = flow_as_seen(flow, backend, plan->end.mapping);
+	if (flow->ports != plan->flow.ports || !address_equal(&flow->client, &plan->flow.client))
+		return false;
+	plan->mapping = plan->end.mapping;
 	return true;
 }
 

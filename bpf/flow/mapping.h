@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Finds each of a mapped flow's two records from the other, and writes nothing. Either may have
+ * Reads a flow's mapping, and the rules for new ones. Either of a mapped flow's records may have
  * been evicted or taken over alone, so a mapping holds only while both agree.
  */
 #ifndef RINGLB_FLOW_MAPPING_H
@@ -50,40 +50,6 @@ INLINE bool copy_is_of(struct hit copy, __u64 word, __u32 position)
 {
 	return copy.record && record_backend(copy.word) == record_backend(word) &&
 	       link_leads_to(READ_ONCE(copy.record->extra), position);
-}
-
-/* The request record that a link leads to. */
-struct original {
-	struct flow_details *details; /* NULL if it has become another flow's */
-	struct ip_address client;
-	__be16 client_port;
-	__u32 mapping;
-	__u64 word;
-};
-
-/* `seen` is the flow of the reply that found the link. */
-INLINE struct original link_follow(__u32 link, const struct flow *seen, __u32 id,
-				   const struct backend_entry *backend)
-{
-	struct flow_record *record = table_record(TABLE_REQUESTS, link_position(link));
-	struct flow_details *details = table_details(link_position(link));
-
-	if (UNLIKELY(!record || !details))
-		return (struct original){};
-
-	const __u64 word = READ_ONCE(record->word), tail = READ_ONCE(*record_tail(record));
-	const __u32 mapping = tail >> 32;
-	const struct flow sent = { .client = details->client,
-				   .ports = READ_ONCE(details->ports),
-				   .ipv6 = seen->ipv6 };
-	const struct flow expected = flow_as_seen(&sent, backend, mapping);
-
-	/* The check shows details that a new flow is writing over. */
-	if (UNLIKELY(record_backend(word) != id || flow_check(&sent) != (__u32)tail || !mapping ||
-		     expected.ports != seen->ports ||
-		     !address_equal_in(&expected.client, &seen->client, seen->ipv6)))
-		return (struct original){};
-	return (struct original){ details, sent.client, sent.client_port, mapping, word };
 }
 
 #endif

@@ -31,13 +31,16 @@ INLINE const struct return_hop *return_hop_kept(struct flow_record *copy, __u32 
 	return LIKELY((__u32)tail == check) ? return_hop_at(tail >> 32, now) : NULL;
 }
 
-/* Details have no check of their own, so the copy's is mixed in against a late write. */
-INLINE const struct return_hop *return_hop_of_mapped(const struct flow_details *details,
-						     __u32 check, __u32 now)
+/* Details have no check of their own, so the route is kept xor the hash of the flow's copy. */
+INLINE const struct return_hop *return_hop_of_mapped(const struct flow_details *details, __u32 hash,
+						     __u32 now)
 {
-	const __u32 stored = READ_ONCE(details->return_route);
+	asm volatile("" ::: "memory");
 
-	return LIKELY(stored) ? return_hop_at(stored ^ check, now) : NULL;
+	const __u32 stored = READ_ONCE(details->return_route);
+	const struct return_hop *kept = LIKELY(stored) ? return_hop_at(stored ^ hash, now) : NULL;
+
+	return LIKELY(kept && kept->used_at == now) ? kept : NULL;
 }
 
 INLINE const struct ip_address *reply_destination(const struct plan *plan)
@@ -174,7 +177,8 @@ INLINE const struct return_hop *return_route_recall(const struct plan *plan)
 	if (plan->end.mapping) {
 		const struct flow_details *details = table_details(plan->request.position);
 
-		return details ? return_hop_of_mapped(details, check, plan->now) : NULL;
+		return details ? return_hop_of_mapped(details, plan->reply.key.hash, plan->now)
+			       : NULL;
 	}
 
 	struct flow_record *copy = table_record(TABLE_REPLIES, plan->reply.position);
@@ -182,18 +186,23 @@ INLINE const struct return_hop *return_route_recall(const struct plan *plan)
 	return copy ? return_hop_kept(copy, check, plan->now) : NULL;
 }
 
+/* Not while a PROXY header is due, whose replies the fast path must not send. */
+INLINE void return_route_store_mapped(const struct plan *plan, __u32 route)
+{
+	struct flow_details *details = table_details(plan->request.position);
+	const struct flow_record *record = table_record(TABLE_REQUESTS, plan->request.position);
+
+	if (!details || !record || !route || mapping_has(plan->end.mapping, MAPPING_HEADER_DUE))
+		return;
+	__sync_lock_test_and_set(&details->return_route, route ^ (__u32)plan->reply.key.hash);
+	/* Another flow has taken the place meanwhile. */
+	if (READ_ONCE(record->extra) != plan->end.mapping)
+		WRITE_ONCE(details->return_route, 0);
+}
+
 INLINE void return_route_store(const struct plan *plan, __u32 route)
 {
 	const __u32 check = plan->reply.key.check;
-
-	if (plan->end.mapping) {
-		struct flow_details *details = table_details(plan->request.position);
-
-		if (details)
-			WRITE_ONCE(details->return_route, route ^ check);
-		return;
-	}
-
 	struct flow_record *copy = table_record(TABLE_REPLIES, plan->reply.position);
 	const __u32 old = copy ? READ_ONCE(copy->return_route) : 0;
 
@@ -239,7 +248,9 @@ INLINE enum drop_reason return_route(struct frame frame, struct plan *plan,
 
 	const __u32 route = return_hop_keep(plan);
 
-	if (keeps && plan->route.mtu)
+	if (keeps && plan->route.mtu && plan->end.mapping)
+		return_route_store_mapped(plan, route);
+	else if (keeps && plan->route.mtu)
 		return_route_store(plan, route);
 	return DROP_none;
 }
