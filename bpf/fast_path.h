@@ -177,18 +177,11 @@ INLINE struct choice fast_choice(const struct service_entry *service, __u32 id)
 }
 
 /* Only the copy of an established connection is never evicted. */
-INLINE bool fast_mapping_holds(struct layout layout, struct choice choice, __u64 word)
+INLINE bool fast_mapping_holds(struct choice choice, __u64 word)
 {
-	struct flow flow;
-
-	if (UNLIKELY(mapping_has(choice.mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL)))
-		return false;
-	if (LIKELY(record_state(word) == STATE_TCP_ESTABLISHED))
-		return true;
-	if (!fast_flow(layout, false, &flow))
-		return false;
-	flow = flow_as_seen(&flow, choice.backend, choice.mapping);
-	return copy_is_of(table_find(TABLE_REPLIES, flow_key(&flow)), word, choice.position);
+	return LIKELY(!mapping_has(choice.mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL)) &&
+	       (LIKELY(record_state(word) == STATE_TCP_ESTABLISHED) ||
+		mapping_is_held(choice.mapping, choice.id, choice.position));
 }
 
 /* Here and below the loads that may wait come first, and the packet is checked meanwhile. */
@@ -214,7 +207,7 @@ INLINE struct choice fast_by_record(struct layout layout, const struct service_e
 	    choice.backend->mode == MODE_NAT) {
 		choice.mapping = READ_ONCE(hit.record->extra);
 		choice.position = hit.position;
-		if (!fast_mapping_holds(layout, choice, hit.word))
+		if (!fast_mapping_holds(choice, hit.word))
 			return NO_CHOICE;
 	}
 	return choice;

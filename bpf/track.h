@@ -72,15 +72,20 @@ VERIFIED_ONCE int try_reply(struct plan *plan)
 /* The search for a port asks about this host's sockets, for which it needs the frame. */
 INLINE int try_packet(struct frame frame, struct plan *plan, bool is_reply)
 {
-	const int decision = is_reply ? try_reply(plan) : try_request(plan);
+	if (is_reply)
+		return try_reply(plan);
 
-	if (LIKELY(decision != NEEDS_MAPPING) || is_reply || !frame.context)
-		return decision;
+	int decision = try_request(plan);
 
-	const enum drop_reason reason = frame.is_skb ? skb_find_port(frame.context, plan)
-						     : xdp_find_port(frame.context, plan);
+	if (UNLIKELY(decision == NEEDS_MAPPING) && frame.context) {
+		const enum drop_reason reason = frame.is_skb ? skb_find_port(frame.context, plan)
+							     : xdp_find_port(frame.context, plan);
 
-	return reason ? drop(reason) : try_new_mapping(plan);
+		decision = reason ? drop(reason) : try_new_mapping(plan);
+	}
+	if (plan->service.flags & SERVICE_BY_CLIENT && decision_forwards(decision))
+		commit_affinity(plan, decision);
+	return decision;
 }
 
 /* The plan comes with its flow, its segment and, for a request, its service. */

@@ -209,10 +209,18 @@ INLINE bool commit_records(const struct plan *plan, __u32 sent_to)
 	return copied;
 }
 
-/* Binds the client to this flow's backend, unless it is pinned or bound elsewhere. */
-VERIFIED_ONCE int commit_affinity(struct plan *plan)
+/* Whether the packet speaks for its client. A stateless service has only its SYNs to go by. */
+INLINE bool request_binds(const struct plan *plan)
 {
-	if (!plan || !is_active_in(&plan->service, plan->backend) || client_pin_find(plan))
+	return plan->follows_record || plan->action == ACTION_CREATE ||
+	       (plan->service.flags & SERVICE_STATELESS && plan_is_syn(plan));
+}
+
+/* Binds the client to this flow's backend, unless it is pinned or bound elsewhere. */
+VERIFIED_ONCE int commit_affinity(struct plan *plan, int sent_to)
+{
+	if (!plan || sent_to != plan->backend || !request_binds(plan) ||
+	    !is_active_in(&plan->service, plan->backend) || client_pin_find(plan))
 		return 0;
 
 	const __u32 bound = affinity_find(plan);
@@ -227,13 +235,6 @@ VERIFIED_ONCE int commit_affinity(struct plan *plan)
 			    known ? STATE_CLIENT_KNOWN : STATE_CLIENT_NEW, plan->backend,
 			    plan->now);
 	return 0;
-}
-
-/* Whether the packet speaks for its client. A stateless service has only its SYNs to go by. */
-INLINE bool request_binds(const struct plan *plan)
-{
-	return plan->follows_record || plan->action == ACTION_CREATE ||
-	       (plan->service.flags & SERVICE_STATELESS && plan_is_syn(plan));
 }
 
 /* For a request that is forwarded to `sent_to`. */
@@ -259,9 +260,6 @@ INLINE bool commit_request(struct plan *plan, __u32 sent_to)
 			commit_choice(plan);
 		}
 	}
-	if (plan->service.flags & SERVICE_BY_CLIENT && sent_to == plan->backend &&
-	    request_binds(plan))
-		commit_affinity(plan);
 	return true;
 }
 

@@ -33,7 +33,7 @@ VERIFIED_ONCE int look_up_mapped_copy(struct plan *plan)
 	const struct hit copy = table_find(TABLE_REPLIES, key);
 
 	plan->reply = (struct place){ key, copy.word, copy.position, .found = true };
-	return copy_is_of(copy, plan->request.word, plan->request.position);
+	return copy_is_of(copy, record_backend(plan->request.word), plan->request.position);
 }
 
 /* The same for a reply whose copy has a link. It leaves the client in `plan->end`. */

@@ -45,11 +45,25 @@ INLINE __u32 record_mapping(const struct flow_record *record, __u64 word)
 	return backend && backend->mode == MODE_NAT ? extra : 0;
 }
 
-/* Whether the copy, which may be none, is that of this request record. */
-INLINE bool copy_is_of(struct hit copy, __u64 word, __u32 position)
+/* Whether the copy, which may be none, is that of the request record at this position. */
+INLINE bool copy_is_of(struct hit copy, __u32 id, __u32 position)
 {
-	return copy.record && record_backend(copy.word) == record_backend(word) &&
+	return copy.record && record_backend(copy.word) == id &&
 	       link_leads_to(READ_ONCE(copy.record->extra), position);
+}
+
+VERIFIED_ONCE int mapping_is_held(__u32 mapping, __u32 id, __u32 position)
+{
+	const struct backend_entry *backend = backend_at(id);
+	const struct flow_details *details = table_details(position);
+
+	if (!backend || !details)
+		return false;
+
+	struct flow flow = flow_from_details(details, backend, mapping);
+
+	flow = flow_as_seen(&flow, backend, mapping);
+	return copy_is_of(table_find(TABLE_REPLIES, flow_key(&flow)), id, position);
 }
 
 #endif
