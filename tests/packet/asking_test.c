@@ -95,3 +95,21 @@ SCENARIO(a_forged_segment_does_not_spoil_the_number_of_a_cuts_reset, IPV4(NAT | 
 	assert_int_equal(next_reset_to_backend(), ack(1).sequence);
 	gateway_restart(plan_text());
 }
+
+/* A round asks both ends of at most 10,000 such flows, in steps of 256 segments. */
+SCENARIO(records_that_only_linger_do_not_hold_up_a_cut, IPV4(NAT))
+{
+	enum { DEAD = 13000 };
+
+	/* It is slow, and the same for every way. */
+	if (way != WAY_XDP)
+		return;
+	start("a", .flows = 4 * SMALL_TABLE);
+	for (uint32_t client = 0; client < DEAD; client++)
+		steer_handshake(client);
+	gateway_wait(IDLE_MEMORY + SLACK);
+	change("Ab");
+	cut('a');
+	assert_in_range(gateway_cut_steps(), 2 * 10000 / 256, 2 * 11000 / 256);
+	gateway_restart(plan_text());
+}

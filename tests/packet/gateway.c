@@ -11,6 +11,7 @@
 
 #include "config/file.h"
 #include "counters.h"
+#include "datapath/internal.h"
 
 static struct net *net;
 static struct datapath *datapath;
@@ -173,6 +174,18 @@ void gateway_ask_for(uint32_t seconds)
 	asking = true;
 	for (uint32_t pause_ms = 0; seconds--; gateway_neglect(1))
 		must(datapath_ask_ends(datapath, &pause_ms, &error));
+}
+
+uint32_t gateway_cut_steps(void)
+{
+	uint32_t steps = 0;
+
+	must(datapath_start_asking(datapath, &error));
+	asking = true;
+	do
+		must(datapath_ask_ends(datapath, &(uint32_t){ 0 }, &error));
+	while (++steps && !datapath->asking.cuts.number);
+	return steps;
 }
 
 void gateway_clear_lingering(void)

@@ -59,6 +59,8 @@ void gateway_rewire(const char *command);
 void gateway_cut(uint16_t id);
 /* Lets time pass while a drain asks, and nobody answers. It goes on asking until a restart. */
 void gateway_ask_for(uint32_t seconds);
+/* Lets a cut's first round of questions run, and returns how many steps of 10 ms it took. */
+uint32_t gateway_cut_steps(void);
 void gateway_sample(const struct sampling_round *round);
 
 /* Time passes with the daemon at work. */

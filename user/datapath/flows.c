@@ -346,6 +346,9 @@ int flows_sweep(struct datapath *datapath, struct flow_names *named, struct erro
 
 static uint32_t token_of_cut(const struct view *view, __u64 record)
 {
+	/* Most of those that only linger are dead, and must not delay the others either. */
+	if (!record_is_remembered(record, view->now, view->lifetimes))
+		return TOKEN_WAS_HALF_CLOSED;
 	if (state_is_connected(record_state(record)))
 		return TOKEN_WAS_OPEN;
 	if (record_state(record) != STATE_CLOSING)
