@@ -283,6 +283,8 @@ INLINE void commit_cut(const struct plan *plan)
 
 INLINE bool commit_reply(const struct plan *plan)
 {
+	if (UNLIKELY(plan_is_error(plan)))
+		errors_returned[plan->backend % BACKEND_IDS]++;
 	if (plan->action == ACTION_DELETE) {
 		table_swap(&plan->reply, TABLE_REPLIES, 0);
 		/* A resize would make a new copy from it. */

@@ -27,6 +27,9 @@ INLINE __u32 count_packet(__u32 backend, __u32 length, bool is_reply)
 	return ++counters->packets;
 }
 
+/* By backend id: the ICMP errors among a nat backend's replies. Only a change matters. */
+__u32 errors_returned[BACKEND_IDS];
+
 INLINE void count_new_flow(__u32 backend)
 {
 	struct backend_counters *counters = array_at(&backend_stats, backend);

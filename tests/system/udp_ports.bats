@@ -3,6 +3,7 @@
 # The default check of a UDP service, against the backends' default ICMP limits.
 
 load helpers
+load ending
 load health
 
 # Every mode in both families, by the last number of the service address.
@@ -88,23 +89,83 @@ is_listening() {
 	  - {name: range, address: ${SERVICE[4]}, port: 100-200, protocol: udp,
 	     backends: [{name: backend1, address: ${BACKEND_NET[4]}11}]}" | tr -d '\t' >"$LAB_DIR/ringlb.yaml"
 	lab_start_daemon
-	wait_until count_exceeds backend1 UdpNoPorts 6
+	wait_until count_exceeds backend1 UdpNoPorts 10
 	assert_json "$(ringlb status many --json)" '[.services[].backends[].health] | unique == ["down"]'
 	run ! grep 'is up:' "$LAB_DIR/daemon.log"
 	backend_is range backend1 health unchecked
 }
 
-@test "udp ports: without a real path, a port counts as closed once it was open at the backend's address" {
+@test "udp ports: without a real path, a port counts as closed only where the server has answered" {
 	lab_up --backends 2
 	lab_in gateway ip address delete "${BACKEND_NET[6]}1/64" dev back
-	lab_stop backend2
+	# It answers an empty datagram too.
+	lab_spawn answers backend1 socat "UDP4-RECVFROM:514,null-eof,fork" 'SYSTEM:echo yes'
+	wait_until is_listening backend1 514
+	listen silent backend2 0.0.0.0 514
 	lab_start_daemon
-	add_service dns 6 ipip/udp
-	add_backend dns 4 1
-	add_backend dns 4 2
-	await_health dns up 1
+	ringlb service add lacks "[${SERVICE[6]}]:514/udp" --mode ipip
+	ringlb service add shuns "${SERVICE[4]}:514/udp" --mode dsr --check-real-path=false
+	for name in lacks shuns; do
+		add_backend $name 4 1
+		add_backend $name 4 2
+	done
+	wait_until all_are up backend1 2
+	wait_until all_are up backend2 2
+
+	lab_stop answers
+	lab_stop silent
+	listen silent backend2 "${SERVICE[4]}" 514
+	wait_until all_are down backend1 2
+	wait_until reason_has lacks 2 'never answered there'
+	wait_until reason_has shuns 2 'never answered there'
+	all_are up backend2 2
+}
+
+@test "udp ports: a nat backend that refuses only the gateway stays in, and one that refuses clients does not" {
+	lab_up --backends 2
+	filter backend1 input "ip saddr ${BACKEND_NET[4]}1 meta l4proto udp reject"
+	lab_start_daemon
+	add_service walled 4 nat/udp 1 -- --check none
+	add_service dies 6 nat/udp 2
+	hold walled "${SERVICE[4]}" --udp --count 2 --interval 50
+	hold dies "${SERVICE[6]}" --udp --count 2 --interval 50 --timeout 50
+	await_health dies up 2
+	# As an upgrade does.
+	ringlb service set walled --check udp-port
+	lab_stop backend2
+	wait_until reason_has walled 1 'does not refuse its clients'
+	release walled
+	refused=$(kernel_count backend1 IcmpOutDestUnreachs)
+	await_health dies down 2
+	wait_until count_exceeds backend1 IcmpOutDestUnreachs $((refused + 1))
+	run ! grep 'walled.* is down' "$LAB_DIR/daemon.log"
+}
+
+@test "udp ports: neither one error nor those that quote another datagram take a backend down" {
+	lab_up --backends 3
+	filter backend1 input 'udp length 8 limit rate 1/day burst 1 packets reject'
+	# The quoted source address, and the quoted destination port.
+	filter backend2 output 'icmp type destination-unreachable @th,160,32 set 1'
+	filter backend3 output 'icmp type destination-unreachable @th,240,16 set 1'
+	lab_stop backend2
+	lab_stop backend3
+	lab_start_daemon
+	add_service dns 4 dsr/udp 1 2 3
+	await_health dns up 1 2 3
+	assert count_exceeds backend1 IcmpOutDestUnreachs 0
+	run ! grep 'is down' "$LAB_DIR/daemon.log"
+}
+
+@test "udp ports: steady flows leave the dead backend of a removed service" {
+	lab_up --backends 2
+	lab_start_daemon
+	add_service old 4 nat/udp 1
+	await_health old up 1
+	hold held "${SERVICE[4]}" --udp --count 10 --quiet
+	ringlb service remove old
+	ringlb service add wide "${SERVICE[4]}:$ECHO_PORT-$((ECHO_PORT + 1))/udp"
+	add_backend wide 4 2
 	lab_stop backend1
-	await_health dns down 1
-	reason_has dns 2 'not probed'
-	backend_is dns backend2 health unchecked
+	PATIENCE=4 await_health old down 1
+	assert_json "$(probe held)" '.moved == 10 and .broken == 0'
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "datapath/eligibility.h"
 #include "datapath/internal.h"
 
 /* Adds up `count` per-CPU values, which consist of 64-bit counters. */
@@ -59,6 +60,17 @@ int counters_read(const struct datapath *datapath, struct backend_counters *back
 		failure = read_counter(programs->maps.event_stats, 0, &report->events,
 				       sizeof(report->events));
 	return failure ? fail(error, "cannot read the counters: %s", strerror(-failure)) : 0;
+}
+
+void datapath_client_traffic(const struct datapath *datapath, uint16_t id, uint64_t *packets,
+			     uint64_t *replies, uint32_t *errors)
+{
+	struct backend_counters counters = { 0 };
+
+	read_counter(datapath->programs->maps.backend_stats, id, &counters, sizeof(counters));
+	*packets = counters.packets;
+	*replies = counters.reply_packets;
+	*errors = __atomic_load_n(&datapath->programs->bss->errors_returned[id], __ATOMIC_RELAXED);
 }
 
 struct backend_counters counters_forgotten(const struct datapath *datapath, const struct pool *pool)

@@ -55,6 +55,22 @@ bool datapath_next_removed(const struct datapath *datapath, const struct service
 	return false;
 }
 
+bool datapath_next_removed_service(const struct datapath *datapath, size_t *cursor,
+				   struct service *service)
+{
+	while (*cursor < datapath->pool_count) {
+		const struct pool *pool = &datapath->pools[(*cursor)++];
+
+		if (pool->service)
+			continue;
+		service->address = pool->key.address;
+		service->ports = pool->key.ports;
+		service->protocol = pool->key.protocol;
+		return true;
+	}
+	return false;
+}
+
 /* ASCII alone, because bpftool shows any other string as an array of numbers. */
 static void store_health(struct pool_backend *backend, enum backend_health health,
 			 const char *reason)

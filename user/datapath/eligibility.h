@@ -26,6 +26,9 @@ struct eligibility datapath_eligibility(const struct datapath *datapath,
 bool datapath_next_removed(const struct datapath *datapath, const struct service *service,
 			   size_t *cursor, struct backend *backend,
 			   struct eligibility *eligibility);
+/* Likewise for the removed services. Only the address, ports and protocol are set. */
+bool datapath_next_removed_service(const struct datapath *datapath, size_t *cursor,
+				   struct service *service);
 /* Logs a change, for the next publish of either kind. Only up and down are verdicts. */
 void datapath_set_health(struct datapath *datapath, uint16_t id, enum backend_health health,
 			 const char *reason);
@@ -38,6 +41,9 @@ int datapath_probe_source(const struct datapath *datapath, uint16_t id, struct i
 /* Sends an IP packet for the service to this backend as a client's would go, but uncounted. */
 int datapath_send_probe(struct datapath *datapath, uint16_t id, const void *packet, size_t size,
 			struct error *error);
+/* Those of a backend's counters that tell how its clients fare. `errors` are among the replies. */
+void datapath_client_traffic(const struct datapath *datapath, uint16_t id, uint64_t *packets,
+			     uint64_t *replies, uint32_t *errors);
 /* Changes whenever a probe fails to leave this host. */
 uint32_t datapath_probes_lost(const struct datapath *datapath);
 

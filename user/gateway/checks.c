@@ -10,6 +10,7 @@
 #include "abi/flow_record.h"
 #include "base/memory.h"
 #include "config/check.h"
+#include "config/settings.h"
 #include "datapath/eligibility.h"
 #include "datapath/walk.h"
 #include "health/health.h"
@@ -21,6 +22,8 @@ struct checks {
 	struct health *health;
 	struct event *due;   /* made active, to publish when the loop has heard all that is ready */
 	struct event *pause; /* pending while verdicts are held back */
+	struct service
+		*removed; /* stand-ins for the removed UDP services, with the default check */
 	bool unpublished, first_unpublished;
 	void (*publish)(void *context);
 	void *context;
@@ -74,6 +77,15 @@ static uint32_t path_losses(void *checks)
 	return datapath_probes_lost(datapath_of(checks));
 }
 
+static struct client_traffic traffic(void *checks, uint16_t id)
+{
+	struct client_traffic seen;
+
+	datapath_client_traffic(datapath_of(checks), id, &seen.packets, &seen.replies,
+				&seen.errors);
+	return seen;
+}
+
 struct checks *checks_new(struct event_base *base, void (*publish)(void *context), void *context)
 {
 	struct checks *checks = memory_zeroed(1, sizeof(*checks));
@@ -89,8 +101,8 @@ struct checks *checks_new(struct event_base *base, void (*publish)(void *context
 
 int checks_start(struct checks *checks, struct datapath *datapath, struct error *error)
 {
-	const struct health_owner owner = { checks, on_report, path_source, path_send,
-					    path_losses };
+	const struct health_owner owner = { checks,    on_report,   path_source,
+					    path_send, path_losses, traffic };
 
 	checks->datapath = datapath;
 	datapath_expect_verdicts(datapath);
@@ -103,6 +115,7 @@ void checks_close(struct checks *checks)
 	if (!checks)
 		return;
 	health_close(checks->health);
+	free(checks->removed);
 	event_free(checks->due);
 	event_free(checks->pause);
 	free(checks);
@@ -133,12 +146,36 @@ static void watch_service(struct checks *checks, const struct service *service)
 		watch(checks, service, &removed, eligibility);
 }
 
+/* Their checks are gone with them. A backend that has no verdict is taken to have had none. */
+static void watch_removed_services(struct checks *checks)
+{
+	struct service service = { 0 };
+	struct eligibility eligibility;
+	struct backend removed;
+	size_t count = 0;
+
+	settings_init(&check_settings, &service);
+	checks->removed = NULL;
+	for (size_t cursor = 0; datapath_next_removed_service(checks->datapath, &cursor, &service);)
+		if (check_type_of(&service) == CHECK_UDP_PORT)
+			*ARRAY_APPEND(checks->removed, count) = service;
+	for (size_t i = 0; i < count; i++)
+		for (size_t cursor = 0; datapath_next_removed(checks->datapath, &checks->removed[i],
+							      &cursor, &removed, &eligibility);)
+			if (eligibility.health == HEALTH_up || eligibility.health == HEALTH_down)
+				watch(checks, &checks->removed[i], &removed, eligibility);
+}
+
 void checks_follow(struct checks *checks, const struct config *config)
 {
+	struct service *stale = checks->removed;
+
 	for (size_t i = 0; i < config->service_count; i++)
 		if (check_type_of(&config->services[i]) != CHECK_NONE)
 			watch_service(checks, &config->services[i]);
+	watch_removed_services(checks);
 	health_sweep(checks->health);
+	free(stale);
 }
 
 void checks_tidy(struct checks *checks)

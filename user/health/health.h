@@ -16,6 +16,12 @@
 
 struct health;
 
+/* A backend's packets so far. `errors` counts the ICMP errors among its replies. */
+struct client_traffic {
+	uint64_t packets, replies;
+	uint32_t errors;
+};
+
 /* What the owner provides. `id` names a watch. */
 struct health_owner {
 	void *context;
@@ -28,6 +34,7 @@ struct health_owner {
 	int (*path_send)(void *context, uint16_t id, const void *packet, size_t size,
 			 struct error *error);
 	uint32_t (*path_losses)(void *context);
+	struct client_traffic (*traffic)(void *context, uint16_t id);
 };
 
 /* Needs CAP_NET_RAW; no later call needs any capability. */

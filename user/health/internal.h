@@ -23,6 +23,9 @@ struct question {
 	uint32_t token;	  /* the sequence number, or the echo's data; 0 unless it is enrolled */
 	bool short_token; /* of 16 bits, for an empty datagram's IP id or flow label */
 	struct ip_address peer;
+	/* Of a datagram, which an error must quote; else zero. */
+	struct ip_address sender;
+	uint16_t port;
 	uint32_t losses; /* as they stood when it was sent */
 	void (*answered)(struct question *question, bool refused);
 };
@@ -33,12 +36,15 @@ struct probe_key {
 };
 
 struct probe;
+struct watch;
 
 /* A run ends with probe_finish(), which stops it. To stop an idle probe does nothing. */
 struct probe_kind {
 	void (*start)(struct probe *probe);
 	void (*stop)(struct probe *probe);
 	void (*time_out)(struct probe *probe); /* NULL: that is a failure */
+	/* NULL: path_hear_probe() */
+	void (*hear)(struct watch *watch, enum outcome outcome, const char *reason);
 };
 
 struct probe {
@@ -58,8 +64,14 @@ struct probe {
 	/* Of a run, by type. */
 	struct event *socket;
 	struct question question;
+	uint64_t sent_at;
+	bool asked_own_address;
 	bool may_be_limited; /* the host had just sent an ICMP error */
 	struct transfer *transfer;
+	/* Of `udp-port`, from run to run. */
+	uint64_t refused_since; /* 0 after a pass */
+	bool confirmed;		/* by a second refusal */
+	bool heard;		/* a datagram has come from the backend's own address */
 };
 
 struct watch {
@@ -77,6 +89,9 @@ struct watch {
 	struct event *patience;
 	bool last_attempt;
 	bool refused; /* at its own address, so that only the real path can pass it */
+	/* `udp-port` in nat. */
+	struct client_traffic traffic; /* at the last refusal */
+	bool refuses_only_us;
 };
 
 /* The sockets of one address family. */
@@ -90,7 +105,9 @@ struct wire {
 /* Of one host's closed UDP ports, in microseconds of the monotonic clock. */
 struct refusals {
 	uint64_t last_heard;
-	uint64_t last_turn; /* that any of them has been given for its next probe */
+	uint64_t last_turn;  /* that any of them has been given for its next probe */
+	uint64_t last_first; /* refusal of a port that had passed */
+	uint64_t last_pair;  /* of two such within a second */
 };
 
 struct health {
@@ -160,6 +177,9 @@ struct answer {
 	struct ip_address source;
 	uint32_t token;
 	bool refused;
+	/* As in the question. */
+	struct ip_address sender;
+	uint16_t port;
 };
 
 struct packet packet_of_segment(const struct ip_address *source,

@@ -72,16 +72,22 @@ static bool read_quote(const uint8_t *quote, size_t size, bool ipv4, struct answ
 {
 	struct ip6_hdr ipv6;
 	struct iphdr ip;
+	struct udphdr udp;
+	const size_t offset = ipv4 ? sizeof(ip) : sizeof(ipv6);
 
-	if (size < (ipv4 ? sizeof(ip) : sizeof(ipv6)))
+	if (size < offset + sizeof(udp))
 		return false;
+	memcpy(&udp, quote + offset, sizeof(udp));
+	answer->port = ntohs(udp.uh_dport);
 	if (ipv4) {
 		memcpy(&ip, quote, sizeof(ip));
 		answer->source = address_from_ipv4(ip.daddr);
+		answer->sender = address_from_ipv4(ip.saddr);
 		answer->token = ntohs(ip.id);
 	} else {
 		memcpy(&ipv6, quote, sizeof(ipv6));
 		answer->source = address_from_bytes(AF_INET6, &ipv6.ip6_dst);
+		answer->sender = address_from_bytes(AF_INET6, &ipv6.ip6_src);
 		answer->token = (uint16_t)ntohl(ipv6.ip6_flow);
 	}
 	answer->refused = true;

@@ -193,7 +193,7 @@ void path_hear_probe(struct watch *watch, enum outcome outcome, const char *reas
 {
 	watch->refused = outcome == OUTCOME_REFUSED && path_can_stand_in(watch);
 	if ((outcome == OUTCOME_PASSED || watch->refused) && watch->mode != MODE_NAT &&
-	    watch->service->check.real_path && watch->probe->type != CHECK_UDP_PORT) {
+	    watch->service->check.real_path) {
 		path_start(watch);
 	} else {
 		path_stop(watch);

@@ -81,7 +81,7 @@ void probe_finish(struct probe *probe, enum outcome outcome, const char *format,
 	va_end(arguments);
 	probe_abandon(probe);
 	LIST_FOREACH(watch, &probe->watches, link)
-		path_hear_probe(watch, outcome, reason);
+		(probe->kind->hear ?: path_hear_probe)(watch, outcome, reason);
 }
 
 void probe_fail_by_errno(struct probe *probe, int number)

@@ -5,6 +5,9 @@
  * After a short burst, a Linux host sends us one such error a second, for all its ports together.
  * So a silence just after a refusal proves nothing, and a host's closed ports are probed in turn,
  * slowly enough to leave it an error for the next one that closes.
+ *
+ * One refusal may be forged, so it takes two. And one at the backend's own address may not be what
+ * its clients get: the server may listen on the service address alone, or a firewall may refuse us.
  */
 #include <errno.h>
 #include <string.h>
@@ -14,7 +17,7 @@
 #include "base/clock.h"
 #include "health/internal.h"
 
-enum { ICMP_LIMIT_US = 1000000, CLOSED_SPACING_US = 1500000 };
+enum { ICMP_LIMIT_US = 1000000, CLOSED_SPACING_US = 1500000, BURST_US = 100000 };
 
 /* Hosts that share an entry only wait for each other. */
 static struct refusals *refusals_of(const struct probe *probe)
@@ -41,15 +44,85 @@ static void wait_for_turn(struct probe *probe)
 
 static void hear_refusal(struct probe *probe)
 {
-	refusals_of(probe)->last_heard = clock_microseconds();
-	wait_for_turn(probe);
-	/* A server that was never seen at its own address may listen on the service's alone. */
-	if (probe->by_path && probe->socket && watch_of(probe)->verdict.health == HEALTH_unchecked)
-		probe_finish(probe, OUTCOME_UNABLE,
-			     "closed at its own address, and this host cannot send to the "
-			     "service's");
-	else
-		probe_finish(probe, OUTCOME_FAILED, "the port is closed");
+	struct refusals *host = refusals_of(probe);
+	const uint64_t now = clock_microseconds();
+
+	host->last_heard = now;
+	probe->confirmed = probe->refused_since;
+	if (probe->confirmed) {
+		wait_for_turn(probe);
+	} else {
+		if (now - host->last_first < ICMP_LIMIT_US)
+			host->last_pair = now;
+		probe->refused_since = host->last_first = now;
+		probe->next_turn = MIN(probe->next_turn, now + ICMP_LIMIT_US);
+	}
+	probe_finish(probe, OUTCOME_REFUSED, "the port is closed");
+}
+
+static void pass(struct probe *probe)
+{
+	probe->refused_since = 0;
+	probe->confirmed = false;
+	probe_finish(probe, OUTCOME_PASSED, "the port is not closed");
+}
+
+/* Whether a nat backend's clients were served between two refusals, or may yet be. */
+static bool may_serve_clients(struct watch *watch, struct client_traffic before)
+{
+	const struct client_traffic *now = &watch->traffic;
+	const bool refused = now->errors > before.errors;
+	const bool answered = !refused && now->replies > before.replies;
+
+	if (watch->verdict.health != HEALTH_unchecked)
+		return answered;
+	/* It has never passed, so once down it might never come back. */
+	watch->refuses_only_us |= answered;
+	return watch->refuses_only_us || (!refused && now->packets);
+}
+
+/* Why a refusal says nothing of the port that clients reach, or NULL. */
+static const char *excuse(struct watch *watch, struct client_traffic before)
+{
+	const struct probe *probe = watch->probe;
+	const struct check *check = &watch->service->check;
+	const struct port_range ports = watch->service->ports;
+	const bool is_side_port =
+		check->port && (check->port < ports.first || check->port > ports.last);
+
+	if (!probe->asked_own_address || is_side_port)
+		return NULL;
+	if (!probe->heard && (watch->mode != MODE_NAT || !check->real_path))
+		return "it has never answered there, and the real path is not probed";
+	if (watch->mode == MODE_NAT && may_serve_clients(watch, before))
+		return "it does not refuse its clients";
+	return NULL;
+}
+
+static void udp_port_hear(struct watch *watch, enum outcome outcome, const char *reason)
+{
+	const struct health_owner *owner = &watch->probe->health->owner;
+	const struct client_traffic before = watch->traffic;
+	struct error text;
+
+	if (outcome != OUTCOME_REFUSED) {
+		watch_count(watch, outcome, reason);
+		return;
+	}
+	watch->traffic = owner->traffic(owner->context, watch->id);
+	if (!watch->probe->confirmed && watch->verdict.health != HEALTH_down)
+		return;
+
+	const char *why = watch->verdict.health == HEALTH_down ? NULL : excuse(watch, before);
+
+	if (why) {
+		fail(&text, "%s at its own address, but %s", reason, why);
+		watch_count(watch, OUTCOME_UNABLE, text.text);
+		return;
+	}
+	/* The host's ICMP limit may withhold further ones. */
+	watch->verdict.streak = watch->service->check.fall;
+	watch_count(watch, OUTCOME_FAILED, reason);
 }
 
 static void on_error(struct question *question, bool refused)
@@ -58,17 +131,20 @@ static void on_error(struct question *question, bool refused)
 	hear_refusal(CONTAINER_OF(question, struct probe, question));
 }
 
-static void on_readable(int fd, short what, void *probe)
+static void on_readable(int fd, short what, void *context)
 {
+	struct probe *probe = context;
 	char byte;
 
 	(void)what;
-	if (recv(fd, &byte, sizeof(byte), 0) >= 0)
-		probe_finish(probe, OUTCOME_PASSED, "the port is not closed");
-	else if (errno == ECONNREFUSED)
+	if (recv(fd, &byte, sizeof(byte), 0) >= 0) {
+		probe->heard = true;
+		pass(probe);
+	} else if (errno == ECONNREFUSED) {
 		hear_refusal(probe);
-	else
+	} else {
 		probe_finish(probe, OUTCOME_UNABLE, "%s", strerror(errno));
+	}
 }
 
 static int send_by_path(struct probe *probe, struct error *error)
@@ -82,8 +158,11 @@ static int send_by_path(struct probe *probe, struct error *error)
 
 	if (port < 0 || owner->path_source(owner->context, watch->id, &source, error))
 		return -1;
-	probe->question =
-		(struct question){ .peer = *peer, .short_token = true, .answered = on_error };
+	probe->question = (struct question){ .peer = *peer,
+					     .sender = source,
+					     .port = probe->port,
+					     .short_token = true,
+					     .answered = on_error };
 	wire_enrol(health, &probe->question);
 
 	const struct packet packet =
@@ -96,11 +175,10 @@ static void udp_port_start(struct probe *probe)
 {
 	struct error unused;
 
-	probe->may_be_limited =
-		clock_microseconds() - refusals_of(probe)->last_heard < ICMP_LIMIT_US;
-	if (probe->by_path && !send_by_path(probe, &unused))
-		return;
-	if (socket_ask(probe, on_readable))
+	probe->sent_at = clock_microseconds();
+	probe->may_be_limited = probe->sent_at - refusals_of(probe)->last_heard < ICMP_LIMIT_US;
+	probe->asked_own_address = !probe->by_path || send_by_path(probe, &unused);
+	if (probe->asked_own_address && socket_ask(probe, on_readable))
 		probe_finish(probe, OUTCOME_UNABLE, "%s", strerror(errno));
 }
 
@@ -112,17 +190,24 @@ static void udp_port_stop(struct probe *probe)
 
 static void udp_port_time_out(struct probe *probe)
 {
-	const enum backend_health health = watch_of(probe)->verdict.health;
+	const struct refusals *host = refusals_of(probe);
 
 	if (!probe->socket && wire_losses(probe->health) != probe->question.losses) {
 		probe_fail_by_errno(probe, ENOBUFS);
-	} else if (probe->may_be_limited) {
-		if (health == HEALTH_down)
+	} else if (!probe->may_be_limited && host->last_heard - probe->sent_at > BURST_US) {
+		pass(probe);
+	} else if (probe->refused_since && !probe->confirmed &&
+		   host->last_pair >= probe->refused_since) {
+		/* Ports that close together use up the errors, and so confirm each other. */
+		probe->confirmed = true;
+		wait_for_turn(probe);
+		probe_finish(probe, OUTCOME_REFUSED, "the port is closed");
+	} else {
+		if (probe->confirmed || watch_of(probe)->verdict.health == HEALTH_down)
 			wait_for_turn(probe);
 		probe_abandon(probe);
-	} else {
-		probe_finish(probe, OUTCOME_PASSED, "the port is not closed");
 	}
 }
 
-const struct probe_kind udp_port_probes = { udp_port_start, udp_port_stop, udp_port_time_out };
+const struct probe_kind udp_port_probes = { udp_port_start, udp_port_stop, udp_port_time_out,
+					    udp_port_hear };

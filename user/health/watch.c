@@ -31,11 +31,6 @@ void watch_count(struct watch *watch, enum outcome outcome, const char *cause)
 {
 	struct health *health = watch->probe->health;
 	const bool first = watch->first;
-
-	/* One refusal is proof, and the host's ICMP limit may withhold further ones. */
-	if (watch->probe->type == CHECK_UDP_PORT && outcome == OUTCOME_FAILED)
-		watch->verdict.streak = watch->service->check.fall;
-
 	const bool changed =
 		outcome != OUTCOME_UNABLE &&
 		verdict_count(&watch->verdict, &watch->service->check, outcome == OUTCOME_PASSED);

@@ -83,7 +83,9 @@ static void on_answers(int fd, short what, void *context)
 				? tfind(&answer.token, &health->questions, compare_tokens)
 				: NULL;
 
-		if (found && address_equal(&(*found)->peer, &answer.source))
+		if (found && address_equal(&(*found)->peer, &answer.source) &&
+		    address_equal(&(*found)->sender, &answer.sender) &&
+		    (*found)->port == answer.port)
 			(*found)->answered(*found, answer.refused);
 	}
 }
