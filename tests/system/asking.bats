@@ -19,15 +19,19 @@ spawn_drain() {
 
 @test "asking: --wait covers connections that are idle for longer than timeouts.tcp" {
 	start 'tcp: 1s'
-	# As a translating router does that takes every question for invalid.
-	filter client input 'ct state invalid meta l4proto tcp reject with tcp reset
+	# As translating routers do that take every plain question for invalid.
+	filter client input 'meta nfproto ipv6 tcp flags == ack tcp doff 5 drop
+		ct state invalid meta l4proto tcp reject with tcp reset
 		tcp flags == ack tcp doff 5 reject with tcp reset'
 	idle_on_first nat 10
 	ECHO_PORT=7001 idle_on_first gue 10
 	wait_until flows_are 'length == 0'
 	spawn_drain
 	wait_until flows_are 'length == 40 and all(.idle > 3)'
-	wait_until flows_are 'length == 40 and all(.state == "established" and .idle < 4)'
+	for family in 4 6; do
+		wait_until flows_are "length == 40 and all(.state == \"established\") and
+			all(.idle < 4 or .service[3:] != \"$family\")"
+	done
 	refute lab_has_ended drain
 	for job in {nat,gue}{4,6}; do
 		release "$job"

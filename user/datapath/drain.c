@@ -69,17 +69,22 @@ static void begin_round(struct datapath *datapath)
 				is_leaving(datapath, backend - datapath->backends);
 }
 
+static bool has_let_questions_pass(const struct datapath *datapath,
+				   const struct connection *connection)
+{
+	return datapath->backends[connection->backend].drain_rounds >= 2 &&
+	       connection->age >= FIRST_IDLE_SECONDS + 2 * ROUND_SECONDS;
+}
+
 /*
- * In nat the backend can speak for a client that has let two questions pass. Only early in a drain,
- * or its answers would keep the flow of a client that is gone open for ever.
+ * In nat the backend can speak for such a client. Only early in a drain, or its answers would keep
+ * the flow of a client that is gone open for ever.
  */
 static bool backend_may_speak(const struct datapath *datapath, const struct connection *connection)
 {
-	const uint32_t rounds = datapath->backends[connection->backend].drain_rounds;
-
-	return datapath->entries[connection->backend].mode == MODE_NAT && rounds >= 2 &&
-	       rounds <= PATIENCE_ROUNDS &&
-	       connection->age >= FIRST_IDLE_SECONDS + 2 * ROUND_SECONDS;
+	return datapath->entries[connection->backend].mode == MODE_NAT &&
+	       datapath->backends[connection->backend].drain_rounds <= PATIENCE_ROUNDS &&
+	       has_let_questions_pass(datapath, connection);
 }
 
 static bool is_due(const struct datapath *datapath, const struct connection *connection)
@@ -139,7 +144,10 @@ static void ask(struct datapath *datapath, const struct connection *connection)
 			question_backend(datapath, connection, token);
 		/* Its answer would go to another backend, and be reset there. */
 		if (!connection->lingering)
-			question_client(datapath, connection, token);
+			question_client(datapath, connection,
+					has_let_questions_pass(datapath, connection)
+						? token | TOKEN_SECOND_OPINION
+						: token);
 	}
 }
 
