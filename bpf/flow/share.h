@@ -51,7 +51,8 @@ VERIFIED_ONCE int share_count(__u32 is_reply, __u32 number, __u32 service_id)
 }
 
 /* Whether the service may not have another live flow in this place. */
-VERIFIED_ONCE int share_is_spent(const struct place *place, __u32 is_reply, __u32 service_id)
+VERIFIED_ONCE int share_is_spent(const struct place *place, __u32 is_reply, __u32 service_id,
+				 __u32 confirming)
 {
 	if (!place)
 		return false;
@@ -62,6 +63,9 @@ VERIFIED_ONCE int share_is_spent(const struct place *place, __u32 is_reply, __u3
 
 	if (counts % SHARE_OWN < PACKED_BUCKET)
 		return false;
+	/* Or a flow of another service might find both of its buckets full. */
+	if (confirming && counts / SHARE_OWN == BUCKET_RECORDS - 1)
+		return true;
 	if (*spent_at == clock_now())
 		return true;
 #pragma nounroll
@@ -79,7 +83,8 @@ VERIFIED_ONCE int share_is_spent(const struct place *place, __u32 is_reply, __u3
 /* For a new flow, and the room that was found for it. */
 INLINE bool share_allows(const struct place *place, enum flow_table table, __u32 service_id)
 {
-	return LIKELY(place->live < PACKED_BUCKET) || !share_is_spent(place, table, service_id);
+	return LIKELY(place->live < PACKED_BUCKET) ||
+	       !share_is_spent(place, table, service_id, false);
 }
 
 /* Whether this confirms a flow in a crowded table. A protected SYN has its place already. */

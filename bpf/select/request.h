@@ -240,8 +240,9 @@ INLINE int select_without_room(struct plan *plan, enum drop_reason reason)
 /* A flow that its service has no share left for goes on, but may be evicted. */
 INLINE void select_within_share(struct plan *plan)
 {
-	if (!share_is_spent(&plan->request, TABLE_REQUESTS, plan->service.id) &&
-	    !(plan->has_copy && share_is_spent(&plan->reply, TABLE_REPLIES, plan->service.id)))
+	if (!share_is_spent(&plan->request, TABLE_REQUESTS, plan->service.id, true) &&
+	    !(plan->has_copy &&
+	      share_is_spent(&plan->reply, TABLE_REPLIES, plan->service.id, true)))
 		return;
 	plan->held_back = true;
 	if (plan_is_udp(plan))

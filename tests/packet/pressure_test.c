@@ -282,6 +282,19 @@ SCENARIO(flows_that_are_confirmed_all_at_once_leave_room_too, TRACKING)
 	HERE(open_at('a', 0));
 }
 
+/* In a crowd of handshakes, chance decides which buckets fill with live flows. */
+SCENARIO(no_bucket_is_left_to_one_service, IPV4(NAT))
+{
+	start("a");
+	for (int round = 0; round < 2; round++)
+		for (uint32_t i = 0; i < 2 * SMALL_TABLE; i++)
+			steer(syn(FLOOD + i));
+	for (uint32_t i = 0; i < 2 * SMALL_TABLE; i++)
+		steer_handshake(FLOOD + 2 * SMALL_TABLE - i);
+	for (uint32_t client = 0; client < 4 * SMALL_TABLE; client++)
+		check(steer(udp(client)) == 'a', "flow %u found no room", client);
+}
+
 SCENARIO(idle_udp_flows_give_way_to_connections, TRACKING)
 {
 	start("a");
