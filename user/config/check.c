@@ -28,6 +28,18 @@ uint16_t check_port_of(const struct service *service, const struct backend *back
 	return service->check.port ?: backend_port(service, backend);
 }
 
+bool check_sends_proxy_header(const struct service *service, const struct backend *backend)
+{
+	const enum check_type type = check_type_of(service);
+	const uint16_t port = check_port_of(service, backend);
+
+	if (!service->proxy_protocol ||
+	    (type != CHECK_TCP && type != CHECK_HTTP && type != CHECK_HTTPS))
+		return false;
+	return backend->port ? port == backend->port
+			     : port >= service->ports.first && port <= service->ports.last;
+}
+
 struct check_bytes check_unescape(const char *text)
 {
 	struct check_bytes result = { 0 };

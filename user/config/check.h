@@ -11,6 +11,8 @@ enum check_type check_type_of(const struct service *service);
 bool check_holds_newcomers(const struct service *service);
 /* 0 for a check that has no port. */
 uint16_t check_port_of(const struct service *service, const struct backend *backend);
+/* Whether the probe connects to a port where clients' connections bring a PROXY header. */
+bool check_sends_proxy_header(const struct service *service, const struct backend *backend);
 int check_validate(const struct service *service, struct error *error);
 
 struct check_bytes {

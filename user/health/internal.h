@@ -55,6 +55,7 @@ struct probe {
 	enum check_type type;
 	uint16_t port;
 	bool by_path; /* it takes the real path of its one watch */
+	bool proxied; /* its connection starts with a PROXY header */
 	LIST_HEAD(, watch) watches;
 	struct event *timer; /* for the next run, or for the end of this one */
 	uint64_t next_turn;  /* in microseconds of the monotonic clock */
@@ -135,6 +136,8 @@ struct health {
 /* sockets.c, udp_port.c, web.c */
 extern const struct probe_kind socket_probes, echo_probes, udp_port_probes, web_probes;
 int socket_ask(struct probe *probe, event_callback_fn on_ready);
+int socket_greet(const struct probe *probe);
+int socket_take(struct probe *probe);
 
 /* probes.c */
 struct probe *probe_find(struct health *health, const struct service *service,

@@ -179,8 +179,10 @@ struct probe *probe_find(struct health *health, const struct service *service,
 	health->digested = service;
 
 	const uint16_t port = check_port_of(service, backend);
-	const struct probe_key key = { backend->address,
-				       health->digest + port + ((uint64_t)path_id << 16) };
+	const bool proxied = check_sends_proxy_header(service, backend);
+	const struct probe_key key = { backend->address, health->digest + port +
+								 ((uint64_t)path_id << 16) +
+								 ((uint64_t)proxied << 32) };
 	struct probe **found = tfind(&key, &health->probes, compare_keys);
 	struct probe *probe = found ? *found : memory_zeroed(1, sizeof(*probe));
 
@@ -193,6 +195,7 @@ struct probe *probe_find(struct health *health, const struct service *service,
 	probe->kind = kind;
 	probe->port = port;
 	probe->by_path = path_id;
+	probe->proxied = proxied;
 	probe->timer = evtimer_new(health->base, on_timer, probe);
 	tsearch(probe, &health->probes, compare_keys);
 	take_turn(probe);

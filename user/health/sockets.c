@@ -7,14 +7,31 @@
 #include "config/check.h"
 #include "health/internal.h"
 
+/* PROXY v2: the signature, the LOCAL command, which is meant for health checks, and no addresses.
+ */
+static const uint8_t proxy_header[] = { '\r', '\n', '\r', '\n', 0,    '\r', '\n', 'Q',
+					'U',  'I',  'T',  '\n', 0x20, 0,    0,	  0 };
+
+/* For a TCP socket that has become writable. Returns 0 or an errno. */
+int socket_greet(const struct probe *probe)
+{
+	const int fd = event_get_fd(probe->socket);
+	int failure = 0;
+
+	getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof(failure) });
+	if (!failure && probe->proxied &&
+	    send(fd, proxy_header, sizeof(proxy_header), MSG_NOSIGNAL) < 0)
+		return errno;
+	return failure;
+}
+
 static void on_connected(int fd, short what, void *probe)
 {
 	/* A reset leaves no socket in TIME-WAIT, where thousands a second would pile up. */
 	const struct linger reset = { .l_onoff = true };
-	int failure = 0;
+	const int failure = socket_greet(probe);
 
 	(void)what;
-	getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof(failure) });
 	setsockopt(fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
 	if (failure)
 		probe_fail_by_errno(probe, failure);
@@ -43,7 +60,7 @@ int socket_ask(struct probe *probe, event_callback_fn on_ready)
 {
 	const union socket_address to = socket_address_of(&probe->key.address, probe->port);
 	const struct check_bytes datagram = check_unescape(probe->check->send);
-	const bool tcp = probe->type == CHECK_TCP;
+	const bool tcp = probe->type != CHECK_UDP && probe->type != CHECK_UDP_PORT;
 	const int fd = socket(to.any.sa_family,
 			      (tcp ? SOCK_STREAM : SOCK_DGRAM) | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
@@ -62,16 +79,23 @@ static void sockets_start(struct probe *probe)
 		probe_fail_by_errno(probe, errno);
 }
 
-static void sockets_stop(struct probe *probe)
+/* Returns the run's socket, for the caller to close, or -1. */
+int socket_take(struct probe *probe)
 {
 	if (!probe->socket)
-		return;
+		return -1;
 
 	const int fd = event_get_fd(probe->socket);
 
 	event_free(probe->socket);
 	probe->socket = NULL;
-	close(fd);
+	return fd;
+}
+
+static void sockets_stop(struct probe *probe)
+{
+	if (probe->socket)
+		close(socket_take(probe));
 }
 
 const struct probe_kind socket_probes = { .start = sockets_start, .stop = sockets_stop };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The `http` and `https` probes. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -102,7 +103,19 @@ static void set_trust(const struct check *check, CURL *handle)
 		curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
 }
 
-static void web_start(struct probe *probe)
+static curl_socket_t give_socket(void *probe, curlsocktype purpose, struct curl_sockaddr *address)
+{
+	(void)purpose, (void)address;
+	return socket_take(probe);
+}
+
+static int say_connected(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+	(void)context, (void)fd, (void)purpose;
+	return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static void start_transfer(struct probe *probe)
 {
 	struct transfer *transfer = probe->transfer = memory_zeroed(1, sizeof(*transfer));
 
@@ -117,13 +130,39 @@ static void web_start(struct probe *probe)
 	curl_easy_setopt(transfer->http.easy, CURLOPT_DNS_CACHE_TIMEOUT, 0L);
 	curl_easy_setopt(transfer->http.easy, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(transfer->http.easy, CURLOPT_WRITEDATA, probe);
+	if (probe->socket) {
+		curl_easy_setopt(transfer->http.easy, CURLOPT_OPENSOCKETFUNCTION, give_socket);
+		curl_easy_setopt(transfer->http.easy, CURLOPT_OPENSOCKETDATA, probe);
+		curl_easy_setopt(transfer->http.easy, CURLOPT_SOCKOPTFUNCTION, say_connected);
+	}
 	http_start(probe->health->http, &transfer->http);
+}
+
+static void on_connected(int fd, short what, void *probe)
+{
+	const int failure = socket_greet(probe);
+
+	(void)fd, (void)what;
+	if (failure)
+		probe_fail_by_errno(probe, failure);
+	else
+		start_transfer(probe);
+}
+
+/* libcurl has only version 1 of the PROXY header, so it gets a socket that has sent version 2. */
+static void web_start(struct probe *probe)
+{
+	if (!probe->proxied)
+		start_transfer(probe);
+	else if (socket_ask(probe, on_connected))
+		probe_fail_by_errno(probe, errno);
 }
 
 static void web_stop(struct probe *probe)
 {
 	struct transfer *transfer = probe->transfer;
 
+	socket_probes.stop(probe);
 	if (!transfer)
 		return;
 	http_end(probe->health->http, &transfer->http);
