@@ -49,6 +49,11 @@ static void values_are_understood(void **state)
 		{ OF_SERVICE, "balance", "false", "off" },
 		{ OF_SERVICE, "stateless", "On", "true" },
 		{ OF_SERVICE, "stateless", "no", "false" },
+		{ OF_SERVICE, "snat", "ALL", "all" },
+		{ OF_SERVICE, "snat", "none", "none" },
+		{ OF_SERVICE, "snat", "", "hairpin" },
+		{ OF_SERVICE, "snat-addresses", "2001:DB8:0::2, 2001:db8::3", "2001:db8::2" },
+		{ OF_SERVICE, "proxy-protocol", "on", "true" },
 		{ OF_SERVICE, "allow", "0.0.0.0/0", "0.0.0.0/0" },
 		{ OF_SERVICE, "allow", "2001:db8::1", "2001:db8::1/128" },
 		{ OF_BACKEND, "weight", "0", "0" },
@@ -95,6 +100,12 @@ static void bad_values_change_nothing(void **state)
 		{ OF_SERVICE, "port", "90-80", "not a port" },
 		{ OF_SERVICE, "port", "80-", "not a port" },
 		{ OF_SERVICE, "mode", "drs", "did you mean 'dsr'?" },
+		{ OF_SERVICE, "snat", "hairpn", "did you mean 'hairpin'?" },
+		{ OF_SERVICE, "snat", "true", "unknown value 'true'" },
+		{ OF_SERVICE, "snat-addresses", "203.0.113.2,x", "not an IPv4 or IPv6 address" },
+		{ OF_SERVICE, "snat-addresses", "203.0.113.0/30", "not an IPv4 or IPv6 address" },
+		{ OF_SERVICE, "snat-addresses", "203.0.113.2:80", "includes a port" },
+		{ OF_SERVICE, "proxy-protocol", "v2", "'v2'" },
 		{ OF_SERVICE, "vnodes", "65537", "from 1 to 65536" },
 		{ OF_SERVICE, "balance", "0.99", "neither from 1 to 100 nor off" },
 		{ OF_SERVICE, "balance", "1.0001", "at most 3 decimals" },
@@ -162,6 +173,9 @@ static void defaults_are_the_promised_ones(void **state)
 	assert_memory_equal(&config->timeouts, &timeouts, sizeof(timeouts));
 	assert_int_equal(web->protocol, PROTOCOL_TCP);
 	assert_int_equal(web->mode, MODE_NAT);
+	assert_int_equal(web->snat, SNAT_HAIRPIN);
+	assert_int_equal(web->snat_addresses.count, 0);
+	assert_false(web->proxy_protocol);
 	assert_int_equal(web->affinity_timeout, 900);
 	assert_int_equal(web->vnodes, 16384);
 	assert_int_equal(web->balance, 1050);

@@ -8,6 +8,9 @@ services:
   - name: web
     address: 192.0.2.10
     port: 80
+    snat: all
+    snat-addresses: [203.0.113.2, 203.0.113.3]
+    proxy-protocol: true
     affinity: client
     affinity-timeout: 5m
     check: {type: https, port: 443, interval: 500ms, path: /healthz, host: example.com, status: 200-299}
