@@ -3,6 +3,7 @@
 # The examples in README.md and docs/, read from those very files.
 
 load helpers
+load lan
 
 # blocks LANGUAGE_PATTERN: writes each fenced block to a file named PAGE:LINE, and lists the files.
 blocks() {
@@ -88,18 +89,19 @@ anchors_of() {
 	done
 }
 
-@test "docs: the README's session balances traffic, and its drain waits for a connection" {
+@test "docs: the README's session balances a flat LAN, and its drain waits for a connection" {
 	local arguments drained=''
 
-	lab_up --backends 1
+	lan_up 1
 	lab_spawn web backend1 traffic serve backend1 8080
 	wait_until grep -q ready "$LAB_DIR/web.log"
 	while read -ra arguments; do
 		case ${arguments[*]} in
 		run\ *) lab_start_daemon "${arguments[@]:1}" ;;
 		backend\ drain\ *)
-			ECHO_PORT=80 assert_reaches backend1 "${SERVICE[4]}"
-			ECHO_PORT=80 hold held "${SERVICE[4]}" --count 1
+			ECHO_PORT=80 assert_reaches backend1 "${LAN_SPARE[4]}"
+			ECHO_PORT=80 ask_from far "${LAN_SPARE[4]}"
+			ECHO_PORT=80 hold held "${LAN_SPARE[4]}" --count 1
 			lab_spawn drain gateway "$RINGLB" "${arguments[@]}"
 			wait_until backend_is web a state draining
 			probe held
@@ -110,6 +112,6 @@ anchors_of() {
 			;;
 		*) ringlb "${arguments[@]}" ;;
 		esac
-	done < <(commands_in "$LAB_SOURCE/README.md" | sed 's/eth0/front/; s/eth1/back/')
+	done < <(commands_in "$LAB_SOURCE/README.md")
 	assert_equal "$drained" drained
 }

@@ -107,6 +107,22 @@ start() {
 	assert_mended mtu warning 'back has MTU 1500 and web needs 1552'
 }
 
+@test "a link that stands on another is mended from below" {
+	lab_up --backends 1
+	lab_ip gateway <<-EOF
+		address flush dev back
+		link add upper link back up type macvlan
+		$(lab_addresses BACKEND_NET upper 1)
+	EOF
+	lab_start_daemon
+	add_service web 4 gue 1
+	assert_mended mtu warning 'upper has MTU 1500'
+	lab_stop_daemon
+	lab_start_daemon --interface front --interface upper
+	printf 'link set %s down\n' upper back | lab_ip gateway
+	assert_mended interfaces failure 'upper is down'
+}
+
 @test "a backend with no route" {
 	start 4 dsr
 	lab_in gateway ip route add unreachable "${BACKEND_NET[4]}11"
@@ -143,6 +159,33 @@ start() {
 	done
 }
 
+@test "announcing is not refused for a port that this host uses on its own addresses" {
+	lab_up --backends 1
+	lab_spawn own gateway traffic serve gateway "$ECHO_PORT"
+	wait_until grep -q ready "$LAB_DIR/own.log"
+	lab_start_daemon
+	ringlb service add web "${CLIENT_NET[4]}100:$ECHO_PORT"
+	ringlb service add rest "${CLIENT_NET[4]}100:any/udp"
+	add_backend web 4 1
+	assert_named service-address warning 'does not answer for it'
+	remedies=$(head -n 1 <<<"$remedies")
+	mend
+	assert_reaches backend1 "${CLIENT_NET[4]}100"
+}
+
+@test "a remedy runs the program that printed it, against the same daemon" {
+	local socket=$RINGLB_SOCKET
+
+	lab_up --backends 0
+	lab_start_daemon
+	ringlb service add web "${CLIENT_NET[4]}100:$ECHO_PORT"
+	# Were --socket left out, the remedy would find no daemon here.
+	as_typed() { PATH=$LAB_DIR RINGLB_SOCKET=$LAB_DIR/none "$@"; }
+	remedies=$(as_typed "$RINGLB" doctor --socket "$socket" | sed -n 's/.*to mend it: //p')
+	as_typed "$BASH" -ec "$remedies"
+	has_level service-address ok
+}
+
 @test "a service address that needs a route is a warning until a packet comes" {
 	start 4 nat
 	assert_named service-address warning "ip route add ${SERVICE[4]} via"
@@ -155,9 +198,7 @@ start() {
 	lab_start_daemon
 	ringlb service add web "${BACKEND_NET[4]}100:$ECHO_PORT"
 	add_backend web 4 1
-	assert_named nat-clients warning 'the subnet of its address'
-	mend
-	assert_equal "$(findings nat-clients)" '[]'
+	assert_mended nat-clients warning 'the subnet of its address'
 }
 
 @test "a tc filter that runs before ringlb's" {
@@ -174,9 +215,9 @@ start() {
 	lab_in gateway tc filter add dev front ingress priority 1 protocol all u32 match u32 0 0
 	kill -CONT "$(<"$LAB_DIR/daemon.pid")"
 	assert_named tc-filters failure 'gone from front'
-	run -1 mend
+	run -1 ringlb reload
 	assert_output --partial 'has another kind at priority 1'
-	lab_in gateway tc filter delete dev front ingress priority 1
+	mend
 	wait_until has_level tc-filters ok
 }
 
@@ -246,8 +287,12 @@ start() {
 		interfaces: [front, back, gone]
 		services:
 		  - {name: web, address: ${SERVICE[4]}, port: 80, backends: [{address: ${BACKEND_NET[4]}11}]}
+		  - {name: lost, address: ${CLIENT_NET[4]}100, port: 80}
 	EOF
 	run -1 doctor --config "$LAB_DIR/ringlb.yaml"
 	assert_output --partial 'there is no interface gone'
 	assert_output --partial 'every backend can be reached'
+	# No daemon would take a command.
+	assert_output --partial 'announce: address'
+	refute_output --partial 'service set'
 }

@@ -137,7 +137,7 @@ assert_syns_expire() {
 	list_each_other dsr 6 6 none
 	names_loops 1 0
 	assert_syns_expire 2 '64 62'
-	on 1 ringlb backend remove web4 peer
+	on 1 bash -ec "$(on 1 ringlb status --json | jq -r '[.problems[] | select(.check == "loops")][0].remedy')"
 	names_loops 1 1
 }
 

@@ -31,6 +31,8 @@ json_t *invocation_ask(const struct invocation *invocation, enum request_kind ki
 		json_array_append_new(request.backends, json_string(invocation->operands[next++]));
 	reply = call_daemon(call, &request, error);
 	json_decref(request.backends);
+	remedies_adapt(invocation, json_object_get(reply, "problems"));
+	remedies_adapt(invocation, json_object_get(reply, "findings"));
 	return reply;
 }
 

@@ -105,6 +105,7 @@ struct call invocation_call(const struct invocation *invocation);
 /* Makes a request of the operands, options and settings, and returns the reply or NULL. */
 json_t *invocation_ask(const struct invocation *invocation, enum request_kind kind,
 		       struct call *call, struct error *error);
+void remedies_adapt(const struct invocation *invocation, json_t *findings);
 /* As text, or with --json as it is. */
 void invocation_print(const struct invocation *invocation, const json_t *reply,
 		      reply_printer *print);

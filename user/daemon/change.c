@@ -20,7 +20,8 @@ struct change {
 	json_t *lines;		      /* what changed */
 	json_t *notes;		      /* what the operator should know about it */
 	json_t *rings;		      /* what a dry run foresees */
-	struct selection named;	      /* drained or removed */
+	json_t *set_up;		/* as keys: the services that are new, are set, or gain a backend */
+	struct selection named; /* drained or removed */
 	struct selection added;
 };
 
@@ -33,6 +34,7 @@ void change_free(struct change *change)
 	json_decref(change->lines);
 	json_decref(change->notes);
 	json_decref(change->rings);
+	json_decref(change->set_up);
 	selection_free(&change->named);
 	selection_free(&change->added);
 	free(change);
@@ -59,6 +61,9 @@ static struct config *edited_config(struct gateway *gateway, const struct config
 							"removal; --force cuts its flows",
 							service->name, backend->name));
 	report_free(&report);
+	if (request->kind == REQUEST_SERVICE_ADD || request->kind == REQUEST_SERVICE_SET ||
+	    request->kind == REQUEST_BACKEND_ADD)
+		json_object_set_new(change->set_up, request->service, json_true());
 	if (request->kind == REQUEST_SERVICE_ADD)
 		json_array_append_new(
 			change->notes,
@@ -90,11 +95,15 @@ static void describe(const struct gateway *gateway, const struct config *config,
 	for (size_t i = 0; i < config->service_count; i++) {
 		const struct service *service = &config->services[i];
 
-		for (size_t j = 0; j < service->backend_count; j++)
-			if (!datapath_serves(gateway->datapath, service, &service->backends[j]))
-				selection_add(&change->added, service->name,
-					      service->backends[j].name,
-					      &service->backends[j].address);
+		for (size_t j = 0; j < service->backend_count; j++) {
+			if (datapath_serves(gateway->datapath, service, &service->backends[j]))
+				continue;
+			selection_add(&change->added, service->name, service->backends[j].name,
+				      &service->backends[j].address);
+			/* A DNS name is never served itself, so it would count at every change. */
+			if (!*service->backends[j].host)
+				json_object_set_new(change->set_up, service->name, json_true());
+		}
 	}
 }
 
@@ -118,6 +127,7 @@ static struct change *change_new(void)
 	struct change *change = memory_zeroed(1, sizeof(*change));
 
 	change->notes = json_array();
+	change->set_up = json_object();
 	return change;
 }
 
@@ -282,7 +292,9 @@ json_t *change_reply(struct gateway *gateway, struct change *change)
 		}
 		names_add_notes(gateway, change->notes);
 		json_object_set_new(reply, "backends", backends);
-		json_object_set_new(reply, "problems", problems_examine(gateway, &report));
+		json_object_set_new(reply, "problems",
+				    problems_examine(gateway, &report,
+						     change->dry_run ? NULL : change->set_up));
 		report_free(&report);
 	}
 	if (gateway->config->fleet.etcd.count)

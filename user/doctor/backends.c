@@ -180,6 +180,22 @@ static uint32_t client_mtu(const struct exam *exam, const struct link *way_out)
 	return largest && largest < INTERNET_MTU ? largest : INTERNET_MTU;
 }
 
+/* A VLAN's MTU cannot pass its lower link's, and a bridge leaves its ports' as they are. */
+static void prescribe_mtu(const struct exam *exam, struct finding *finding, const struct link *link,
+			  uint32_t mtu)
+{
+	size_t count;
+	const struct link *links = net_links(exam->net, &count);
+
+	if (link->mtu >= mtu)
+		return;
+	for (const struct link *below = links; below < links + count; below++)
+		if (below->ifindex == link->lower ||
+		    (link->kind == LINK_BRIDGE && below->master == link->ifindex))
+			prescribe_mtu(exam, finding, below, mtu);
+	finding_prescribe(finding, "ip link set dev %s mtu %u", shell_word(link->name).text, mtu);
+}
+
 static void check_headroom(struct exam *exam, const struct path *path)
 {
 	const uint32_t overhead =
@@ -199,8 +215,7 @@ static void check_headroom(struct exam *exam, const struct path *path)
 			      by_route ? "a route over " : "", path->link->name, path->hop.mtu,
 			      path->service->name, needed);
 	if (!by_route)
-		finding_prescribe(finding, "ip link set dev %s mtu %u",
-				  shell_word(path->link->name).text, needed);
+		prescribe_mtu(exam, finding, path->link, needed);
 }
 
 static bool is_same_way(const struct path *a, const struct path *b)
@@ -222,6 +237,37 @@ bool check_mtu(struct exam *exam)
 	return checked.link;
 }
 
+/* Whether `--mode nat` would be accepted. */
+static bool could_be_nat(struct exam *exam, const struct service *service)
+{
+	for (size_t i = 0; i < service->backend_count; i++) {
+		const struct ip_address *address = &service->backends[i].address;
+		const struct next_hop hop = net_next_hop(exam->net, address);
+
+		if (address_family(address) != address_family(&service->address) ||
+		    (hop.ifindex && !exam_sees(exam, hop.ifindex)))
+			return false;
+	}
+	return !service->stateless;
+}
+
+/* A tunnel is no remedy that this host can apply by itself. */
+static void report_off_segment(struct exam *exam, const struct path *path)
+{
+	struct finding *finding = exam_report(
+		exam, FINDING_FAILURE,
+		"backend %s of %s is behind the router %s, and dsr needs it on the segment. ipip "
+		"and "
+		"gue reach it once every backend has run `ringlb receive --from`; nat with `snat: "
+		"all` "
+		"needs nothing of them, but hides the clients' addresses",
+		path->backend->name, path->service->name, address_text(&path->hop.via).text);
+
+	if (finding != &exam->spare && could_be_nat(exam, path->service))
+		exam_prescribe_ringlb(exam, finding, "service set %s --mode nat --snat all",
+				      shell_word(path->service->name).text);
+}
+
 bool check_dsr_segment(struct exam *exam)
 {
 	bool applies = false;
@@ -231,17 +277,12 @@ bool check_dsr_segment(struct exam *exam)
 			continue;
 		applies = true;
 		if (!address_equal(&path.hop.via, &path.backend->address))
-			finding_prescribe(
-				report_backend(exam, FINDING_FAILURE, &path,
-					       "is off the segment, where only ipip, gue and nat "
-					       "reach: it is behind the router ",
-					       address_text(&path.hop.via).text),
-				"ringlb service set %s --mode ipip",
-				shell_word(path.service->name).text);
+			report_off_segment(exam, &path);
 	}
 	return applies;
 }
 
+/* A member of a DNS name cannot be removed, only drained. */
 static void report_loop(struct exam *exam, const struct service_report *service,
 			const struct backend_report *backend)
 {
@@ -250,8 +291,8 @@ static void report_loop(struct exam *exam, const struct service_report *service,
 			    "backend %s of %s sends packets for %s back here, in a loop: it is a "
 			    "balancer that lists this one, or a router that lacks the address",
 			    backend->name, service->name, address_text(&service->address).text),
-		"ringlb backend remove %s %s", shell_word(service->name).text,
-		shell_word(backend->name).text);
+		"ringlb backend %s %s %s", *backend->backend->origin ? "drain" : "remove",
+		shell_word(service->name).text, shell_word(backend->name).text);
 }
 
 bool check_loops(struct exam *exam)

@@ -18,6 +18,8 @@ struct finding {
 	enum finding_level level;
 	char what[768];
 	char remedy[512]; /* a shell command that mends it on this host; "" when there is none */
+	bool remedy_too_long;
+	char service[NAME_SIZE]; /* whose commands show it, even as a warning; else "" */
 };
 
 struct findings {
@@ -36,5 +38,12 @@ struct findings doctor_examine_peers(const struct interface_list *interfaces);
 void findings_free(struct findings *findings);
 /* "ok", "warning" or "failure". */
 const char *finding_level_name(enum finding_level level);
+
+struct shell_word {
+	char text[320];
+};
+
+/* The text as one word of a command, quoted if it must be. */
+struct shell_word shell_word(const char *text);
 
 #endif

@@ -29,19 +29,30 @@ struct exam {
 /* Reports a warning or a failure of the running check. */
 struct finding *exam_report(struct exam *exam, enum finding_level level, const char *format, ...)
 	PRINTF(3);
+/* Adds a command to the remedy. */
 void finding_prescribe(struct finding *finding, const char *format, ...) PRINTF(2);
+/* The same for the arguments of a ringlb command, and so only if a daemon runs. */
+void exam_prescribe_ringlb(const struct exam *exam, struct finding *finding, const char *format,
+			   ...) PRINTF(3);
+void finding_concerns(struct finding *finding, const struct service *service);
 
-struct shell_word {
-	char text[320];
-};
-
-/* The text as one word of a command, quoted if it must be. */
-struct shell_word shell_word(const char *text);
 /* Whether frames that arrive on this link pass through ringlb. */
 bool exam_sees(const struct exam *exam, int ifindex);
 
 /* Whether the link is `upper`, or carries its frames as a lower link, a member or a port. */
 bool exam_is_under(const struct exam *exam, const struct link *link, const struct link *upper);
+
+/* Whether it is this host's place on a subnet that ringlb listens to. */
+bool exam_is_attached_subnet(const struct exam *exam, const struct host_address *own);
+/* The one of those whose subnet holds the address, or NULL. */
+const struct host_address *exam_find_subnet(const struct exam *exam,
+					    const struct ip_address *address);
+/* Whether this host answers ARP or neighbour discovery for the address there, or will announce it.
+ */
+bool exam_answers_for(const struct exam *exam, const struct ip_address *address, int ifindex);
+/* NULL without a daemon. */
+const struct service_report *exam_service_report(const struct exam *exam,
+						 const struct service *service);
 
 /* A backend with the way to it. */
 struct path {
@@ -70,6 +81,7 @@ bool check_loops(struct exam *exam);
 bool check_snat_ports(struct exam *exam);
 bool check_nat_replies(struct exam *exam);
 bool check_nat_clients(struct exam *exam);
+bool check_snat_addresses(struct exam *exam);
 bool check_service_addresses(struct exam *exam);
 bool check_tc_filters(struct exam *exam);
 bool check_firewall(struct exam *exam);

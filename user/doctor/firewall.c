@@ -19,6 +19,26 @@
 #define OWN_FILTER_PREFIX "ringlb"
 #define ADMIT "accept comment " FILTERS_COMMENT
 
+/* A priority holds one kind of filter. The daemon puts its own back as soon as it can. */
+static void report_missing_filter(struct exam *exam, const struct link *link,
+				  const struct tc_filter *first)
+{
+	const bool displaced = first && first->priority == 1;
+	struct finding *finding = exam_report(
+		exam, FINDING_FAILURE,
+		"ringlb's tc filter is gone from %s, so the packets that XDP hands to the kernel "
+		"are "
+		"lost%s",
+		link->name,
+		displaced ? ". Another is in its place; add that again at priority 2" : "");
+
+	if (displaced)
+		finding_prescribe(finding, "tc filter delete dev %s ingress priority 1",
+				  shell_word(link->name).text);
+	else
+		finding_prescribe(finding, "ringlb reload");
+}
+
 static void check_ingress(struct exam *exam, const struct link *link)
 {
 	size_t count, ours = 0;
@@ -28,11 +48,7 @@ static void check_ingress(struct exam *exam, const struct link *link)
 	       strncmp(filters[ours].program, OWN_FILTER_PREFIX, strlen(OWN_FILTER_PREFIX)) != 0)
 		ours++;
 	if (ours == count)
-		finding_prescribe(exam_report(exam, FINDING_FAILURE,
-					      "ringlb's tc filter is gone from %s, so the packets "
-					      "that XDP hands to the kernel are lost",
-					      link->name),
-				  "ringlb reload");
+		report_missing_filter(exam, link, count ? filters : NULL);
 	else if (ours)
 		finding_prescribe(
 			exam_report(exam, FINDING_WARNING,

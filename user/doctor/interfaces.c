@@ -23,6 +23,16 @@ bool check_kernel(struct exam *exam)
 	return true;
 }
 
+/* A VLAN cannot come up before its lower link. */
+static void prescribe_up(const struct exam *exam, struct finding *finding, const struct link *link)
+{
+	const struct link *lower = net_link_by_index(exam->net, link->lower);
+
+	if (lower && !lower->up)
+		prescribe_up(exam, finding, lower);
+	finding_prescribe(finding, "ip link set dev %s up", shell_word(link->name).text);
+}
+
 bool check_interfaces(struct exam *exam)
 {
 	const struct interface_list *names = &exam->config->interfaces;
@@ -34,8 +44,8 @@ bool check_interfaces(struct exam *exam)
 		if (!link)
 			exam_report(exam, FINDING_FAILURE, "there is no interface %s", name);
 		else if (!link->up)
-			finding_prescribe(exam_report(exam, FINDING_FAILURE, "%s is down", name),
-					  "ip link set dev %s up", shell_word(name).text);
+			prescribe_up(exam, exam_report(exam, FINDING_FAILURE, "%s is down", name),
+				     link);
 		else if (!link->running)
 			exam_report(exam, FINDING_FAILURE, "%s has no carrier", name);
 	}

@@ -1,105 +1,53 @@
 // SPDX-License-Identifier: MIT
 /* Checks of how clients get to a service. Where they are can only be guessed from the subnets. */
-#include <netinet/in.h>
-
 #include "doctor/exam.h"
+#include "net/ports.h"
 
-/* Whether it is this host's place on a subnet that ringlb listens to. */
-static bool is_attached_subnet(const struct exam *exam, const struct host_address *own)
+static bool has_had_packets(const struct exam *exam, const struct service *service)
 {
-	const struct in6_addr *ipv6 = (const void *)&own->address;
+	const struct service_report *report = exam_service_report(exam, service);
 
-	return own->prefix_length < address_size(&own->address) * 8 &&
-	       !IN6_IS_ADDR_LINKLOCAL(ipv6) && exam_sees(exam, own->ifindex);
-}
-
-static const struct host_address *find_subnet(const struct exam *exam,
-					      const struct ip_address *address)
-{
-	size_t count;
-	const struct host_address *all = host_addresses(exam->net, &count);
-
-	for (const struct host_address *own = all; own < all + count; own++)
-		if (host_subnet_holds(own, address) && is_attached_subnet(exam, own))
-			return own;
-	return NULL;
-}
-
-static bool has_subnet_besides(const struct exam *exam, const struct host_address *subnet)
-{
-	size_t count;
-	const struct host_address *all = host_addresses(exam->net, &count);
-
-	for (const struct host_address *own = all; own < all + count; own++)
-		if (address_family(&own->address) == address_family(&subnet->address) &&
-		    !host_subnet_holds(subnet, &own->address) && is_attached_subnet(exam, own))
+	for (size_t i = 0; report && i < report->backend_count; i++)
+		if (report->backends[i].counters.packets)
 			return true;
 	return false;
 }
 
-bool check_nat_clients(struct exam *exam)
+/* Whether it would be refused on an address of this host, for taking a port that the host uses. */
+static bool needs_force(const struct service *service)
 {
-	const struct service *reported = NULL;
-	bool applies = false;
+	struct port_range ephemeral;
+	struct error ignored;
 
-	for (struct path path = {}; exam_next_path(exam, &path);) {
-		const struct host_address *subnet;
-		bool shared;
-
-		if (path.service->mode != MODE_NAT || path.service == reported)
-			continue;
-		applies = true;
-		subnet = find_subnet(exam, &path.backend->address);
-		shared = subnet && host_subnet_holds(subnet, &path.service->address);
-		if (!subnet || (!shared && has_subnet_besides(exam, subnet)))
-			continue;
-		reported = path.service;
-		finding_prescribe(
-			exam_report(
-				exam, FINDING_WARNING,
-				"the backends of %s are on %s (%s/%u); a client there gets their "
-				"replies directly, untranslated, and cannot connect. dsr serves "
-				"it, once the backends have %s on loopback",
-				reported->name,
-				shared ? "the subnet of its address" : "the only attached subnet",
-				address_text(&subnet->address).text, subnet->prefix_length,
-				address_text(&reported->address).text),
-			"ringlb service set %s --mode dsr", shell_word(reported->name).text);
-	}
-	return applies;
+	return !service->force &&
+	       (ports_find_listener(&service->address, (int)service->protocol, service->ports,
+				    &ignored) > 0 ||
+		(!ports_ephemeral(&ephemeral, &ignored) && service->ports.first <= ephemeral.last &&
+		 service->ports.last >= ephemeral.first));
 }
 
-/* IPv4 answers for an address on any of its links; IPv6 only on the link that has it. */
-static bool answers_for(const struct exam *exam, const struct ip_address *address, int ifindex)
+/* To force is safe here: the host has never used this address, and is kept from choosing it. */
+static void prescribe_announcing(struct exam *exam, struct finding *finding,
+				 const struct service *service)
 {
-	size_t count;
-	const struct host_address *all = host_addresses(exam->net, &count);
+	const struct config *config = exam->config;
 
-	for (const struct host_address *own = all; own < all + count; own++)
-		if (address_equal(&own->address, address) &&
-		    (address_is_ipv4(address) || own->ifindex == ifindex))
-			return true;
-	return false;
-}
-
-/* A report lists the services in the config's order. */
-static bool has_had_packets(const struct exam *exam, size_t index)
-{
-	const struct service_report *service;
-
-	if (!exam->report || index >= exam->report->service_count)
-		return false;
-	service = &exam->report->services[index];
-	for (size_t i = 0; i < service->backend_count; i++)
-		if (service->backends[i].counters.packets)
-			return true;
-	return false;
+	for (const struct service *other = config->services;
+	     other < config->services + config->service_count; other++)
+		if (other != service && address_equal(&other->address, &service->address) &&
+		    needs_force(other))
+			exam_prescribe_ringlb(exam, finding, "service set %s --force",
+					      shell_word(other->name).text);
+	exam_prescribe_ringlb(exam, finding, "service set %s --announce address%s",
+			      shell_word(service->name).text,
+			      needs_force(service) ? " --force" : "");
 }
 
 static void check_service_address(struct exam *exam, const struct service *service)
 {
-	const struct host_address *subnet = find_subnet(exam, &service->address);
+	const struct host_address *subnet = exam_find_subnet(exam, &service->address);
 	const struct address_text address = address_text(&service->address);
+	struct finding *finding;
 
 	if (!subnet) {
 		exam_report(
@@ -109,23 +57,26 @@ static void check_service_address(struct exam *exam, const struct service *servi
 			address.text, service->name, address.text);
 		return;
 	}
-	if (service->announce == ANNOUNCE_ADDRESS ||
-	    answers_for(exam, &service->address, subnet->ifindex))
+	if (exam_answers_for(exam, &service->address, subnet->ifindex))
 		return;
-	finding_prescribe(exam_report(exam, FINDING_WARNING,
-				      "%s of %s is on the subnet of %s/%u, but this host does not "
-				      "answer for it there, so only a host route can bring it here",
-				      address.text, service->name,
-				      address_text(&subnet->address).text, subnet->prefix_length),
-			  "ringlb service set %s --announce address",
-			  shell_word(service->name).text);
+	finding =
+		exam_report(exam, FINDING_WARNING,
+			    "%s of %s is on the subnet of %s/%u, but this host does not answer for "
+			    "it there, so no client finds it without `announce: address` or a host "
+			    "route",
+			    address.text, service->name, address_text(&subnet->address).text,
+			    subnet->prefix_length);
+	finding_concerns(finding, service);
+	prescribe_announcing(exam, finding, service);
 }
 
 bool check_service_addresses(struct exam *exam)
 {
-	for (size_t i = 0; i < exam->config->service_count; i++)
-		if (exam->config->services[i].announce != ANNOUNCE_ROUTE &&
-		    !has_had_packets(exam, i))
-			check_service_address(exam, &exam->config->services[i]);
+	for (size_t i = 0; i < exam->config->service_count; i++) {
+		const struct service *service = &exam->config->services[i];
+
+		if (service->announce != ANNOUNCE_ROUTE && !has_had_packets(exam, service))
+			check_service_address(exam, service);
+	}
 	return exam->config->service_count;
 }

@@ -41,18 +41,21 @@ static void log_problem(const struct finding *finding)
 		 finding->remedy);
 }
 
-json_t *problems_examine(struct gateway *gateway, const struct report *report)
+json_t *problems_examine(struct gateway *gateway, const struct report *report,
+			 const json_t *services)
 {
 	const struct findings findings = doctor_examine(gateway->served, gateway->net, report);
 	json_t *news = json_array();
 
 	for (size_t i = 0; i < findings.count; i++) {
 		const struct finding *finding = &findings.items[i];
+		const bool is_new = finding->level == FINDING_FAILURE &&
+				    !was_failing(&gateway->findings, finding);
 
-		if (finding->level != FINDING_FAILURE || was_failing(&gateway->findings, finding))
-			continue;
-		log_problem(finding);
-		append_finding(news, finding);
+		if (is_new)
+			log_problem(finding);
+		if (is_new || json_object_get(services, finding->service))
+			append_finding(news, finding);
 	}
 	findings_free(&gateway->findings);
 	gateway->findings = findings;
@@ -64,7 +67,7 @@ json_t *problems_list(struct gateway *gateway, const struct report *report,
 {
 	json_t *array = json_array();
 
-	json_decref(problems_examine(gateway, report));
+	json_decref(problems_examine(gateway, report, NULL));
 	problems_append(array, &gateway->findings, least);
 	for (size_t i = 0; i < CHORE_COUNT; i++)
 		if (*gateway->faults[i].text)
@@ -79,7 +82,7 @@ int problems_log_at_start(struct gateway *gateway, struct error *error)
 
 	if (datapath_outline(gateway->datapath, &report, error))
 		return -1;
-	json_decref(problems_examine(gateway, &report));
+	json_decref(problems_examine(gateway, &report, NULL));
 	report_free(&report);
 	peers = doctor_examine_peers(&gateway->config->interfaces);
 	for (size_t i = 0; i < peers.count; i++)

@@ -8,8 +8,12 @@
 
 /* Appends the findings from this level up to a JSON array. */
 void problems_append(json_t *array, const struct findings *findings, enum finding_level least);
-/* Has the doctor look again. Logs the failures that are new, and returns them as an array. */
-json_t *problems_examine(struct gateway *gateway, const struct report *report);
+/*
+ * Has the doctor look again. Logs the failures that are new, and returns them as an array, with
+ * whatever concerns the services that are keys of `services`, which may be NULL.
+ */
+json_t *problems_examine(struct gateway *gateway, const struct report *report,
+			 const json_t *services);
 /* What the doctor finds now, from this level up, and the chores that are failing. */
 json_t *problems_list(struct gateway *gateway, const struct report *report,
 		      enum finding_level least);
