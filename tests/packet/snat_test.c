@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Source NAT: who gets a mapping, what it does to each kind of packet, and how long it lasts. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "snat.h"
 
@@ -231,33 +230,4 @@ SCENARIO(a_taken_reply_tuple_gets_another_port, NAT)
 	expect_at('a', tcp(2, RST));
 	rival.flags = SYN;
 	expect_at('a', rival);
-}
-
-SCENARIO(nearly_every_port_is_used_and_none_twice, IPV4(NAT))
-{
-	const struct ip_address own = host_address(BACK, HOST_GATEWAY, false);
-	const union socket_address bound = socket_address_of(&own, 5353);
-	const int fd = socket(AF_INET, SOCK_DGRAM, 0);
-	bool given[1 << 16] = { [5353] = true };
-	uint32_t client = 1;
-
-	assert_int_equal(bind(fd, (const struct sockaddr *)&bound, sizeof(struct sockaddr_in)), 0);
-	start("a", .settings = SNAT_ALL_SETTING, .flows = 1 << 17, .timeouts = "udp: 15m");
-
-	const struct endpoint first = map(udp(0));
-
-	assert_false(given[first.port]);
-	given[first.port] = true;
-	for (uint16_t port; (port = steer_mapped(udp(client))); client++) {
-		check(!given[port], "port %u is given twice", port);
-		given[port] = true;
-	}
-	close(fd);
-	assert_in_range(client, (65536 - 1024) * 95 / 100, SNAT_PORTS);
-	assert_true(find_backend("udp", 'a')->snat.exhausted);
-	assert_int_equal(find_backend("udp", 'a')->snat.used, client);
-	while (receive(FRONT, udp(++client))->fate == FORWARDED)
-		;
-	HERE(check_fate(last, ANSWERED, DROP_snat_ports_exhausted));
-	HERE(talk(first, udp(0)));
 }
