@@ -141,7 +141,7 @@ INLINE int fast_send(struct layout layout, const struct backend_entry *backend, 
 	return xdp_send_rewritten(layout.frame, &packet, backend, id, &backend->hop, false, NULL);
 }
 
-/* For a request with a mapping that asks for nothing more. */
+/* For a request whose mapping needs no more than its address and port rewritten. */
 INLINE int fast_send_mapped(struct layout layout, const struct backend_entry *backend, __u32 id,
 			    __u32 mapping, const struct ip_address *client)
 {
@@ -176,7 +176,7 @@ INLINE struct choice fast_choice(const struct service_entry *service, __u32 id)
 	return (struct choice){ .backend = backend, .id = id };
 }
 
-/* Only the copy of an established connection is never evicted. */
+/* The copy of an established connection cannot be evicted. Any other must be looked up. */
 INLINE bool fast_mapping_holds(struct choice choice, __u64 word)
 {
 	return LIKELY(!mapping_has(choice.mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL)) &&
@@ -298,13 +298,23 @@ INLINE int fast_steady_request(struct layout layout, const struct service_entry 
 	return fast_send(layout, choice.backend, choice.id);
 }
 
+/* Whether the sender is in the service table, as a nat backend is. */
+INLINE bool fast_is_from_host(struct layout layout)
+{
+	struct packet packet;
+
+	return fast_read(layout, &packet) &&
+	       match_host(match_service_table(), &packet.ip.source, layout.ipv6);
+}
+
 /* The decision on a packet that changes its flow's state. */
 INLINE int fast_decide(struct layout layout, const struct service_entry *service)
 {
 	struct packet packet;
 	struct flow flow;
 
-	if (service->flags & SERVICE_SECOND_CHANCE)
+	if (service->flags & SERVICE_SECOND_CHANCE ||
+	    (UNLIKELY(service->flags & SERVICE_ON_SOURCE) && fast_is_from_host(layout)))
 		return UNDECIDED;
 	if (fast_tcp_flags(layout) & TCP_SYN ||
 	    service->flags & (SERVICE_NAT | SERVICE_BY_CLIENT) || !fast_flow(layout, false, &flow))
@@ -338,14 +348,14 @@ INLINE int fast_request(struct layout layout, const struct service_entry *servic
 		return fast_send(layout, backend, decision);
 	if (mapping_has(plan->mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL) ||
 	    (plan_is_syn(plan) && (mapping_has(plan->mapping, MAPPING_NO_TIMESTAMPS) ||
-				   snat_rule_of(decision)->proxy_protocol)))
+				   state_is_connected(plan->state))))
 		return slow_path(decision);
 	return fast_send_mapped(layout, backend, decision, plan->mapping, &plan->flow.client);
 }
 
 /*
- * For a reply whose copy has a link. A route that is kept for this very flow vouches for the
- * details, which spares the request record. It is read last, and a new flow clears it first.
+ * For a reply whose copy has a link. If the details hold a route for this very flow and second,
+ * they are still its own, and the request record need not be read. So the route is read last.
  */
 INLINE int fast_mapped_reply(struct layout layout, __u32 link, __u32 hash, int decision,
 			     bool steady, __u32 now)

@@ -63,7 +63,7 @@ struct flow_details {
 	};
 	union {
 		__u32 syn_sequence;
-		__u32 last_ack; /* in STATE_LAST_ACK: the number that the client has yet to send */
+		__u32 last_ack; /* in STATE_LAST_ACK: what acknowledges the backend's FIN */
 	};
 	/* Of the client's FIN or reset, of a SYN that reopens, or that which confirms the flow. */
 	__u32 watched_sequence;

@@ -25,7 +25,8 @@ enum mapping_flag {
 	MAPPING_DIRECT = 8,	   /* and connects to the backend itself; see match/local.h */
 };
 
-/* The last few are kept for this host's own connections, so that probes outlast an exhaustion. */
+/* The last few ports are kept for this host's own connections, so that probes outlast an
+ * exhaustion. */
 enum { SNAT_FIRST_PORT = 1024, SNAT_KEPT_PORTS = 256 };
 enum { SNAT_PORTS = (1 << 16) - SNAT_FIRST_PORT - SNAT_KEPT_PORTS };
 

@@ -36,7 +36,9 @@ enum {
 	SERVICE_BATCHED =
 		128, /* in a settled slot its packets need no record in order to be sent */
 	SERVICE_TAKES_LOCAL = 256, /* this host's own connections too */
-	SERVICE_DIRECT = 512,	   /* no service, but a backend's own address; see match/local.h */
+	SERVICE_ON_SOURCE =
+		512,	       /* its address is a source of mappings, which may be older than it */
+	SERVICE_DIRECT = 1024, /* no service, but a backend's own address; see match/local.h */
 };
 
 struct service_entry {

@@ -101,7 +101,7 @@ INLINE void commit_answer(const struct plan *plan)
 INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
 			    struct flow_details *details)
 {
-	/* First, since it would vouch for the new client to the last flow's replies. */
+	/* First, or fast_mapped_reply() would send the last flow's replies to this client. */
 	details->return_route = 0;
 	asm volatile("" ::: "memory");
 	*details = (struct flow_details){
@@ -109,7 +109,7 @@ INLINE void commit_creation(const struct plan *plan, struct flow_record *record,
 		.ports = plan->flow.ports,
 		.syn_sequence = plan->packet.sequence,
 	};
-	/* After the details, which a mapping vouches for. */
+	/* Last, since look_up_original() reads the details of any record with a mapping. */
 	asm volatile("" ::: "memory");
 	record->extra = plan->mapping;
 	if (plan->second_chance)

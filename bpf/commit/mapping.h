@@ -77,6 +77,7 @@ VERIFIED_ONCE int commit_mapped_reply(const struct plan *plan)
 	if (!record || !copy || !details)
 		return 0;
 	if (mapping_has(plan->mapping, MAPPING_HEADER_DUE) &&
+	    !state_is_over(record_state(plan->request.word)) &&
 	    (packet->tcp_flags & (TCP_SYN | TCP_RST | TCP_ACK)) == TCP_ACK &&
 	    (__s32)(packet->acknowledgement - details->syn_sequence) > 0)
 		__sync_val_compare_and_swap(&record->extra, plan->mapping,

@@ -87,6 +87,8 @@ VERIFIED_ONCE int move_request(struct plan *plan)
 	if (!backend || backend->mode != MODE_NAT)
 		return false;
 	move->new_position = plan->request.position;
+	if (move->record.extra && plan->request.position == NOWHERE)
+		return false;
 	/* If it is still as it was, another CPU may be moving it and have yet to write the copy. */
 	if (!record && plan->request.found && plan->request.word != old)
 		return false;
@@ -128,8 +130,10 @@ VERIFIED_ONCE int move_copy(struct plan *plan)
 		constants.old_buckets && plan ? move_record(plan, TABLE_REPLIES) : NULL;
 
 	if (copy && plan->move.record.extra && !plan->request.found)
-		copy->extra =
-			link_make(plan->move.new_position, plan->move.details.watched_sequence + 1);
+		copy->extra = link_make(plan->move.new_position,
+					record_state(plan->move.record.word) == STATE_TIME_WAIT
+						? plan->move.details.watched_sequence + 1
+						: 0);
 	return 0;
 }
 

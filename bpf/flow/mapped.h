@@ -5,18 +5,25 @@
 
 #include "plan.h"
 
-/* Of a request's place, or 0. */
+/* The mapping of the request record in this place, or 0. */
 INLINE __u32 place_mapping(const struct place *place)
 {
 	return record_mapping(table_record(TABLE_REQUESTS, place->position), place->word);
 }
 
-/* Of a copy's place. */
+/* The link or the kept route of the copy in this place, or 0. */
 INLINE __u32 place_extra(const struct place *place)
 {
 	const struct flow_record *copy = table_record(TABLE_REPLIES, place->position);
 
 	return place->position != NOWHERE && copy ? READ_ONCE(copy->extra) : 0;
+}
+
+/* The port may still carry an older connection, which this client must not get to speak on. */
+INLINE bool mapping_awaits_backend(__u32 mapping, enum flow_state state)
+{
+	return state == STATE_SYN_UNANSWERED ||
+	       (state == STATE_ABORTED && mapping_has(mapping, MAPPING_HEADER_DUE));
 }
 
 /* For a request whose record has a mapping. False if that is no longer its own. */
@@ -60,7 +67,7 @@ VERIFIED_ONCE int look_up_original(struct plan *plan)
 	plan->reply.found = true;
 	*flow = flow_from_details(details, backend, tail >> 32);
 	plan->end = (struct translated_end){ flow->client, flow->client_port, tail >> 32 };
-	/* The check shows details that a new flow is writing over. */
+	/* The check does not match if a new flow is writing over the details. */
 	if (record_backend(word) != id || flow_check(flow) != (__u32)tail || !plan->end.mapping)
 		return false;
 	*flow = flow_as_seen(flow, backend, plan->end.mapping);

@@ -32,7 +32,7 @@ INLINE struct flow flow_as_seen(const struct flow *flow, const struct backend_en
 	return flow_mapped(flow, backend, mapping, mapping_address(mapping));
 }
 
-/* Of a request record with this word, or 0. */
+/* The mapping of a request record with this word, or 0. */
 INLINE __u32 record_mapping(const struct flow_record *record, __u64 word)
 {
 	const __u32 extra = record ? READ_ONCE(record->extra) : 0;

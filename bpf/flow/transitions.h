@@ -212,16 +212,15 @@ INLINE enum flow_state state_when_mapped(enum flow_state before, enum flow_state
 					 const struct flow_details *details)
 {
 	const __u8 flags = packet->tcp_flags & (TCP_EVENTS | TCP_ACK);
+	const bool fin_is_acknowledged = packet->acknowledgement == details->watched_sequence + 1;
 
-	if (before == STATE_CLIENT_FIN && state == STATE_CLOSED)
+	/* FINs that cross leave the backend in TIME_WAIT, as if it had closed first. */
+	if (before == STATE_CLIENT_FIN && state == STATE_CLOSED && fin_is_acknowledged)
 		return STATE_LAST_ACK;
 	if (flags != TCP_ACK || packet->data_length || state != before)
 		return state;
 	if (is_reply)
-		return state == STATE_CLOSED &&
-				       packet->acknowledgement == details->watched_sequence + 1
-			       ? STATE_TIME_WAIT
-			       : state;
+		return state == STATE_CLOSED && fin_is_acknowledged ? STATE_TIME_WAIT : state;
 	return state == STATE_LAST_ACK && packet->acknowledgement == details->last_ack
 		       ? STATE_FINISHED
 		       : state;

@@ -9,6 +9,7 @@
 #ifndef RINGLB_MATCH_LOCAL_H
 #define RINGLB_MATCH_LOCAL_H
 
+#include "flow/old_table.h"
 #include "match/packet.h"
 
 /* The backend of the plan's flow if that has a mapping, else 0. */
@@ -39,6 +40,15 @@ VERIFIED_ONCE int local_port_holder(struct plan *plan)
 		       : 0;
 }
 
+/* As these two, while a resize has yet to move the mapping. */
+INLINE __u32 local_unmoved_backend(struct plan *plan, bool by_translation)
+{
+	return constants.old_buckets && old_find_flow(plan, by_translation) &&
+			       plan->move.record.extra
+		       ? record_backend(plan->move.record.word)
+		       : 0;
+}
+
 /* An enum match, as from match_packet(). */
 VERIFIED_ONCE int match_local(struct plan *plan)
 {
@@ -55,10 +65,10 @@ VERIFIED_ONCE int match_local(struct plan *plan)
 	if (!(match_role(&flow->server, flow->ipv6, flow->protocol) & ROLE_NAT_BACKEND))
 		return MATCH_NONE;
 
-	__u32 id = local_flow_backend(plan);
+	__u32 id = local_flow_backend(plan) ?: local_unmoved_backend(plan, false);
 
 	if (!id && (plan_is_syn(plan) || plan_is_udp(plan)))
-		id = local_port_holder(plan);
+		id = local_port_holder(plan) ?: local_unmoved_backend(plan, true);
 
 	const struct backend_entry *backend = backend_at(id);
 

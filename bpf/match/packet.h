@@ -33,6 +33,19 @@ VERIFIED_ONCE int match_role(const struct ip_address *address, __u32 ipv6, __u32
 		       : ROLE_NONE;
 }
 
+/* Whether a packet to a service's port is a reply to a mapping that had the port first. */
+VERIFIED_ONCE int match_mapped_reply(struct plan *plan)
+{
+	if (!plan)
+		return false;
+	packet_flow(&plan->packet, true, &plan->seen);
+
+	const struct hit copy = table_find(TABLE_REPLIES, flow_key(&plan->seen));
+
+	return copy.record && is_link(copy.record->extra) &&
+	       record_lasts(copy.word, plan->now, &settings.lifetimes);
+}
+
 /* Fills in the plan's flow, and its service if it has one. Only a packet with ports can match. */
 INLINE enum match match_packet(struct plan *plan)
 {
@@ -41,7 +54,8 @@ INLINE enum match match_packet(struct plan *plan)
 	if (plan->packet.kind != PACKET_TRANSPORT && !plan_is_error(plan))
 		return MATCH_NONE;
 	packet_flow(&plan->packet, false, &plan->flow);
-	if (match_flow(plan))
+	if (match_flow(plan) &&
+	    !(plan->service.flags & SERVICE_ON_SOURCE && match_mapped_reply(plan)))
 		return MATCH_REQUEST;
 	packet_flow(&plan->packet, true, &plan->flow);
 

@@ -10,7 +10,8 @@
 #ifndef RINGLB_REWRITE_PROXY_H
 #define RINGLB_REWRITE_PROXY_H
 
-#include "plan.h"
+#include "flow/mapped.h"
+#include "flow/transitions.h"
 #include "rewrite/answer.h"
 #include "rewrite/nat.h"
 #include "send/punt.h"
@@ -23,8 +24,8 @@ INLINE bool proxy_is_concerned(const struct plan *plan, int decision)
 {
 	return UNLIKELY(plan->end.mapping) && plan->packet.kind == PACKET_TRANSPORT &&
 	       (mapping_has(plan->end.mapping, MAPPING_HEADER_DUE) ||
-		(plan_is_syn(plan) && !mapping_has(plan->end.mapping, MAPPING_DIRECT) &&
-		 snat_rule_of(decision)->proxy_protocol));
+		(plan_is_syn(plan) && !(decision & REPLY_FROM) &&
+		 state_is_connected(record_state(plan->request.word))));
 }
 
 INLINE void proxy_write_header(__be32 *words, const struct packet *packet)
@@ -136,8 +137,9 @@ VERIFIED_ONCE int proxy_rewrite(struct __sk_buff *skb, const struct plan *plan, 
 	if (packet->ip.more_fragments)
 		return PROXY_REFUSED;
 	/*
-	 * Another SYN on an open connection could start one that has no header. As an ACK it still
-	 * draws what sets the ends right. Data on a first SYN is sent again by its client.
+	 * A SYN on an open connection could start another that has no header, so it goes on as an
+	 * ACK. That draws a challenge ACK or a reset just as well. Data on a first SYN is dropped,
+	 * and its client sends it again.
 	 */
 	if (packet_is_syn(packet))
 		return mapping_has(plan->end.mapping, MAPPING_HEADER_DUE) &&
@@ -146,6 +148,9 @@ VERIFIED_ONCE int proxy_rewrite(struct __sk_buff *skb, const struct plan *plan, 
 			       : proxy_rebuilt(skb, packet, TCP_ACK, packet->sequence);
 	/* Anything before the first byte would be a header of the client's making. */
 	if (packet->sequence - first_byte >= TCP_LARGEST_WINDOW || packet->tcp_flags & TCP_SYN)
+		return PROXY_REFUSED;
+	/* The flow may have started afresh since XDP saw this packet. */
+	if (mapping_awaits_backend(plan->end.mapping, record_state(plan->request.word)))
 		return PROXY_REFUSED;
 	if (packet->sequence != first_byte)
 		return PROXY_AS_IT_WAS;

@@ -19,15 +19,17 @@ VERIFIED_ONCE int translation_of_fragment(struct plan *plan)
 	const struct fragment_key key = fragment_key(&plan->packet.ip);
 
 	if (plan->packet.kind == PACKET_LATER_FRAGMENT) {
-		const struct translated_end *end = bpf_map_lookup_elem(&fragment_ends, &key);
+		const struct translated_end *first = bpf_map_lookup_elem(&fragment_ends, &key);
 
-		if (end)
-			plan->end = *end;
+		if (first)
+			plan->end = *first;
 		return 0;
 	}
-	return (int)(plan->end.mapping
-			     ? bpf_map_update_elem(&fragment_ends, &key, &plan->end, BPF_ANY)
-			     : bpf_map_delete_elem(&fragment_ends, &key));
+
+	const struct translated_end end = plan->end; /* Linux 6.1 wants a value on the stack */
+
+	return (int)(end.mapping ? bpf_map_update_elem(&fragment_ends, &key, &end, BPF_ANY)
+				 : bpf_map_delete_elem(&fragment_ends, &key));
 }
 
 VERIFIED_ONCE int translation_of_request(struct plan *plan, __u32 id)

@@ -70,7 +70,7 @@ VERIFIED_ONCE int select_translation(struct plan *plan)
 	return plan->needs_port || plan->mapping;
 }
 
-/* Spares most clients that call. */
+/* A cheap test that saves most flows the call to select_translation(). */
 INLINE bool may_need_translation(const struct plan *plan, const struct backend_entry *backend)
 {
 	const struct snat_rule *rule = snat_rule_of(plan->backend);
@@ -98,7 +98,7 @@ INLINE __u32 mapping_to_try(const struct plan *plan, __u32 try)
 	return mapping_make(bpf_htons(SNAT_FIRST_PORT + port), source, flags);
 }
 
-/* Of the copy that has the port: whether the search has gone on long enough to take it. */
+/* Whether the search has gone on long enough to take the port from the copy that has it. */
 INLINE bool port_gives_way(struct plan *plan, __u32 try)
 {
 	const struct flow_record *copy = table_record(TABLE_REPLIES, plan->reply.position);
@@ -106,7 +106,7 @@ INLINE bool port_gives_way(struct plan *plan, __u32 try)
 	const enum flow_state state = record_state(word);
 	const __s64 age = record_age(word, plan->now);
 
-	if (!copy || !plan->reply.found)
+	if (!copy || (!plan->reply.found && state != STATE_TIME_WAIT))
 		return !state_lingers(state) || try >= TRIES_FOR_FINISHED;
 	if (state == STATE_FINISHED || (state == STATE_TIME_WAIT && age > TIME_WAIT_SECONDS))
 		return true;
@@ -119,7 +119,7 @@ INLINE bool port_gives_way(struct plan *plan, __u32 try)
 	       (state_is_over(state) || state_is_half_open(state));
 }
 
-/* Its replies would be taken for requests. */
+/* Whether a service has the port on the source address. */
 INLINE bool port_is_served(const struct flow *seen)
 {
 	struct service_table *table = match_service_table();
@@ -208,8 +208,7 @@ INLINE bool host_has_socket(void *context, struct plan *plan)
 DEFINE_PORT_SEARCH(xdp_find_port, struct xdp_md)
 DEFINE_PORT_SEARCH(skb_find_port, struct __sk_buff)
 
-/* For a mapping that keeps the client's port, or has found one. Whatever had that place is another
- * flow's. */
+/* Finds room for the copy of a new mapping, which never counts an old one as its own. */
 INLINE bool select_mapped_copy(struct plan *plan)
 {
 	if (!plan->needs_port) {

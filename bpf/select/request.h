@@ -61,13 +61,6 @@ VERIFIED_ONCE int select_for_reopening(struct plan *plan)
 	return (int)owner;
 }
 
-/* The port may still carry an older connection, which this client must not get to speak on. */
-INLINE bool mapping_awaits_backend(__u32 mapping, enum flow_state state)
-{
-	return state == STATE_SYN_UNANSWERED ||
-	       (state == STATE_ABORTED && mapping_has(mapping, MAPPING_HEADER_DUE));
-}
-
 INLINE int select_by_record(struct plan *plan)
 {
 	const enum flow_state state = record_state(plan->request.word);
@@ -186,7 +179,7 @@ INLINE enum drop_reason select_copy(struct plan *plan, const struct backend_entr
 		plan->needs_port = plan->has_copy = plan_opens_flow(plan);
 		return plan->needs_port ? DROP_none : DROP_reply_tuple_taken;
 	}
-	/* Whatever mapping had it last, its link must go. */
+	/* A copy that does not count as found is written whole, which clears an old link. */
 	copy->found &= plan->follows_record;
 	plan->has_copy =
 		plan->mapping ||

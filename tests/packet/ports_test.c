@@ -65,17 +65,39 @@ SCENARIO(a_port_is_free_once_the_last_ack_has_passed, NAT)
 
 SCENARIO(a_port_in_time_wait_rests_while_others_are_free, NAT)
 {
-	start("a", .settings = SNAT_ALL_SETTING);
-	for (uint32_t rested = 0; rested < 2; rested++) {
-		const struct packet request = tcp(rested, ACK);
-		const struct endpoint source = establish_mapped(rested);
+	start("a", .settings = SNAT_ALL_SETTING, .timeouts = "closed-memory: 30s");
+	for (uint32_t client = 0; client < 4; client++) {
+		const bool rested = client % 2, fins_cross = client / 2;
+		const struct packet request = tcp(client, ACK);
+		const struct endpoint source = establish_mapped(client);
 
+		if (fins_cross)
+			expect_mapped(source, tcp(client, FIN | ACK));
 		expect_mapped_reply(source, reversed(request, FIN | ACK));
-		expect_mapped(source, numbered(tcp(rested, FIN | ACK), 1001, 5002));
+		if (fins_cross)
+			expect_mapped(source, numbered(request, 1002, 5002));
+		else
+			expect_mapped(source, numbered(tcp(client, FIN | ACK), 1001, 5002));
 		expect_mapped_reply(source, numbered(reversed(request, ACK), 5002, 1002));
 		gateway_neglect(rested ? 60 + SLACK : 60 - SLACK);
-		assert_int_equal(port_for_same_syn(rested) == source.port, rested);
+		assert_int_equal(port_for_same_syn(client) == source.port, rested);
 	}
+}
+
+SCENARIO(a_new_service_on_the_source_leaves_a_mapping_its_port, NAT)
+{
+	char more[200];
+
+	start("a", .settings = SNAT_ALL_SETTING);
+
+	const struct endpoint source = establish_mapped(1);
+
+	snprintf(more, sizeof(more), "- {name: late, address: '%s', port: %u}",
+		 address_text(&source.address).text, source.port);
+	plan.more = more;
+	change("a");
+	expect_mapped_reply(source, reversed(tcp(1, 0), ACK));
+	expect_mapped_reply(source, reversed(tcp(1, 0), FIN | ACK));
 }
 
 /* Under a flood in a small table, either record of a flow may be evicted alone. */

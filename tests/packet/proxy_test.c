@@ -89,6 +89,7 @@ SCENARIO(no_client_can_send_a_header_of_its_own, NAT)
 	HERE(pass_on(FRONT, again, 0));
 	expect_rejection(forged, no_mapping);
 	HERE(pass_on(FRONT, tcp(1, RST), 0));
+	HERE(pass_on(BACK, reply(ACK, FIRST_BYTE), 0));
 	expect_rejection(forged, no_mapping);
 	/* Nor without a record. */
 	gateway_wait(CLOSED_MEMORY + SLACK);

@@ -325,7 +325,7 @@ static bool has_nat_backends(const struct datapath *datapath)
 	return false;
 }
 
-/* This host's own connections enter the pipeline there; see bpf/match/local.h. */
+/* This host's own connections enter the pipeline at `lo`; see bpf/match/local.h. */
 static int follow_loopback(const struct datapath *datapath, struct error *error)
 {
 	const struct link *link = net_link_by_index(datapath->net, LOOPBACK_IFINDEX);

@@ -373,7 +373,8 @@ static bool cut_record(const struct datapath *datapath, const struct view *view,
 	const uint32_t link = view_record(view, table, position)->extra;
 
 	if (table == TABLE_REQUESTS ? view_is_direct(view, position)
-				    : is_link(link) && view_is_direct(view, link_position(link)))
+				    : is_link(link) && link_position(link) < view->positions &&
+					      view_is_direct(view, link_position(link)))
 		return true;
 
 	const uint16_t first = record_backend(record);

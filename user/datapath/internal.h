@@ -109,6 +109,7 @@ struct datapath {
 	size_t retired_count;
 
 	struct snat_source sources[SNAT_SOURCES];
+	size_t last_source; /* none after it is in use */
 
 	struct attachment *attachments;
 	size_t attachment_count;
@@ -319,6 +320,7 @@ void snat_adopt(struct datapath *datapath);
 int snat_publish(struct datapath *datapath, struct error *error);
 void snat_forget(const struct datapath *datapath, uint16_t id);
 int snat_release_sources(struct datapath *datapath, bool named[SNAT_SOURCES], struct error *error);
+bool snat_has_source(const struct datapath *datapath, const struct ip_address *address);
 struct flow snat_flow_as_seen(const struct datapath *datapath, const struct flow *flow, uint16_t id,
 			      uint32_t mapping);
 struct snat_report snat_report(const struct datapath *datapath, const struct flow_census *census,

@@ -193,16 +193,18 @@ static void list_hosts(struct builder *builder, const struct datapath *datapath)
 	free(order);
 }
 
-static uint16_t flags_of(const struct service *service)
+static uint16_t flags_of(const struct datapath *datapath, const struct service *service)
 {
 	const bool nat = service->mode == MODE_NAT;
-	const uint16_t flags = (nat ? SERVICE_NAT : 0) |
-			       (nat && service->snat != SNAT_NONE ? SERVICE_TAKES_LOCAL : 0) |
-			       (service->stateless ? SERVICE_STATELESS : 0) |
-			       (service->second_chance ? SERVICE_SECOND_CHANCE : 0) |
-			       (service->affinity == AFFINITY_CLIENT ? SERVICE_BY_CLIENT : 0) |
-			       (service->pin_count ? SERVICE_CLIENT_PINS : 0) |
-			       (service->allow.count || service->deny.count ? SERVICE_FILTERED : 0);
+	const uint16_t flags =
+		(nat ? SERVICE_NAT : 0) |
+		(nat && service->snat != SNAT_NONE ? SERVICE_TAKES_LOCAL : 0) |
+		(snat_has_source(datapath, &service->address) ? SERVICE_ON_SOURCE : 0) |
+		(service->stateless ? SERVICE_STATELESS : 0) |
+		(service->second_chance ? SERVICE_SECOND_CHANCE : 0) |
+		(service->affinity == AFFINITY_CLIENT ? SERVICE_BY_CLIENT : 0) |
+		(service->pin_count ? SERVICE_CLIENT_PINS : 0) |
+		(service->allow.count || service->deny.count ? SERVICE_FILTERED : 0);
 
 	return flags ?: SERVICE_BATCHED;
 }
@@ -227,7 +229,7 @@ static int list_service(struct datapath *datapath, const struct config *config,
 			       (entry->rule_set ? SERVICE_FILTERED : 0);
 		return 0;
 	}
-	entry->flags = flags_of(service);
+	entry->flags = flags_of(datapath, service);
 	return service->pin_count
 		       ? client_pins_add(datapath, config, pool, &entry->client_pin_set, error)
 		       : 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Tells the programs which new flows of each nat backend get a mapping, and from which sources. */
 #include <string.h>
+#include <sys/param.h>
 
 #include "datapath/internal.h"
 #include "net/host.h"
@@ -17,21 +18,25 @@ static int write_source(struct datapath *datapath, __u32 index, const struct ip_
 				BPF_ANY))
 		return fail(error, "cannot publish a source address: %m");
 	datapath->sources[index] = (struct snat_source){ .address = *address };
+	datapath->last_source = MAX(datapath->last_source, index);
 	return 0;
 }
 
 void snat_adopt(struct datapath *datapath)
 {
 	for (__u32 i = 1; i < SNAT_SOURCES; i++)
-		bpf_map_lookup_elem(bpf_map__fd(datapath->programs->maps.snat_sources), &i,
-				    &datapath->sources[i].address);
+		if (!bpf_map_lookup_elem(bpf_map__fd(datapath->programs->maps.snat_sources), &i,
+					 &datapath->sources[i].address) &&
+		    !address_equal(&datapath->sources[i].address, &nothing))
+			datapath->last_source = i;
 }
 
 /* The first index of a run that has these addresses, or with NULL of a free one; else 0. */
 static uint16_t find_run(const struct datapath *datapath, const struct ip_address *addresses,
 			 size_t count)
 {
-	for (size_t first = 1; first + count <= SNAT_SOURCES; first++) {
+	for (size_t first = 1; first <= datapath->last_source + 1 && first + count <= SNAT_SOURCES;
+	     first++) {
 		size_t equal = 0;
 
 		while (equal < count && address_equal(&datapath->sources[first + equal].address,
@@ -134,6 +139,11 @@ int snat_release_sources(struct datapath *datapath, bool named[SNAT_SOURCES], st
 			return -1;
 	}
 	return 0;
+}
+
+bool snat_has_source(const struct datapath *datapath, const struct ip_address *address)
+{
+	return find_run(datapath, address, 1);
 }
 
 struct flow snat_flow_as_seen(const struct datapath *datapath, const struct flow *flow, uint16_t id,
