@@ -54,7 +54,7 @@ pages_from() {
 	for firewall in true lan_firewall; do
 		$firewall
 		for address in "${LAN_HOST[@]}" "${LAN_SPARE[@]}"; do
-			for host in client far; do
+			for host in client far gateway; do
 				assert_equal "$host $address $(pages_from $host "$address")" \
 					"$host $address backend1 backend2"
 			done
@@ -108,6 +108,8 @@ pages_from() {
 }
 
 @test "lan: backends behind the router are warned of too, as on a cloud network" {
+	local advice
+
 	lan_up 0
 	lab_spawn server far traffic serve far "$ECHO_PORT"
 	wait_until grep -q ready "$LAB_DIR/server.log"
@@ -115,8 +117,7 @@ pages_from() {
 	ringlb service add web "${LAN_HOST[4]}:$ECHO_PORT"
 	run -0 ringlb backend add web "${FAR_CLIENT[4]}"
 	assert_output --regexp 'behind a router on .* no client on another host can connect'
-	local advice=$output
-
+	advice=$output
 	run ! ask "${LAN_HOST[4]}" --timeout 200
 	ask_from gateway "${LAN_HOST[4]}"
 	output=$advice
