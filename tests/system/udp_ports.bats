@@ -128,7 +128,8 @@ is_listening() {
 	add_service walled 4 nat/udp 1 -- --check none
 	add_service dies 6 nat/udp 2
 	hold walled "${SERVICE[4]}" --udp --count 2 --interval 50
-	hold dies "${SERVICE[6]}" --udp --count 2 --interval 50 --timeout 50
+	# The errors that these draw count as replies.
+	lab_spawn dies client traffic churn "${SERVICE[6]}" "$ECHO_PORT" --udp --interval 50 --timeout 50
 	await_health dies up 2
 	# As an upgrade does.
 	ringlb service set walled --check udp-port
