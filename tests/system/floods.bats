@@ -16,13 +16,14 @@ quiet_flows_survive() {
 }
 
 # Of every map that the program uses.
+# Without the copy of the kernel's neighbour table, which changes whenever a host is heard from.
 kernel_memory() {
 	local id
 
 	id=$(lab_in gateway ip -json link show front | jq '.[0].xdp.prog.id')
 	for id in $(bpftool -j prog show id "$id" | jq '.map_ids[]'); do
 		bpftool -j map show id "$id"
-	done | jq -se 'map(.bytes_memlock) | add'
+	done | jq -se 'map(select(.name != "host_neighbours").bytes_memlock) | add'
 }
 
 # Backends that answer a flood slow it down, as they share its CPU. This lets it die past the gateway.

@@ -316,21 +316,12 @@ static int replace_programs(struct datapath *datapath, bool filters, struct erro
 	return 0;
 }
 
-static bool has_nat_backends(const struct datapath *datapath)
-{
-	for (size_t i = 0; i < datapath->pool_count; i++)
-		for (size_t j = 0; j < datapath->pools[i].backend_count; j++)
-			if (datapath->entries[datapath->pools[i].ids[j]].mode == MODE_NAT)
-				return true;
-	return false;
-}
-
 /* This host's own connections enter the pipeline at `lo`; see bpf/match/local.h. */
 static int follow_loopback(const struct datapath *datapath, struct error *error)
 {
 	const struct link *link = net_link_by_index(datapath->net, LOOPBACK_IFINDEX);
 
-	if (link && has_nat_backends(datapath))
+	if (link && datapath->has_nat)
 		return filter_install(link, FILTER_SENDER, datapath_tc_program(datapath), error);
 	if (filter_program_id(LOOPBACK_IFINDEX, FILTER_SENDER))
 		filter_remove(LOOPBACK_IFINDEX, FILTER_SENDER);
