@@ -156,8 +156,8 @@ lab_decapsulate() {
 		EOF
 		lab_in "$1" sysctl -qw net.ipv4.conf.{tunl0,sit0}.rp_filter=0
 	else
-		# tc mounts a bpffs, which `ip netns exec` takes away again.
-		ip netns exec "ringlb-$LAB_NAME-$1" tc -batch - <<-EOF
+		# Left to itself, tc would use any bpffs, and so perhaps that of a lab which is ending.
+		lab_in "$1" env TC_BPF_MNT="$LAB_DIR/bpf" tc -batch - <<-EOF
 			qdisc add dev eth0 clsact
 			filter add dev eth0 ingress bpf da obj "$BUILD/tools/decapsulator/decapsulator.bpf.o" sec tc
 		EOF

@@ -30,7 +30,7 @@ count() {
 		assert [ -n "$(lab_in "$backend" ss -Htn dst "$client")" ]
 	done
 	run -0 ringlb flows
-	assert_line --index 0 --regexp '^SERVICE +PROTOCOL +CLIENT +SERVER +BACKEND +STATE +IDLE$'
+	assert_line --index 0 --regexp '^SERVICE +PROTOCOL +CLIENT +SERVER +BACKEND +STATE +IDLE +SOURCE$'
 	assert_line --regexp '^web +tcp +198.51.100.12:20000 +192.0.2.10:7000 +backend[12] +established +[0-9]+s$'
 	assert_line --regexp '^dns +udp +\[2001:db8:1::10\]:21002 +\[2001:db8::10\]:7000 +backend1 '
 

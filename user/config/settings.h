@@ -16,6 +16,8 @@ struct setting {
 	uint32_t least, most;	  /* of a number or a duration */
 	const char *const *words; /* of a choice, indexed by value, up to `most` */
 	bool required;
+	/* Not written at its default, so that a fleet's earlier release can read what is stored. */
+	bool omits_default;
 	const char *argument; /* stands for the value in help: "N", "tcp|udp"; NULL for a switch */
 	const char *help;
 };

@@ -58,7 +58,9 @@ static void write_settings(FILE *out, const struct setting_table *table, const v
 		const size_t count = setting_count(setting, object);
 
 		if (!count || setting_is_nested(setting) ||
-		    (usual && setting_equal(setting, object, usual)))
+		    (usual && setting_equal(setting, object, usual)) ||
+		    (setting->omits_default &&
+		     !strcmp(setting_text(setting, object, 0).text, setting->fallback)))
 			continue;
 		fprintf(out, "%s%s: %s", before, setting->key, setting_is_list(setting) ? "[" : "");
 		for (size_t i = 0; i < count; i++) {
