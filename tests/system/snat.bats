@@ -143,7 +143,7 @@ source_of() {
 	echo 'flows: 64k' >"$LAB_DIR/ringlb.yaml"
 	lab_start_daemon
 	assert_json "$(ringlb status --json)" '.flow_table.capacity == 65536'
-	assert_json "$(ringlb lookup dns4 "$client" --json)" --arg source "$source" '.record.source == $source'
+	assert_json "$(ringlb lookup dns4 "$client" --json)" ".record.source == \"$source\""
 	run ringlb flows dns4 --client "${client%:*}"
 	assert_line --regexp "$client .* $source\$"
 	release web
