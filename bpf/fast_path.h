@@ -486,7 +486,7 @@ INLINE int fast_ethernet(struct frame frame, const struct ethernet *ethernet, __
 	struct service_table *table = match_service_table();
 
 	/* The other half gets only frames that have passed this. */
-	if (steady && UNLIKELY(match_ethernet(table, ethernet) != ARRIVAL_NATIVE))
+	if (steady && UNLIKELY(!match_ethernet(table, ethernet)))
 		return SLOW_PATH;
 	if (LIKELY(ethernet->type == ethernet_type(false)))
 		return fast_ip(frame, table, length, false, steady);

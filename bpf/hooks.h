@@ -18,11 +18,9 @@ INLINE int xdp_receive(struct xdp_md *context, int decision)
 		count_drop(DROP_forged_handover);
 		return XDP_DROP;
 	}
-
-	const enum arrival arrival = match_ethernet(match_service_table(), &plan->ethernet);
-
-	plan->maybe_merged = arrival == ARRIVAL_GENERIC;
-	return arrival == ARRIVAL_FOREIGN ? XDP_PASS : pipeline(frame, plan, decision, FROM_WIRE);
+	if (!match_ethernet(match_service_table(), &plan->ethernet))
+		return XDP_PASS;
+	return pipeline(frame, plan, decision, FROM_WIRE);
 }
 
 /* Makes the first `length` bytes, or all that there are, readable and our own to change. */
@@ -49,8 +47,7 @@ VERIFIED_ONCE int tc_may_be_ours(struct __sk_buff *skb, struct plan *plan)
 
 	const struct service_table *table = match_service_table();
 
-	if (match_ethernet(table, ethernet) == ARRIVAL_FOREIGN ||
-	    !parse_ip(frame_of_skb(skb), ETH_HLEN, ipv6, ip))
+	if (!match_ethernet(table, ethernet) || !parse_ip(frame_of_skb(skb), ETH_HLEN, ipv6, ip))
 		return false;
 
 	const struct host *to = match_host(table, &ip->destination, ipv6);
@@ -92,10 +89,11 @@ INLINE int tc_receive(struct __sk_buff *skb)
 	if (origin != FROM_WIRE) {
 		const struct egress_link *link = array_at(&egress_links, skb->ifindex);
 
+		if (link && link->tc_alone && origin == FROM_XDP)
+			return tc_drop(DROP_forged_handover);
 		if (link)
 			__builtin_memcpy(&plan->ethernet.destination, link->mac, ETH_ALEN);
 	}
-	plan->maybe_merged = false;
 
 	const int verdict = tc_pull(skb, MAX_HEADER_OFFSET)
 				    ? pipeline(frame, plan, decision, origin)

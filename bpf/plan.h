@@ -37,8 +37,7 @@ struct plan {
 	struct ethernet ethernet;
 	struct packet packet;
 	__u32 now;
-	bool batched;	   /* it has been sent already, to `slot.owner` */
-	bool maybe_merged; /* by GRO, and the hook cannot tell */
+	bool batched; /* it has been sent already, to `slot.owner` */
 	bool from_host;
 
 	/* match */

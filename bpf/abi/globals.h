@@ -41,6 +41,7 @@ struct egress_link {
 	__u32 ifindex; /* for XDP to send on; 0 if it cannot */
 	__be16 vlan;
 	__u8 mac[6];
+	bool tc_alone;
 };
 
 enum { RETURN_HOP_BITS = 14, RETURN_HOPS = 1 << RETURN_HOP_BITS };

@@ -66,7 +66,6 @@ struct client_pin_backends {
 	__u16 backends[MAX_SPREAD];
 };
 
-#define MAC_IS_GENERIC (1ULL << 63)
 #define NO_MAC (~0ULL)
 
 enum {

@@ -10,8 +10,6 @@
 struct service_table service_tables[2];
 __u32 live_service_table;
 
-enum arrival { ARRIVAL_FOREIGN, ARRIVAL_NATIVE, ARRIVAL_GENERIC };
-
 INLINE struct service_table *match_service_table(void)
 {
 	__u64 offset = (READ_ONCE(live_service_table) & 1) * sizeof(struct service_table);
@@ -20,25 +18,17 @@ INLINE struct service_table *match_service_table(void)
 	return (void *)service_tables + offset;
 }
 
-INLINE enum arrival match_mac(const struct service_table *table, __u64 mac, __u16 vlan)
+INLINE bool match_mac(const struct service_table *table, __u64 mac, __u16 vlan)
 {
 	const __u64 wanted = service_table_mac_entry(mac, vlan);
-	const __u64 difference = table->macs[service_table_mac_index(table, wanted)] ^ wanted;
 
-	if (LIKELY(!difference))
-		return ARRIVAL_NATIVE;
-	return difference == MAC_IS_GENERIC ? ARRIVAL_GENERIC : ARRIVAL_FOREIGN;
+	return LIKELY(table->macs[service_table_mac_index(table, wanted)] == wanted);
 }
 
-INLINE enum arrival match_ethernet(const struct service_table *table,
-				   const struct ethernet *ethernet)
+INLINE bool match_ethernet(const struct service_table *table, const struct ethernet *ethernet)
 {
-	if (UNLIKELY(ethernet->tagged)) {
-		const enum arrival arrival = match_mac(table, ethernet->destination, VLAN_ANY);
-
-		if (arrival != ARRIVAL_FOREIGN)
-			return arrival;
-	}
+	if (UNLIKELY(ethernet->tagged) && match_mac(table, ethernet->destination, VLAN_ANY))
+		return true;
 	return match_mac(table, ethernet->destination, ethernet->vlan);
 }
 

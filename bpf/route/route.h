@@ -50,8 +50,6 @@ INLINE __u32 route_length(struct frame frame, const struct plan *plan)
 	const struct packet *packet = &plan->packet;
 	const __u32 segment = frame_segment_size(frame);
 
-	if (plan->maybe_merged)
-		return ip_header_bytes(packet->ip.ipv6);
 	return segment && segment < packet->data_length
 		       ? packet->ip.length - packet->data_length + segment
 		       : packet->ip.length;

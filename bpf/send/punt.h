@@ -2,7 +2,7 @@
 /*
  * How XDP leaves a packet that it has decided on to the tc program on the same interface. Not every
  * driver has metadata, so the decision is written over the destination MAC, behind a mark that is
- * secret to this host. XDP drops any frame that comes from the wire bearing it.
+ * secret to this host. The first hook drops any frame that comes from the wire bearing it.
  */
 #ifndef RINGLB_SEND_PUNT_H
 #define RINGLB_SEND_PUNT_H
@@ -11,8 +11,8 @@
 #include "parse/frame.h"
 
 /*
- * How a frame came to tc. The fragments that tc makes enter it again, and generic XDP sees them on
- * the way. So they bear another mark, and prove where they come from by skb->mark, which the wire
+ * How a frame came to tc. The fragments that tc makes enter it again, also where there is no XDP
+ * to punt. So they bear another mark, and prove where they come from by skb->mark, which the wire
  * cannot set. The daemon's probes come in the same way, and like fragments are not counted.
  */
 enum origin {

@@ -107,8 +107,7 @@ INLINE bool xdp_can_send(struct frame frame, const struct plan *plan)
 {
 	const struct datagram *ip = &plan->packet.ip;
 
-	return !plan->maybe_merged && ip->length <= plan->hop.room &&
-	       route_excess(frame, plan) <= 0 &&
+	return ip->length <= plan->hop.room && route_excess(frame, plan) <= 0 &&
 	       (plan->hop.ifindex == ((struct xdp_md *)frame.context)->ingress_ifindex ||
 		frame_starts_with(frame, ip->offset + ip->length));
 }
@@ -143,19 +142,9 @@ VERIFIED_ONCE int xdp_refuse(struct xdp_md *context, const struct plan *plan, in
 	return plan && refuse_or_answer(frame_of_xdp(context), plan, decision) ? XDP_TX : XDP_DROP;
 }
 
-/*
- * In generic mode the kernel may yet finish the packet's checksum, over that of the answer. Only tc
- * can stop it, and tc comes to the same decision by itself.
- */
-INLINE bool xdp_leaves_answer_to_tc(const struct plan *plan, int decision)
-{
-	return plan->maybe_merged && decision < PASS &&
-	       deserves_answer(&plan->packet, decision_reason(decision));
-}
-
 INLINE int xdp_send(struct xdp_md *context, const struct plan *plan, int decision)
 {
-	if (decision == PASS || xdp_leaves_answer_to_tc(plan, decision))
+	if (decision == PASS)
 		return XDP_PASS;
 	return decision_forwards(decision) ? xdp_forward(context, plan, decision)
 					   : xdp_refuse(context, plan, decision);

@@ -56,7 +56,8 @@ const char *plan_text(void)
 
 	free(text);
 	out = open_memstream(&text, &size);
-	fprintf(out, "interfaces: " ATTACHED_LINKS "\nflows: %u\ntimeouts: {%s}\nservices:\n",
+	fprintf(out,
+		"interfaces: " ATTACHED_LINKS "\nhook: xdp\nflows: %u\ntimeouts: {%s}\nservices:\n",
 		plan.flows ?: SMALL_TABLE, plan.timeouts ?: "");
 	if (plan.pool) {
 		write_service(out, "tcp", "tcp", 1, plan.pool, plan.settings);

@@ -53,8 +53,11 @@ start() {
 	assert_mended interfaces failure 'front is down'
 }
 
-@test "veth peers that lose frames or leave checksums unfinished" {
-	start 4 nat
+@test "veth peers that lose frames or leave checksums unfinished, where XDP is insisted on" {
+	lab_up --backends 1
+	echo 'hook: xdp' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service web 4 nat 1
 	lab_in client ethtool -K eth0 tx on
 	assert_json "$(ringlb status --json)" '[.problems[].check] == ["veth-peers"]'
 	lab_stop_daemon
@@ -75,7 +78,7 @@ start() {
 	assert_output --partial 'the peer of front cannot be checked'
 }
 
-@test "generic mode is named with the driver's reason, and GRO below it" {
+@test "an interface in tc is named with the driver's reason" {
 	lab_up --backends 0
 	lab_ip gateway <<-EOF
 		link add br0 up type bridge
@@ -83,8 +86,8 @@ start() {
 	EOF
 	lab_in gateway ethtool -K back gro on
 	lab_start_daemon --interface br0
-	assert_named driver-mode warning 'br0 runs generic XDP.*native'
-	assert_mended offloads warning 'back merges packets'
+	assert_named driver-mode warning 'br0 is in tc.*native'
+	has_level offloads ok
 }
 
 @test "a fault of many backends is listed for a few" {
@@ -278,7 +281,8 @@ start() {
 	lab_in gateway ip link add spare up type veth peer "it's;\$x"
 	lab_in gateway ip link set "it's;\$x" up
 	lab_start_daemon --interface spare
-	assert_mended veth-peers failure 'the peer of spare'
+	assert_mended veth-peers warning 'the peer of spare'
+	wait_until has_level driver-mode ok
 }
 
 @test "without a daemon, the config file is examined" {

@@ -8,8 +8,8 @@ load wire
 
 serve_on_bridges() {
 	serve --interface br-front --interface br-back
-	assert_attached br-front xdpgeneric
-	assert_attached br-back xdpgeneric
+	assert_attached br-front tc
+	assert_attached br-back tc
 }
 
 # More than a link's MTU in one, on average.
@@ -17,17 +17,17 @@ assert_packets_were_merged() {
 	assert_json "$(ringlb status --json)" 'any(.services[].backends[]; .bytes > 1500 * .packets)'
 }
 
-@test "links: without native XDP, generic mode is used, and the reason and remedy are given" {
+@test "links: without native XDP, tc is used, and the reason is given" {
 	lab_up --backends 1
 	bridge_the_gateway
 	serve_on_bridges
 	run -0 ringlb status
-	assert_output --regexp 'br-front.*generic.*native'
-	assert_regex "$(<"$LAB_DIR/daemon.log")" 'br-front.*generic.*native'
+	assert_output --regexp 'br-front.* tc: .*native'
+	assert_regex "$(<"$LAB_DIR/daemon.log")" 'br-front.* tc: .*native'
 }
 
 # bats test_tags=vm
-@test "links: generic mode carries what GRO has merged" {
+@test "links: a bridge carries what GRO has merged" {
 	lab_up --backends 1
 	bridge_the_gateway
 	for link in front back; do
@@ -39,7 +39,7 @@ assert_packets_were_merged() {
 	assert_packets_were_merged
 }
 
-@test "links: generic mode carries unsegmented, unsummed packets, with offloads at their defaults" {
+@test "links: a bridge carries unsegmented, unsummed packets, with offloads at their defaults" {
 	lab_up --backends 1
 	bridge_the_gateway
 	restore_offloads
@@ -49,7 +49,7 @@ assert_packets_were_merged() {
 }
 
 # bats test_tags=vm
-@test "links: generic mode refuses unsummed packets with answers whose checksums are right" {
+@test "links: a bridge refuses unsummed packets with answers whose checksums are right" {
 	lab_up --backends 1
 	MODES=(nat)
 	bridge_the_gateway
@@ -61,7 +61,7 @@ assert_packets_were_merged() {
 	assert_equal "$(drop_count)" "$(event_count answers_sent)"
 }
 
-@test "links: generic mode carries merged packets in tunnels of the other family" {
+@test "links: a bridge carries merged packets in tunnels of the other family" {
 	lab_up --backends 1
 	MODES=(ipip gue) BACKEND_FAMILY=([4]=6 [6]=4)
 	bridge_the_gateway
@@ -71,7 +71,7 @@ assert_packets_were_merged() {
 	each_service carries_everything
 }
 
-@test "links: generic mode leaves no wrong UDP checksum on merged packets in gue over IPv6" {
+@test "links: a bridge leaves no wrong UDP checksum on merged packets in gue over IPv6" {
 	lab_up --backends 1
 	MODES=(gue) FAMILIES=(6)
 	bridge_the_gateway
@@ -89,7 +89,7 @@ assert_packets_were_merged() {
 	refute_line 0
 }
 
-@test "links: generic mode cuts merged packets without DF to fit a narrow link" {
+@test "links: a bridge cuts merged packets without DF to fit a narrow link" {
 	lab_up --backends 1
 	FAMILIES=(4)
 	bridge_the_gateway
@@ -103,13 +103,13 @@ assert_packets_were_merged() {
 	assert_equal "$(drop_count)" 0
 }
 
-@test "links: generic mode on a macvlan sends back out of the link that it came in by" {
+@test "links: tc on a macvlan sends back out of the link that it came in by" {
 	lab_up --one-armed --backends 1
 	lab_in gateway ip link add virtual link front up type macvlan
 	move_addresses gateway CLIENT_NET front virtual 1
 	lab_addresses BACKEND_NET virtual 1 | lab_ip gateway
 	serve --interface virtual
-	assert_attached virtual xdpgeneric
+	assert_attached virtual tc
 	each_service carries_everything
 }
 
@@ -181,23 +181,33 @@ attach_stranger() {
 	lab_in gateway bpftool net attach "$1" pinned "$LAB_DIR/bpf/stranger" dev "$2"
 }
 
-refuses_to_replace_stranger() {
-	lab_up --backends 0
+runs_behind_stranger() {
+	lab_up --backends 1
+	MODES=(nat gue) FAMILIES=(4)
 	attach_stranger "$1" back
 	before=$(lab_in gateway ip link show && lab_in gateway tc filter show dev front ingress)
 
-	run -1 lab_start_daemon
+	run -1 lab_start_daemon --interface front --interface back --hook xdp
 	assert_output --regexp 'back.*stranger|stranger.*back'
+	assert_equal "$(lab_in gateway ip link show && lab_in gateway tc filter show dev front ingress)" \
+		"$before"
+
+	serve
+	assert_json "$(ringlb status --json)" \
+		'.interfaces[1] | .hook == "tc" and .cause == "other_program" and (.reason | test("stranger"))'
+	each_service carries_everything "$MEGABYTE"
+	lab_stop_daemon
+	lab_in gateway "$RINGLB" detach --pin-dir "$PIN_DIR"
 	assert_equal "$(lab_in gateway ip link show && lab_in gateway tc filter show dev front ingress)" \
 		"$before"
 }
 
-@test "links: another native XDP program is named, and nothing is changed" {
-	refuses_to_replace_stranger xdpdrv
+@test "links: ringlb runs behind another native XDP program, and leaves it there" {
+	runs_behind_stranger xdpdrv
 }
 
-@test "links: another generic XDP program is named, and nothing is changed" {
-	refuses_to_replace_stranger xdpgeneric
+@test "links: ringlb runs behind another generic XDP program, and leaves it there" {
+	runs_behind_stranger xdpgeneric
 }
 
 @test "links: a backend on the balancer's own host is refused with the reason" {

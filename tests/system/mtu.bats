@@ -100,7 +100,7 @@ knows_uplink_mtu() {
 		}
 	EOF
 	serve --interface front --interface br-back
-	assert_attached br-back xdpgeneric
+	assert_attached br-back tc
 	each_service talk download --bytes "$BULK"
 	assert_json "$(ringlb status --json)" \
 		'[.services[] | select(.name | endswith("tcp")) | .reply_bytes > 1500 * .reply_packets] == [true, true]'

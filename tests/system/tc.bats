@@ -9,19 +9,15 @@ load scenarios
 serve_by_tc_alone() {
 	local link
 
-	serve
+	serve --interface front --interface back --hook tc
+	assert_attached front tc
+	assert_attached back tc
 	each_service add_empty_services
 	lab_stop_daemon
-	rm "$PIN_DIR"/link_*
-	wait_until has_no_xdp
 	for link in front back; do
 		# With `tx off` the sums are finished here, where the receivers will check them.
 		lab_in gateway ethtool -K $link gro on tx off >/dev/null
 	done
-}
-
-has_no_xdp() {
-	[[ $(lab_in gateway ip link show) != *xdp* ]]
 }
 
 # packets_and_bytes [reply_]: what the TCP service of this mode and family has forwarded.

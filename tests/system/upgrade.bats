@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 # This build takes over from the last release, which `make released` builds from the history.
 
-load helpers
+load wire
 load ending
 load health
 
@@ -341,6 +341,26 @@ assert_taken_over() {
 	start_and_kill_after bpf_link_update:2
 	assert_equal "$(flow_pins)" 'flows old_flows older_flows'
 	use_and_finish
+}
+
+@test "upgrade: an interface that the release has in generic mode moves to tc" {
+	lab_up --backends 1
+	bridge_link back BACKEND_NET
+	INTERFACES=(--interface front --interface br-back)
+	echo 'flows: 4096' >"$LAB_DIR/ringlb.yaml"
+	as_released start_daemon
+	as_released add_service web4 4 nat 1 -- --check none
+	as_released add_service web6 6 dsr 1 -- --check none
+	assert_regex "$(lab_in gateway ip link show br-back)" xdpgeneric
+	hold held4 "${SERVICE[4]}" --count 50 --interval 20
+	hold held6 "${SERVICE[6]}" --count 50 --interval 20
+	lab_stop_daemon
+	start_daemon
+	assert_attached front xdp
+	assert_attached br-back tc
+	release held4
+	release held6
+	assert_json "$(ringlb status --json)" '.drops | add == 0'
 }
 
 @test "upgrade: nat connections that the release has not seen confirmed are confirmed later" {

@@ -121,9 +121,16 @@ assert_some() {
 	(($("$@") > 0)) || fail "expected more than 0 from: $*"
 }
 
-# assert_attached DEVICE xdp|xdpgeneric
+# assert_attached DEVICE xdp|tc: by the daemon's word, and by the kernel's.
 assert_attached() {
-	assert_regex "$(lab_in gateway ip link show dev "$1")" " $2 "
+	assert_json "$(ringlb status --json)" \
+		"[.interfaces[] | select(.name | test(\"^$1\\\\b\")).hook] | unique == [\"$2\"]"
+	assert_regex "$(lab_in gateway tc filter show dev "$1" ingress)" ringlb_tc
+	if [[ $2 == xdp ]]; then
+		assert_regex "$(lab_in gateway ip link show dev "$1")" " xdp "
+	else
+		refute_regex "$(lab_in gateway ip link show dev "$1")" xdp
+	fi
 }
 
 # A backend1 behind the router, where `dsr` cannot reach.

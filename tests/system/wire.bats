@@ -163,7 +163,7 @@ emits_good_checksums() {
 	emits_good_checksums
 }
 
-@test "wire: tshark finds no bad checksum in generic mode" {
+@test "wire: tshark finds no bad checksum on bridges" {
 	lab_up --backends 1
 	bridge_the_gateway
 	emits_good_checksums --interface br-front --interface br-back

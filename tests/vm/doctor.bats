@@ -8,7 +8,9 @@ load ../system/doctor
 	lab_up --backends 0
 	lab_in gateway ip link add front.7 link front up type vlan id 7
 	lab_start_daemon --interface front.7
+	assert_named driver-mode warning 'front.7 is in tc.*VLAN tags'
 	assert_mended veth-peers warning 'eth0, the peer of front, .*VLAN tags'
+	wait_until has_level driver-mode ok
 }
 
 @test "doctor: the peer of a bond's member" {
@@ -20,5 +22,6 @@ load ../system/doctor
 	EOF
 	lab_start_daemon --interface bond0
 	lab_in client ethtool -K eth0 tx on
-	assert_mended veth-peers failure 'the peer of front'
+	assert_named driver-mode warning 'bond0 is in tc'
+	assert_mended veth-peers warning 'the peer of front'
 }

@@ -47,7 +47,7 @@ large_config() {
 	local mode=$1 service backend
 
 	shift
-	printf 'interfaces: [wire]\nservices:\n'
+	printf 'interfaces: [wire]\nhook: xdp\nservices:\n'
 	for ((service = 0; service < $1; service++)); do
 		printf '  - {name: s%d, port: 80, mode: %s, check: none, address: ' $service "$mode"
 		numbered $service

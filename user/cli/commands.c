@@ -13,6 +13,8 @@
 const struct cli_option cli_options[OPTION_COUNT] = {
 	[OPTION_CONFIG] = { "config", "FILE", "the config file (default " DEFAULT_CONFIG ")" },
 	[OPTION_INTERFACE] = { "interface", "IF", "an interface besides the file's; may repeat" },
+	[OPTION_HOOK] = { "hook", "auto|xdp|tc",
+			  "where packets are taken, over the file's `hook`" },
 	[OPTION_STATE_DIR] = { "state-dir", "DIR",
 			       "keeps the changes made by command (default " DEFAULT_STATE_DIR
 			       ")" },
@@ -55,8 +57,8 @@ const struct command cli_commands[] = {
 	},
 	{
 		.noun = "run",
-		.options = TAKES(CONFIG) | TAKES(INTERFACE) | TAKES(STATE_DIR) | TAKES(PIN_DIR) |
-			   TAKES(VERBOSE),
+		.options = TAKES(CONFIG) | TAKES(INTERFACE) | TAKES(HOOK) | TAKES(STATE_DIR) |
+			   TAKES(PIN_DIR) | TAKES(VERBOSE),
 		.run = command_run,
 		.summary = "start forwarding, and stay in the foreground as the daemon",
 		.example = "run --interface eth0 --interface eth1",

@@ -38,7 +38,8 @@ static json_t *examine_file(const struct invocation *invocation, struct error *e
 		config_drop_names(config);
 		findings = json_array();
 		append_findings(findings, doctor_examine(config, net, NULL), FINDING_OK);
-		append_findings(findings, doctor_examine_peers(&config->interfaces), FINDING_OK);
+		append_findings(findings, doctor_examine_peers(&config->interfaces, config->hook),
+				FINDING_OK);
 	}
 	net_close(net);
 	config_free(config);
@@ -65,13 +66,16 @@ bool add_peer_findings(pid_t daemon, const json_t *reply, json_t *array, enum fi
 	const json_t *reported = json_object_get(reply, "interfaces");
 	struct interface_name names[MAX_INTERFACES];
 	struct interface_list interfaces = { .items = names };
+	const enum hook hook = json_says(reply, "hook", "xdp")	? HOOK_XDP
+			       : json_says(reply, "hook", "tc") ? HOOK_TC
+								: HOOK_AUTO;
 
 	if (!join_network_of(daemon))
 		return false;
 	for (size_t i = 0; i < json_array_size(reported) && i < MAX_INTERFACES; i++)
 		snprintf(names[interfaces.count++].text, IF_NAMESIZE, "%s",
 			 json_get_text(json_array_get(reported, i), "name"));
-	append_findings(array, doctor_examine_peers(&interfaces), least);
+	append_findings(array, doctor_examine_peers(&interfaces, hook), least);
 	return true;
 }
 

@@ -16,7 +16,7 @@ int need_root(const struct invocation *invocation, struct error *error)
 struct source invocation_source(const struct invocation *invocation)
 {
 	return (struct source){ invocation->options[OPTION_CONFIG], invocation->interfaces,
-				invocation->interface_count };
+				invocation->interface_count, invocation->options[OPTION_HOOK] };
 }
 
 static const char *pin_dir(const struct invocation *invocation)

@@ -182,10 +182,12 @@ static void print_interfaces(const json_t *interfaces)
 
 	json_array_foreach(interfaces, i, interface) {
 		const char *reason = json_get_text(interface, "reason");
+		const bool in_tc = json_says(interface, "hook", "tc");
 
-		printf("interface %s: xdp %s%s%s%s%s\n", json_get_text(interface, "name"),
-		       *reason ? palette->notice : palette->good, json_get_text(interface, "xdp"),
-		       palette->plain, *reason ? ": " : "", reason);
+		printf("interface %s: %s%s%s%s%s%s\n", json_get_text(interface, "name"),
+		       in_tc ? "" : "xdp ", *reason ? palette->notice : palette->good,
+		       json_get_text(interface, in_tc ? "hook" : "xdp"), palette->plain,
+		       *reason ? ": " : "", reason);
 	}
 }
 

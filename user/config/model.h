@@ -35,6 +35,7 @@ enum {
 enum protocol { PROTOCOL_TCP = IPPROTO_TCP, PROTOCOL_UDP = IPPROTO_UDP };
 enum affinity { AFFINITY_FLOW, AFFINITY_CLIENT };
 enum announce { ANNOUNCE_NONE, ANNOUNCE_ADDRESS, ANNOUNCE_ROUTE };
+enum hook { HOOK_AUTO, HOOK_XDP, HOOK_TC };
 enum check_type {
 	CHECK_DEFAULT,
 	CHECK_NONE,
@@ -185,6 +186,7 @@ struct fleet_settings {
 
 struct config {
 	struct interface_list interfaces;
+	enum hook hook;
 	uint32_t flows; /* the capacity of the flow table */
 	struct timeouts timeouts;
 	struct listen_address metrics; /* port 0: off */

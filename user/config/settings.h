@@ -76,5 +76,6 @@ struct value_text setting_text(const struct setting *setting, const void *object
 const char *protocol_name(enum protocol protocol);
 const char *mode_name(enum mode mode);
 const char *affinity_name(enum affinity affinity);
+const char *hook_name(enum hook hook);
 
 #endif

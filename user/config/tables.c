@@ -17,6 +17,7 @@ static const char *const modes[] = {
 	[MODE_IPIP] = "ipip",
 	[MODE_GUE] = "gue",
 };
+static const char *const hooks[] = { [HOOK_AUTO] = "auto", [HOOK_XDP] = "xdp", [HOOK_TC] = "tc" };
 static const char *const affinities[] = { [AFFINITY_FLOW] = "flow", [AFFINITY_CLIENT] = "client" };
 static const char *const snats[] = {
 	[SNAT_NONE] = "none",
@@ -80,6 +81,9 @@ static const struct setting check[] = { CHECK_ROWS("type", "") };
 static const struct setting gateway[] = {
 	{ SETTING(config, interfaces, "interfaces", interface_list), .most = MAX_INTERFACES,
 	  .argument = "IF,...", .help = "the interfaces to attach to" },
+	{ SETTING(config, hook, "hook", choice), WORDS(hooks), .fallback = "auto",
+	  .omits_default = true, .argument = "auto|xdp|tc",
+	  .help = "where packets are taken; auto is XDP where it works" },
 	{ SETTING(config, flows, "flows", quantity), .fallback = "1m", .least = MIN_FLOWS,
 	  .most = MAX_FLOWS, .argument = "N", .help = "the capacity of the flow table" },
 	{ SETTING(config, metrics, "metrics", endpoint), .argument = "ADDRESS:PORT",
@@ -245,4 +249,9 @@ const char *mode_name(enum mode mode)
 const char *affinity_name(enum affinity affinity)
 {
 	return affinities[affinity];
+}
+
+const char *hook_name(enum hook hook)
+{
+	return hooks[hook];
 }

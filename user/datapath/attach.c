@@ -1,36 +1,21 @@
 // SPDX-License-Identifier: MIT
-/* Puts the programs on interfaces: XDP through a pinned link, and tc filters behind it. */
-#include <dirent.h>
-#include <errno.h>
-#include <linux/if_link.h>
-#include <stdio.h>
+/* Puts the programs on interfaces: tc filters on each, and XDP in front where hook.c says so. */
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "datapath/internal.h"
 
-#define LINK_PIN_PREFIX "link_"
-
-static struct pin_path link_pin(const char *pin_dir, int ifindex)
-{
-	char name[sizeof(LINK_PIN_PREFIX "2147483647")];
-
-	snprintf(name, sizeof(name), LINK_PIN_PREFIX "%d", ifindex);
-	return pin_path(pin_dir, name);
-}
-
-/* Its ifindex is 0 once the interface is gone. */
-static struct bpf_link_info link_info(int link_fd)
-{
-	struct bpf_link_info info = { 0 };
-	__u32 size = sizeof(info);
-
-	bpf_obj_get_info_by_fd(link_fd, &info, &size);
-	return info;
-}
+/* Visits the attachments whose interfaces are there. */
+#define ATTACHMENTS_FOREACH(attachment, link, datapath)                                            \
+	for (struct attachment *attachment = (datapath)->attachments;                              \
+	     (attachment) &&                                                                       \
+	     (attachment) < (datapath)->attachments + (datapath)->attachment_count;                \
+	     (attachment)++)                                                                       \
+		for (const struct link *link =                                                     \
+			     net_link_by_index((datapath)->net, (attachment)->ifindex);            \
+		     link; (link) = NULL)
 
 static int install_filters(const struct datapath *datapath, const struct link *link,
 			   struct error *error)
@@ -41,63 +26,11 @@ static int install_filters(const struct datapath *datapath, const struct link *l
 		       ?: filter_install(link, FILTER_LOOP_GUARD, guard, error);
 }
 
-static void remove_filters(int ifindex)
-{
-	filter_remove(ifindex, FILTER_LOOP_GUARD);
-	filter_remove(ifindex, FILTER_SENDER);
-}
-
-static void attachment_remove(const char *pin_dir, const struct attachment *attachment)
-{
-	const struct bpf_link_info info = link_info(attachment->link_fd);
-	__u32 program_id = 0;
-
-	/* In another network namespace the same index is some other interface. */
-	if (info.xdp.ifindex)
-		bpf_xdp_query_id((int)info.xdp.ifindex, 0, &program_id);
-	bpf_link_detach(attachment->link_fd);
-	if (program_id && program_id == info.prog_id)
-		remove_filters(attachment->ifindex);
-	else if (info.xdp.ifindex)
-		log_line("interface %d is in another network namespace, where ringlb's idle tc "
-			 "filters stay and hold the flow table's memory; free it there with "
-			 "`tc filter del dev NAME ingress pref 1`, also for lo, and `... egress "
-			 "pref %d`",
-			 attachment->ifindex, LOOP_GUARD_PRIORITY);
-	unlink(link_pin(pin_dir, attachment->ifindex).text);
-	close(attachment->link_fd);
-}
-
-static int open_pinned_links(const char *pin_dir, struct attachment **attachments, size_t *count,
-			     struct error *error)
-{
-	DIR *directory = opendir(pin_dir);
-	int result = 0;
-
-	if (!directory)
-		return fail(error, "cannot read %s: %m", pin_dir);
-	for (const struct dirent *entry; !result && (entry = readdir(directory));) {
-		if (strncmp(entry->d_name, LINK_PIN_PREFIX, strlen(LINK_PIN_PREFIX)) != 0)
-			continue;
-
-		const int ifindex = (int)strtol(entry->d_name + strlen(LINK_PIN_PREFIX), NULL, 10);
-		const int fd = bpf_obj_get(link_pin(pin_dir, ifindex).text);
-
-		if (fd >= 0)
-			*ARRAY_APPEND(*attachments, *count) =
-				(struct attachment){ .ifindex = ifindex, .link_fd = fd };
-		else if (errno != ENOENT)
-			result = fail(error, "cannot open %s/%s: %m", pin_dir, entry->d_name);
-	}
-	closedir(directory);
-	return result;
-}
-
 int attach_remove_all(const char *pin_dir, struct error *error)
 {
 	struct attachment *attachments = NULL;
 	size_t count = 0;
-	const int result = open_pinned_links(pin_dir, &attachments, &count, error);
+	const int result = attachments_open(pin_dir, &attachments, &count, error);
 
 	for (size_t i = 0; i < count; i++)
 		attachment_remove(pin_dir, &attachments[i]);
@@ -108,27 +41,19 @@ int attach_remove_all(const char *pin_dir, struct error *error)
 
 int attach_adopt(struct datapath *datapath, struct error *error)
 {
-	if (open_pinned_links(datapath->pin_dir, &datapath->attachments,
-			      &datapath->attachment_count, error))
+	if (attachments_open(datapath->pin_dir, &datapath->attachments, &datapath->attachment_count,
+			     error))
 		return -1;
-	for (size_t i = 0; i < datapath->attachment_count; i++) {
-		struct attachment *attachment = &datapath->attachments[i];
-		const struct bpf_link_info info = link_info(attachment->link_fd);
-		const struct link *link = net_link_by_index(datapath->net, attachment->ifindex);
-
-		if (!info.xdp.ifindex)
-			continue;
-		if (!link || link->xdp_program_id != info.prog_id)
+	for (size_t i = 0; i < datapath->attachment_count; i++)
+		if (attachment_is_alive(&datapath->attachments[i]) &&
+		    !attachment_is_here(&datapath->attachments[i]))
 			return fail(error,
 				    "the pins in %s forward in another network namespace; choose "
 				    "another --pin-dir",
 				    datapath->pin_dir);
-		attachment->xdp = link->xdp;
-		if (link->xdp == LINK_XDP_GENERIC)
-			fail(&attachment->reason,
-			     "the driver refused native XDP when ringlb was attached; to ask it "
-			     "again, run `ringlb detach` and start afresh");
-	}
+	ATTACHMENTS_FOREACH(attachment, link, datapath)
+		attachment->native =
+			attachment_has_link(attachment) && link->xdp == LINK_XDP_NATIVE;
 	return 0;
 }
 
@@ -149,28 +74,13 @@ const struct attachment *attach_find(const struct datapath *datapath, const stru
 	return attachment && attachment->wanted ? attachment : NULL;
 }
 
-static int refuse_other_program(const struct link *link, struct error *error)
-{
-	const int fd = bpf_prog_get_fd_by_id(link->xdp_program_id);
-	const struct bpf_prog_info info = program_info(fd);
-
-	if (fd >= 0)
-		close(fd);
-	return fail(error,
-		    "%s already has the XDP program %s%sid %u, which ringlb will not remove; see "
-		    "`bpftool prog show id %u`",
-		    link->name, info.name, *info.name ? ", " : "with ", link->xdp_program_id,
-		    link->xdp_program_id);
-}
-
 static int check_link(const struct datapath *datapath, const struct link *carrier,
 		      struct error *error)
 {
-	const struct link now = net_link_now(datapath->net, carrier);
 	const struct link *master = net_link_by_index(datapath->net, carrier->master);
 	const struct attachment *attachment = find_by_index(datapath, carrier->ifindex);
 
-	if (attachment && link_info(attachment->link_fd).xdp.ifindex)
+	if (attachment && attachment_is_alive(attachment))
 		return 0;
 	if (!carrier->ethernet)
 		return fail(error,
@@ -180,7 +90,7 @@ static int check_link(const struct datapath *datapath, const struct link *carrie
 	if (master && master->kind == LINK_BOND)
 		return fail(error, "%s is a member of a bond; name %s instead", carrier->name,
 			    master->name);
-	return now.xdp == LINK_XDP_NONE ? 0 : refuse_other_program(&now, error);
+	return 0;
 }
 
 /* Such an interface may vanish and come back, and other changes must go on meanwhile. */
@@ -202,53 +112,60 @@ int attach_check(struct datapath *datapath, const struct config *config, struct 
 			continue;
 		if (!link)
 			return fail(error, "there is no interface %s; `ip link` lists them", name);
-		if (check_link(datapath, net_link_carrier(datapath->net, link), error))
+		link = net_link_carrier(datapath->net, link);
+		if (check_link(datapath, link, error))
+			return -1;
+		if (config->hook == HOOK_XDP && !find_by_index(datapath, link->ifindex) &&
+		    hook_check_unowned(datapath->net, link, error))
 			return -1;
 	}
 	return 0;
 }
 
-static int link_create(int program, int ifindex, __u32 mode)
+static void log_hook(const struct link *link, const struct attachment *attachment, const char *verb)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = mode);
-
-	return bpf_link_create(program, ifindex, BPF_XDP, &options);
+	if (attachment->native)
+		log_line("%s %s in native mode", verb, link->name);
+	else
+		log_line("%s %s in tc: %s", verb, link->name, attachment->choice.reason.text);
 }
 
-static int attachment_create(struct datapath *datapath, const struct link *link,
-			     struct error *error)
+/* With XDP ours, no other ringlb is here, and a filter is a leftover. In tc there is no telling. */
+static int check_no_other_ringlb(const struct datapath *datapath, const struct link *link,
+				 struct error *error)
 {
-	const int program = bpf_program__fd(datapath->programs->progs.ringlb);
-	struct attachment made = { .ifindex = link->ifindex,
-				   .xdp = LINK_XDP_NATIVE,
-				   .wanted = true };
+	const uint32_t present = filter_program_id(link->ifindex, FILTER_SENDER);
 
-	if (check_link(datapath, link, error) || install_filters(datapath, link, error))
-		return -1;
-	made.link_fd = link_create(program, link->ifindex, XDP_FLAGS_DRV_MODE);
-	if (made.link_fd < 0) {
-		struct error refusal;
+	if (!present || present == program_info(datapath_tc_program(datapath)).id)
+		return 0;
+	return fail(error,
+		    "%s has the tc filter of a ringlb with other pins; run `ringlb detach` with "
+		    "its --pin-dir, or if those are gone `tc filter del dev %s ingress pref 1`",
+		    link->name, link->name);
+}
 
-		net_explain_xdp_refusal(datapath->net, link, program, &refusal);
-		fail(&made.reason, "%s; %s", refusal.text,
-		     made.link_fd == -EOPNOTSUPP
-			     ? "for full speed, name a NIC whose driver has native XDP"
-			     : "for full speed, mend that (a lower MTU, or fewer queues with "
-			       "`ethtool -L`), run `ringlb detach` and start again");
-		made.xdp = LINK_XDP_GENERIC;
-		made.link_fd = link_create(program, link->ifindex, XDP_FLAGS_SKB_MODE);
-	}
-	if (made.link_fd < 0 ||
-	    bpf_obj_pin(made.link_fd, link_pin(datapath->pin_dir, link->ifindex).text)) {
-		fail(error, "cannot attach to %s: %m", link->name);
-		if (made.link_fd >= 0)
-			close(made.link_fd);
-		remove_filters(link->ifindex);
+/* XDP may go before the filters, since it passes every frame until the interface is published. */
+static int create(struct datapath *datapath, const struct link *link, enum hook setting,
+		  bool must_be_xdp, struct error *error)
+{
+	struct attachment made = ATTACHMENT_OF(link->ifindex);
+
+	made.wanted = true;
+	made.choice = hook_choose(datapath->net, setting, link, &made);
+	if (check_link(datapath, link, error) ||
+	    (!made.choice.cause && attachment_link(datapath, link, &made, error)))
+		return -1;
+	if (!made.native && must_be_xdp)
+		return fail(error, "`hook` is xdp, which %s cannot have: %s", link->name,
+			    made.choice.reason.text);
+	if (!made.native && (check_no_other_ringlb(datapath, link, error) ||
+			     attachment_claim(datapath->pin_dir, link, &made, error)))
+		return -1;
+	if (install_filters(datapath, link, error)) {
+		attachment_remove(datapath->pin_dir, &made);
 		return -1;
 	}
-	log_line("attached to %s in %s mode%s%s", link->name,
-		 made.xdp == LINK_XDP_NATIVE ? "native" : "generic", *made.reason.text ? ": " : "",
-		 made.reason.text);
+	log_hook(link, &made, "attached to");
 	*ARRAY_APPEND(datapath->attachments, datapath->attachment_count) = made;
 	return 0;
 }
@@ -263,12 +180,11 @@ static void remove_unwanted(struct datapath *datapath)
 	}
 }
 
-/* Attaches to the config's interfaces that have no link yet, and marks the links to keep. */
+/* Attaches to the config's interfaces that are new, marks those to keep, and chooses hooks. */
 int attach_new(struct datapath *datapath, const struct config *config, struct error *error)
 {
 	for (size_t i = 0; i < datapath->attachment_count; i++)
-		datapath->attachments[i].wanted =
-			link_info(datapath->attachments[i].link_fd).xdp.ifindex;
+		datapath->attachments[i].wanted = attachment_is_alive(&datapath->attachments[i]);
 	remove_unwanted(datapath);
 	for (size_t i = 0; i < datapath->attachment_count; i++)
 		datapath->attachments[i].wanted = false;
@@ -282,38 +198,72 @@ int attach_new(struct datapath *datapath, const struct config *config, struct er
 		link = net_link_carrier(datapath->net, link);
 
 		struct attachment *attachment = find_by_index(datapath, link->ifindex);
+		const bool is_new = !is_published(datapath, name);
 
-		if (attachment)
+		if (attachment) {
 			attachment->wanted = true;
-		else if (attachment_create(datapath, link, error) && !is_published(datapath, name))
-			return -1;
-		else if (!attach_find(datapath, link))
+			attachment->choice =
+				hook_choose(datapath->net, config->hook, link, attachment);
+		} else if (create(datapath, link, config->hook, is_new && config->hook == HOOK_XDP,
+				  error)) {
+			if (is_new)
+				return -1;
 			log_line("%s", error->text);
+		}
 	}
 	return 0;
 }
 
-/* On every interface, of the tc filters or else of the XDP link. */
-static int replace_programs(struct datapath *datapath, bool filters, struct error *error)
+/* Not every change is announced: another's XDP link ends in silence. */
+bool attach_choice_is_stale(struct datapath *datapath)
 {
-	const int program = datapath_xdp_program(datapath);
+	ATTACHMENTS_FOREACH(attachment, link, datapath)
+		if (!attachment_is_alive(attachment) ||
+		    hook_choose(datapath->net, datapath->config->hook, link, attachment).cause !=
+			    attachment->choice.cause)
+			return true;
+	return false;
+}
 
-	for (size_t i = 0; i < datapath->attachment_count; i++) {
-		const struct attachment *attachment = &datapath->attachments[i];
-		const struct link *link = net_link_by_index(datapath->net, attachment->ifindex);
-		const int fd = attachment->link_fd;
-		int result = 0;
+/* The filters are complete, so an interface forwards at every step from one hook to the other. */
+static int switch_hook(struct datapath *datapath, const struct link *link,
+		       struct attachment *attachment, struct error *error)
+{
+	const bool had_link = attachment->link_fd >= 0;
 
-		if (link && filters)
-			result = install_filters(datapath, link, error);
-		else if (link && link_info(fd).prog_id != program_info(program).id &&
-			 bpf_link_update(fd, program, NULL))
-			result = fail(error, "cannot replace the program on %s: %m", link->name);
-		/* An interface that was deleted just now is no failure. */
-		if (result && link_info(fd).xdp.ifindex)
+	if (had_link) {
+		/* Most drivers take redirects only while they have a program. */
+		if (attachment_claim(datapath->pin_dir, link, attachment, error) ||
+		    routers_leave_to_tc(datapath, link->ifindex, error) ||
+		    programs_wait_for_packets(datapath, error))
+			return -1;
+		attachment_unlink(datapath->pin_dir, attachment);
+		/* For the last punts, which tc will take for forged from now on. */
+		if (programs_wait_for_packets(datapath, error))
 			return -1;
 	}
+	if (!attachment->choice.cause && attachment_link(datapath, link, attachment, error))
+		return -1;
+	if (had_link || attachment->native)
+		log_hook(link, attachment, "now forwarding on");
 	return 0;
+}
+
+static int switch_hooks(struct datapath *datapath, struct error *error)
+{
+	bool switched = false;
+
+	ATTACHMENTS_FOREACH(attachment, link, datapath) {
+		if (attachment->choice.cause ? attachment->link_fd >= 0 : !attachment->native) {
+			if (switch_hook(datapath, link, attachment, error) &&
+			    attachment_is_alive(attachment))
+				return -1;
+			switched = true;
+		}
+		if (attachment->native)
+			attachment_unclaim(datapath->pin_dir, attachment);
+	}
+	return switched ? egress_follow(datapath, error) : 0;
 }
 
 /* This host's own connections enter the pipeline at `lo`; see bpf/match/local.h. */
@@ -329,7 +279,7 @@ static int follow_loopback(const struct datapath *datapath, struct error *error)
 }
 
 /*
- * Puts the programs that were loaded last behind every link, between one packet and the next.
+ * Puts the programs that were loaded last on every interface, between one packet and the next.
  *
  * All filters go first. A new XDP program records flows in a table that an old one may not have, so
  * an old one passes their nat replies, and only the new filter behind it can translate them. That
@@ -341,20 +291,23 @@ int attach_take_over(struct datapath *datapath, struct error *error)
 
 	remove_unwanted(datapath);
 	follow_loopback(datapath, &told_later);
-	return replace_programs(datapath, true, error) ?: replace_programs(datapath, false, error);
+	/* An interface that was deleted just now is no failure. */
+	ATTACHMENTS_FOREACH(attachment, link, datapath)
+		if (install_filters(datapath, link, error) && attachment_is_alive(attachment))
+			return -1;
+	ATTACHMENTS_FOREACH(attachment, link, datapath)
+		if (attachment->native && !attachment->choice.cause)
+			attachment_update_link(datapath, link, attachment);
+	return switch_hooks(datapath, error);
 }
 
 /* Traffic shapers begin by deleting the qdisc, and with it our filter. */
 int attach_restore_filters(struct datapath *datapath, struct error *error)
 {
-	for (size_t i = 0; i < datapath->attachment_count; i++) {
-		const struct attachment *attachment = &datapath->attachments[i];
-		const struct link *link = net_link_by_index(datapath->net, attachment->ifindex);
-
-		if (!link ||
-		    (filter_program_id(link->ifindex, FILTER_SENDER) &&
+	ATTACHMENTS_FOREACH(attachment, link, datapath) {
+		if ((filter_program_id(link->ifindex, FILTER_SENDER) &&
 		     filter_program_id(link->ifindex, FILTER_LOOP_GUARD)) ||
-		    !link_info(attachment->link_fd).xdp.ifindex)
+		    !attachment_is_alive(attachment))
 			continue;
 		if (install_filters(datapath, link, error))
 			return -1;

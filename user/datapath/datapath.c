@@ -56,7 +56,7 @@ void datapath_close(struct datapath *datapath)
 	if (!datapath)
 		return;
 	for (size_t i = 0; i < datapath->attachment_count; i++)
-		close(datapath->attachments[i].link_fd);
+		attachment_close(&datapath->attachments[i]);
 	questions_close(datapath);
 	registry_close(datapath);
 	rules_forget(datapath);

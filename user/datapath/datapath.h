@@ -108,13 +108,22 @@ struct service_report {
 	struct backend_counters counters; /* of all the backends that it has had */
 };
 
+/* Why an interface is in tc alone. The names are the values of a metric's label. */
+#define TC_CAUSES(X)                                                                               \
+	X(setting) X(driver) X(other_program) X(veth_peer) X(vlan_stripping) X(lro) X(mtu)
+
+#define TC_CAUSE_ENUMERATOR(name) TC_CAUSE_##name,
+enum tc_cause { TC_CAUSE_none, TC_CAUSES(TC_CAUSE_ENUMERATOR) };
+
 struct interface_report {
 	struct interface_name name;
-	enum link_xdp xdp;   /* LINK_XDP_NONE while the interface is missing */
-	struct error reason; /* why not native, and the remedy; else "" */
+	bool attached;
+	enum tc_cause cause; /* none in XDP */
+	struct error reason; /* why not in XDP, and the remedy; else "" */
 };
 
 struct report {
+	enum hook hook; /* the setting */
 	struct interface_report *interfaces;
 	size_t interface_count;
 	struct service_report *services; /* in the config's order, then the removed ones */

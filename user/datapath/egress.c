@@ -19,7 +19,8 @@ static bool egress_link_of(const struct datapath *datapath, const struct link *l
 	*egress = (struct egress_link){ .vlan = link->ifindex == attachment->ifindex
 							? 0
 							: htons(link->vlan) };
-	if (attachment->xdp == LINK_XDP_NATIVE)
+	egress->tc_alone = attachment->choice.cause && attachment->link_fd < 0;
+	if (attachment->native && !attachment->choice.cause)
 		egress->ifindex = attachment->ifindex;
 	memcpy(egress->mac, link->mac, sizeof(egress->mac));
 	return true;
@@ -48,7 +49,7 @@ static int publish_egress_links(const struct datapath *datapath, struct error *e
 	return 0;
 }
 
-/* Whether the XDP program sees what arrives for this link, on it or on one below it. */
+/* Whether ringlb sees what arrives for this link, on it or on one below it. */
 static bool is_watched(const struct datapath *datapath, const struct link *link)
 {
 	const struct link *lower = net_link_by_index(datapath->net, link->lower);

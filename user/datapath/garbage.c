@@ -122,6 +122,8 @@ int datapath_collect_garbage(struct datapath *datapath, struct error *error)
 	int result = routers_follow(datapath, error);
 
 	result |= let_go(datapath, error);
+	if (attach_choice_is_stale(datapath))
+		result |= datapath_publish(datapath, datapath->config, error);
 	result |= attach_restore_filters(datapath, error);
 	batches_release(datapath);
 	return result;

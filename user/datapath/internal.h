@@ -64,13 +64,25 @@ struct pool {
 	double packets_per_round; /* of sampling */
 };
 
+struct hook_choice {
+	enum tc_cause cause; /* none for XDP */
+	struct error reason;
+	uint32_t other_program; /* the id of the one that owns the XDP hook, or 0 */
+};
+
 struct attachment {
 	int ifindex;
-	int link_fd;
-	enum link_xdp xdp;
-	struct error reason; /* why not native */
+	int link_fd, claim_fd;	      /* each may be -1; see attachment.c */
+	unsigned long long namespace; /* of the claim */
+	bool native;		      /* it has a link, and not an earlier release's generic one */
 	bool wanted;
+	struct hook_choice choice; /* which holds from the next attach_take_over() */
+	struct hook_choice refusal;
+	uint64_t refused_in; /* a digest of the link as its driver refused XDP, or 0 */
 };
+
+#define ATTACHMENT_OF(index)                                                                       \
+	((struct attachment){ .ifindex = (index), .link_fd = -1, .claim_fd = -1 })
 
 struct rule_set {
 	const struct bpf_map *map;
@@ -174,9 +186,35 @@ int attach_adopt(struct datapath *datapath, struct error *error);
 int attach_check(struct datapath *datapath, const struct config *config, struct error *error);
 int attach_new(struct datapath *datapath, const struct config *config, struct error *error);
 int attach_take_over(struct datapath *datapath, struct error *error);
+bool attach_choice_is_stale(struct datapath *datapath);
 int attach_restore_filters(struct datapath *datapath, struct error *error);
 int attach_remove_all(const char *pin_dir, struct error *error);
 const struct attachment *attach_find(const struct datapath *datapath, const struct link *link);
+
+/* attachment.c */
+int attachments_open(const char *pin_dir, struct attachment **attachments, size_t *count,
+		     struct error *error);
+void attachment_close(const struct attachment *attachment);
+bool attachment_has_link(const struct attachment *attachment);
+bool attachment_is_alive(const struct attachment *attachment);
+bool attachment_is_here(const struct attachment *attachment);
+int attachment_link(struct datapath *datapath, const struct link *link,
+		    struct attachment *attachment, struct error *error);
+void attachment_update_link(struct datapath *datapath, const struct link *link,
+			    struct attachment *attachment);
+void attachment_unlink(const char *pin_dir, struct attachment *attachment);
+int attachment_claim(const char *pin_dir, const struct link *link, struct attachment *attachment,
+		     struct error *error);
+void attachment_unclaim(const char *pin_dir, struct attachment *attachment);
+void attachment_remove(const char *pin_dir, struct attachment *attachment);
+
+/* hook.c */
+struct hook_choice hook_choose(struct net *net, enum hook setting, const struct link *link,
+			       const struct attachment *attachment);
+int hook_check_unowned(struct net *net, const struct link *link, struct error *error);
+/* The driver is not asked again until the link changes. `cause` is an errno. */
+void hook_note_refusal(struct net *net, const struct link *link, struct attachment *attachment,
+		       const char *words, int cause);
 
 /* filters.c */
 enum filter { FILTER_SENDER = 0x726c62, FILTER_RECEIVER, FILTER_LOOP_GUARD }; /* their handles */
@@ -272,6 +310,7 @@ int resize_empty_old_table(struct datapath *datapath, struct error *error);
 
 /* routers.c */
 int routers_follow(struct datapath *datapath, struct error *error);
+int routers_leave_to_tc(struct datapath *datapath, int ifindex, struct error *error);
 
 /* rules.c */
 struct rule_set *rules_begin(struct datapath *datapath, const struct bpf_map *map, uint64_t digest);

@@ -94,8 +94,9 @@ static void report_interface(const struct datapath *datapath, const struct inter
 
 	interface->name = *name;
 	if (attachment) {
-		interface->xdp = attachment->xdp;
-		interface->reason = attachment->reason;
+		interface->attached = true;
+		interface->cause = attachment->choice.cause;
+		interface->reason = attachment->choice.reason;
 	} else {
 		fail(&interface->reason, "%s",
 		     link ? "ringlb could not attach to it; its log says why"
@@ -109,7 +110,7 @@ static int make_report(struct datapath *datapath, bool with_flows, struct report
 	const struct config *config = datapath->config;
 	struct readings *readings = memory_zeroed(1, sizeof(*readings));
 
-	*report = (struct report){ .flow_capacity = config->flows };
+	*report = (struct report){ .hook = config->hook, .flow_capacity = config->flows };
 	if (programs_clock(datapath, &readings->now, error) ||
 	    (with_flows && flows_count(datapath, &readings->census, error)) ||
 	    counters_read(datapath, readings->counters, report, error)) {

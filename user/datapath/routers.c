@@ -19,9 +19,35 @@ static bool is_in_use(const struct net *net, uint32_t used_at, uint32_t now)
 	       now - used_at + 1 < net_seconds_since_route_change(net);
 }
 
+static const size_t hops_size = RETURN_HOPS * sizeof(struct return_hop);
+
+static struct return_hop *map_hops(const struct datapath *datapath, struct error *error)
+{
+	struct return_hop *hops = mmap(NULL, hops_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+				       bpf_map__fd(datapath->programs->maps.return_hops), 0);
+
+	if (hops != MAP_FAILED)
+		return hops;
+	fail(error, "cannot read the next hops of replies: %m");
+	return NULL;
+}
+
+/* Flows keep their routes for up to a second, and XDP must stop sending on this link sooner. */
+int routers_leave_to_tc(struct datapath *datapath, int ifindex, struct error *error)
+{
+	struct return_hop *hops = map_hops(datapath, error);
+
+	if (!hops)
+		return -1;
+	for (struct return_hop *kept = hops; kept < hops + RETURN_HOPS; kept++)
+		if ((int)kept->hop.ifindex == ifindex)
+			kept->hop.room = 0;
+	munmap(hops, hops_size);
+	return 0;
+}
+
 int routers_follow(struct datapath *datapath, struct error *error)
 {
-	const size_t size = RETURN_HOPS * sizeof(struct return_hop);
 	struct next_hop *routers = NULL;
 	size_t count = 0;
 	uint32_t now;
@@ -29,11 +55,10 @@ int routers_follow(struct datapath *datapath, struct error *error)
 	if (programs_clock(datapath, &now, error))
 		return -1;
 
-	struct return_hop *hops = mmap(NULL, size, PROT_READ, MAP_SHARED,
-				       bpf_map__fd(datapath->programs->maps.return_hops), 0);
+	struct return_hop *hops = map_hops(datapath, error);
 
-	if (hops == MAP_FAILED)
-		return fail(error, "cannot read the next hops of replies: %m");
+	if (!hops)
+		return -1;
 	for (const struct return_hop *hop = hops; hop < hops + RETURN_HOPS; hop++) {
 		const uint32_t used_at = __atomic_load_n(&hop->used_at, __ATOMIC_ACQUIRE);
 
@@ -43,7 +68,7 @@ int routers_follow(struct datapath *datapath, struct error *error)
 				(struct next_hop){ .via = hop->route.via,
 						   .ifindex = (int)hop->route.ifindex };
 	}
-	munmap(hops, size);
+	munmap(hops, hops_size);
 	net_follow_routers(datapath->net, routers, count);
 	free(routers);
 	return 0;

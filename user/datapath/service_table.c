@@ -17,23 +17,18 @@ struct builder {
 	size_t mac_count;
 };
 
-static void want_mac(struct builder *builder, const struct link *link, uint16_t vlan,
-		     const struct attachment *attachment)
+static void want_mac(struct builder *builder, const struct link *link, uint16_t vlan)
 {
-	const __u64 generic = attachment->xdp == LINK_XDP_GENERIC ? MAC_IS_GENERIC : 0;
 	__u64 mac = 0;
 
 	memcpy(&mac, link->mac, sizeof(link->mac));
 
 	const __u64 entry = service_table_mac_entry(mac, vlan);
 
-	for (size_t i = 0; i < builder->mac_count; i++) {
-		if ((builder->macs[i] & ~MAC_IS_GENERIC) == entry) {
-			builder->macs[i] |= generic;
+	for (size_t i = 0; i < builder->mac_count; i++)
+		if (builder->macs[i] == entry)
 			return;
-		}
-	}
-	*ARRAY_APPEND(builder->macs, builder->mac_count) = entry | generic;
+	*ARRAY_APPEND(builder->macs, builder->mac_count) = entry;
 }
 
 /* A frame is for this host if it is for the named link, or for one that stands on it. */
@@ -43,8 +38,6 @@ static void want_macs_of(struct builder *builder, struct datapath *datapath,
 	const struct attachment *attachment = attach_find(datapath, named);
 	const struct link *carrier = net_link_carrier(datapath->net, named);
 	const bool every_vlan = carrier == named;
-	/* Then a frame of the named VLAN looks like any other. */
-	const bool untagged = every_vlan || net_link_strips_tags(datapath->net, carrier);
 	size_t count;
 	const struct link *links = net_links(datapath->net, &count);
 
@@ -52,9 +45,9 @@ static void want_macs_of(struct builder *builder, struct datapath *datapath,
 		if (link != named && link->lower != named->ifindex &&
 		    link->ifindex != named->master)
 			continue;
-		want_mac(builder, link, every_vlan ? VLAN_ANY : named->vlan, attachment);
-		if (untagged)
-			want_mac(builder, link, VLAN_NONE, attachment);
+		want_mac(builder, link, every_vlan ? VLAN_ANY : named->vlan);
+		if (every_vlan)
+			want_mac(builder, link, VLAN_NONE);
 	}
 }
 
@@ -66,8 +59,7 @@ static bool place_macs(const struct builder *builder, uint64_t seed)
 	for (size_t i = 0; i < ARRAY_SIZE(table->macs); i++)
 		table->macs[i] = NO_MAC;
 	for (size_t i = 0; i < builder->mac_count; i++) {
-		__u64 *place = &table->macs[service_table_mac_index(
-			table, builder->macs[i] & ~MAC_IS_GENERIC)];
+		__u64 *place = &table->macs[service_table_mac_index(table, builder->macs[i])];
 
 		if (*place != NO_MAC)
 			return false;

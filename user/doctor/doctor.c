@@ -15,7 +15,8 @@ static const struct check_entry {
 } checks[] = {
 	{ "kernel", check_kernel, "Linux is 6.1 or later" },
 	{ "interfaces", check_interfaces, "every interface is up" },
-	{ "driver-mode", check_driver_mode, "XDP runs in the driver on every interface" },
+	{ "driver-mode", check_driver_mode,
+	  "every interface has native XDP, or tc as `hook` says" },
 	{ "offloads", check_offloads, "no offload hides a tag or merges packets" },
 	{ "next-hops", check_next_hops, "every backend can be reached" },
 	{ "reply-routers", check_reply_routers, "every router that replies go through answers" },
@@ -87,9 +88,9 @@ struct findings doctor_examine(const struct config *config, struct net *net,
 	return exam.findings;
 }
 
-struct findings doctor_examine_peers(const struct interface_list *interfaces)
+struct findings doctor_examine_peers(const struct interface_list *interfaces, enum hook hook)
 {
-	const struct config config = { .interfaces = *interfaces };
+	const struct config config = { .interfaces = *interfaces, .hook = hook };
 	struct exam exam = { .config = &config, .check = peer_check.name };
 	struct error error;
 

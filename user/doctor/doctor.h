@@ -34,7 +34,7 @@ struct findings {
 struct findings doctor_examine(const struct config *config, struct net *net,
 			       const struct report *report);
 /* The one check that a running daemon cannot make, since entering a namespace needs root. */
-struct findings doctor_examine_peers(const struct interface_list *interfaces);
+struct findings doctor_examine_peers(const struct interface_list *interfaces, enum hook hook);
 void findings_free(struct findings *findings);
 /* "ok", "warning" or "failure". */
 const char *finding_level_name(enum finding_level level);

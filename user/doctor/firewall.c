@@ -70,7 +70,7 @@ bool check_tc_filters(struct exam *exam)
 	for (size_t i = 0; i < exam->attachment_count; i++) {
 		const struct attachment *attachment = &exam->attachments[i];
 
-		if (!attachment->report || attachment->report->xdp == LINK_XDP_NONE)
+		if (!attachment->report || !attachment->report->attached)
 			continue;
 		applies = true;
 		check_ingress(exam, attachment->carrier);

@@ -5,8 +5,9 @@
 #include <sys/utsname.h>
 
 #include "doctor/exam.h"
+#include "net/driver.h"
 
-#define UNTAGGED_HARM ", so XDP cannot tell VLANs apart and sends resets and ICMP untagged"
+#define UNTAGGED_HARM ", so XDP cannot tell VLANs apart"
 
 typedef bool link_check(struct exam *exam, const struct attachment *attachment,
 			const struct link *link);
@@ -52,6 +53,12 @@ bool check_interfaces(struct exam *exam)
 	return names->count;
 }
 
+/* What stands in XDP's way only sends an interface to tc, unless `hook` insists. */
+static enum finding_level level_for_xdp(const struct exam *exam)
+{
+	return exam->config->hook == HOOK_XDP ? FINDING_FAILURE : FINDING_WARNING;
+}
+
 bool check_driver_mode(struct exam *exam)
 {
 	for (size_t i = 0; i < exam->attachment_count; i++) {
@@ -60,21 +67,25 @@ bool check_driver_mode(struct exam *exam)
 
 		if (!report)
 			exam_report(exam, FINDING_WARNING,
-				    "the XDP mode of %s is known only while the daemon runs", name);
-		else if (report->xdp == LINK_XDP_NONE)
+				    "the hook of %s is known only while the daemon runs", name);
+		else if (!report->attached)
 			exam_report(exam, FINDING_FAILURE, "ringlb is not attached to %s%s%s", name,
 				    report->reason.text[0] ? ": " : "", report->reason.text);
-		else if (report->xdp == LINK_XDP_GENERIC)
-			exam_report(exam, FINDING_WARNING,
-				    "%s runs generic XDP, which is slower: %s", name,
+		else if (report->cause && report->cause != TC_CAUSE_setting)
+			exam_report(exam, level_for_xdp(exam), "%s is in tc, without XDP: %s", name,
 				    report->reason.text);
 	}
 	return exam->attachment_count;
 }
 
-static bool is_generic(struct exam *exam, const struct attachment *attachment)
+/* Whether this link's driver would run the attachment's XDP program, if nothing were amiss. */
+static bool may_run_xdp(const struct exam *exam, const struct attachment *attachment,
+			const struct link *link)
 {
-	return net_link_now(exam->net, attachment->carrier).xdp == LINK_XDP_GENERIC;
+	const struct link *carrier = attachment->carrier;
+
+	return exam->config->hook != HOOK_TC &&
+	       (carrier->kind == LINK_BOND ? link->master == carrier->ifindex : link == carrier);
 }
 
 /* Runs a check on each link whose frames reach an attachment: its own, and those below it. */
@@ -91,27 +102,15 @@ static bool check_each_link(struct exam *exam, link_check *check)
 	return applies;
 }
 
-static bool carries_vlans(const struct exam *exam, const struct link *carrier)
-{
-	size_t count;
-	const struct link *links = net_links(exam->net, &count);
-
-	for (size_t i = 0; i < count; i++)
-		if (links[i].kind == LINK_VLAN && links[i].lower == carrier->ifindex)
-			return true;
-	return false;
-}
-
 static void want_off(struct exam *exam, const struct link *link, enum offload offload,
 		     enum finding_level level, const char *harm)
 {
 	static const char *const names[] = {
-		[OFFLOAD_GRO] = "gro",
 		[OFFLOAD_LRO] = "lro",
 		[OFFLOAD_RX_VLAN] = "rxvlan",
 	};
 
-	if (host_offload_is_on(exam->net, link, offload))
+	if (driver_offloads(exam->net, link).on[offload])
 		finding_prescribe(exam_report(exam, level, "%s %s", link->name, harm),
 				  "ethtool -K %s %s off", shell_word(link->name).text,
 				  names[offload]);
@@ -124,16 +123,12 @@ static bool check_link_offloads(struct exam *exam, const struct attachment *atta
 	if (link->kind == LINK_BOND)
 		return true;
 	/* On a veth it is the peer that takes them off. */
-	if (link->kind != LINK_VETH && carries_vlans(exam, attachment->carrier))
+	if (link->kind != LINK_VETH && may_run_xdp(exam, attachment, link) &&
+	    net_link_has_vlans(exam->net, attachment->carrier))
 		want_off(exam, link, OFFLOAD_RX_VLAN, FINDING_WARNING,
 			 "strips VLAN tags" UNTAGGED_HARM);
 	want_off(exam, link, OFFLOAD_LRO, FINDING_FAILURE,
 		 "merges packets (LRO) into ones that cannot be forwarded");
-	/* The kernel itself skips GRO on the link that has the generic program. */
-	if (is_generic(exam, attachment) && link != attachment->carrier)
-		want_off(exam, link, OFFLOAD_GRO, FINDING_WARNING,
-			 "merges packets (GRO) before generic XDP sees them, and a merged one that "
-			 "does not fit the way out is dropped");
 	return true;
 }
 
@@ -147,14 +142,17 @@ static void check_peer(struct exam *exam, const struct attachment *attachment,
 		       const struct link *veth, const struct net *there, const char *enter)
 {
 	const struct link *peer = net_link_by_index(there, veth->peer);
-	enum finding_level level = FINDING_FAILURE;
+	enum finding_level level = level_for_xdp(exam);
+	struct offloads offloads;
 	const char *harm, *cure;
 	bool takes_frames, unfinished;
 
 	if (!peer)
 		return;
-	takes_frames = peer->xdp == LINK_XDP_NATIVE || host_offload_is_on(there, peer, OFFLOAD_GRO);
-	unfinished = host_offload_is_on(there, peer, OFFLOAD_TX_CHECKSUM);
+	offloads = driver_offloads(there, peer);
+	takes_frames = offloads.on[OFFLOAD_GRO] ||
+		       (exam->config->hook == HOOK_XDP && peer->xdp == LINK_XDP_NATIVE);
+	unfinished = offloads.on[OFFLOAD_TX_CHECKSUM];
 	if (!takes_frames && unfinished) {
 		harm = "loses the frames that XDP sends (GRO is off), and leaves checksums "
 		       "unfinished";
@@ -165,8 +163,8 @@ static void check_peer(struct exam *exam, const struct attachment *attachment,
 	} else if (unfinished) {
 		harm = "leaves checksums unfinished (tx checksumming is on)";
 		cure = "tx off";
-	} else if (carries_vlans(exam, attachment->carrier) &&
-		   host_offload_is_on(there, peer, OFFLOAD_TX_VLAN)) {
+	} else if (net_link_has_vlans(exam->net, attachment->carrier) &&
+		   offloads.on[OFFLOAD_TX_VLAN]) {
 		level = FINDING_WARNING;
 		harm = "sends VLAN tags beside the frame" UNTAGGED_HARM;
 		cure = "txvlan off";
@@ -174,7 +172,8 @@ static void check_peer(struct exam *exam, const struct attachment *attachment,
 		return;
 	}
 	finding_prescribe(
-		exam_report(exam, level, "%s, the peer of %s, %s", peer->name, veth->name, harm),
+		exam_report(exam, level, "%s, the peer of %s, %s%s", peer->name, veth->name, harm,
+			    exam->config->hook == HOOK_AUTO ? "; ringlb uses tc there" : ""),
 		"%sethtool -K %s %s", enter, shell_word(peer->name).text, cure);
 }
 
@@ -185,7 +184,7 @@ static bool check_link_peer(struct exam *exam, const struct attachment *attachme
 	struct error error;
 	struct net *there;
 
-	if (link->kind != LINK_VETH || is_generic(exam, attachment))
+	if (link->kind != LINK_VETH || !may_run_xdp(exam, attachment, link))
 		return false;
 	if (!link->peer_elsewhere) {
 		check_peer(exam, attachment, link, exam->net, "");
@@ -195,7 +194,7 @@ static bool check_link_peer(struct exam *exam, const struct attachment *attachme
 	if (!there) {
 		exam_report(exam, FINDING_WARNING,
 			    "the peer of %s cannot be checked, for %s; "
-			    "it needs `ethtool -K PEER gro on tx off`",
+			    "XDP needs `ethtool -K PEER gro on tx off`",
 			    link->name, error.text);
 		return true;
 	}

@@ -26,10 +26,12 @@ int source_add_interfaces(const struct source *source, struct config *config, st
 	return 0;
 }
 
-static int add_interfaces(const struct source *source, struct config *config, struct error *error)
+static int add_flags(const struct source *source, struct config *config, struct error *error)
 {
 	if (source_add_interfaces(source, config, error))
 		return -1;
+	if (source->hook && settings_set(&gateway_settings, config, "hook", source->hook, error))
+		return fail_within(error, "--hook");
 	if (!config->interfaces.count)
 		return fail(error,
 			    "no interface to work on; give --interface IF, or `interfaces` in %s",
@@ -54,7 +56,7 @@ struct config *source_load(const struct source *source, struct error *error)
 {
 	struct config *config = load_file(source, error);
 
-	if (config && add_interfaces(source, config, error)) {
+	if (config && add_flags(source, config, error)) {
 		config_free(config);
 		return NULL;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where the base config comes from: a file, and the interfaces named on the command line. */
+/* Where the base config comes from: a file, and what the command line adds to it. */
 #ifndef RINGLB_GATEWAY_SOURCE_H
 #define RINGLB_GATEWAY_SOURCE_H
 
@@ -11,6 +11,7 @@ struct source {
 	const char *path; /* NULL: DEFAULT_CONFIG, which may be missing */
 	const char **interfaces;
 	size_t interface_count;
+	const char *hook; /* NULL: the file's */
 };
 
 struct config *source_load(const struct source *source, struct error *error);

@@ -25,9 +25,6 @@ bool host_subnet_holds(const struct host_address *own, const struct ip_address *
 /* Whether the link is this other one, or a VLAN or macvlan on top of it. */
 bool host_link_stands_on(const struct net *net, int ifindex, int lower);
 
-enum offload { OFFLOAD_GRO, OFFLOAD_LRO, OFFLOAD_TX_CHECKSUM, OFFLOAD_RX_VLAN, OFFLOAD_TX_VLAN };
-
-bool host_offload_is_on(const struct net *net, const struct link *link, enum offload offload);
 /* Reads the numbers of a setting such as "net/ipv4/ip_forward". Returns -1 if there is none. */
 int host_sysctl(long *values, size_t count, const char *name);
 

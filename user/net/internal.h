@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "net/driver.h"
 #include "net/host.h"
 #include "net/net.h"
 #include "net/netlink.h"
@@ -14,10 +15,26 @@
 #include "net/routing.h"
 #include "net/table.h"
 
+/* A veth's other end, in another namespace. */
+struct peer {
+	int namespace, ifindex;
+	bool known, is_news;
+	struct offloads offloads;
+};
+
+struct offload_news {
+	struct netlink netlink; /* closed on a kernel without ethtool's netlink */
+	bool hears_peers;
+	uint32_t bits[OFFLOAD_COUNT]; /* in the kernel's set of features */
+	struct peer *peers;
+	size_t peer_count;
+};
+
 struct net {
 	struct netlink requests;
 	struct netlink events; /* links, addresses and neighbours */
 	struct netlink route_events;
+	struct offload_news offload_news;
 	struct prober prober;
 	int epoll;
 
@@ -62,6 +79,14 @@ int addresses_read(struct net *net, struct error *error);
 /* This host's address on the link that suits a neighbour best; NULL if it has none there. */
 const struct ip_address *addresses_facing(const struct net *net, int ifindex,
 					  const struct ip_address *neighbour);
+
+/* An ethtool ioctl. */
+int driver_ask(const struct net *net, const char *name, void *command);
+/* Returns a descriptor to wait on, or -1. */
+int offload_news_open(struct net *net);
+/* The first before the links are read, and the second after, so that a new veth's peer is kept. */
+void offload_news_receive(struct net *net);
+void offload_news_settle(struct net *net, bool links_changed);
 
 /* The kernel's answer. READY means only that there is a route, and `mtu` is 0 unless it has one. */
 struct next_hop route_find(struct net *net, const struct ip_address *address, int ifindex);

@@ -1,16 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* The host's links, and what their drivers do to frames. */
+/* The host's links. */
 #include "net/internal.h"
 
-#include <linux/ethtool.h>
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
-#include <linux/sockios.h>
 #include <net/if_arp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "base/memory.h"
 
@@ -67,6 +64,7 @@ static void parse_link(const struct nlmsghdr *message, void *context)
 	if (link->ethernet)
 		memcpy(link->mac, mnl_attr_get_payload(found.of[IFLA_ADDRESS]), ETH_ALEN);
 	link->mtu = attribute_u32(found.of[IFLA_MTU]);
+	link->max_mtu = attribute_u32(found.of[IFLA_MAX_MTU]);
 	link->master = (int)attribute_u32(found.of[IFLA_MASTER]);
 	if (link->kind == LINK_VETH) {
 		link->peer = other;
@@ -167,30 +165,10 @@ struct link net_link_now(struct net *net, const struct link *link)
 	return now;
 }
 
-bool host_offload_is_on(const struct net *net, const struct link *link, enum offload offload)
+bool net_link_has_vlans(const struct net *net, const struct link *link)
 {
-	static const struct ethtool_value masks[] = {
-		[OFFLOAD_GRO] = { ETHTOOL_GGRO, 1 },
-		[OFFLOAD_LRO] = { ETHTOOL_GFLAGS, ETH_FLAG_LRO },
-		[OFFLOAD_TX_CHECKSUM] = { ETHTOOL_GTXCSUM, 1 },
-		[OFFLOAD_RX_VLAN] = { ETHTOOL_GFLAGS, ETH_FLAG_RXVLAN },
-		[OFFLOAD_TX_VLAN] = { ETHTOOL_GFLAGS, ETH_FLAG_TXVLAN },
-	};
-	struct ethtool_value value = { .cmd = masks[offload].cmd };
-	struct ifreq request = { .ifr_data = (void *)&value };
-
-	memcpy(request.ifr_name, link->name, sizeof(link->name));
-	return !ioctl(mnl_socket_get_fd(net->requests.socket), SIOCETHTOOL, &request) &&
-	       (value.data & masks[offload].data);
-}
-
-bool net_link_strips_tags(struct net *net, const struct link *link)
-{
-	if (link->kind != LINK_BOND)
-		return host_offload_is_on(net, link, OFFLOAD_RX_VLAN);
 	for (size_t i = 0; i < net->link_count; i++)
-		if (net->links[i].master == link->ifindex &&
-		    host_offload_is_on(net, &net->links[i], OFFLOAD_RX_VLAN))
+		if (net->links[i].kind == LINK_VLAN && net->links[i].lower == link->ifindex)
 			return true;
 	return false;
 }

@@ -77,7 +77,12 @@ static struct net *open_net(bool follow, struct error *error)
 
 struct net *net_open(struct error *error)
 {
-	return open_net(true, error);
+	struct net *net = open_net(true, error);
+	const int offload_news = net ? offload_news_open(net) : -1;
+
+	if (offload_news >= 0)
+		watch(net, offload_news);
+	return net;
 }
 
 struct net *host_snapshot(struct error *error)
@@ -95,6 +100,8 @@ void net_close(struct net *net)
 	netlink_close(&net->requests);
 	netlink_close(&net->events);
 	netlink_close(&net->route_events);
+	netlink_close(&net->offload_news.netlink);
+	free(net->offload_news.peers);
 	table_clear(&net->hops);
 	table_clear(&net->routers);
 	table_clear(&net->neighbours);
@@ -153,13 +160,13 @@ bool net_receive(struct net *net)
 {
 	struct error ignored; /* the old list stays, still stale, until the next call */
 
+	offload_news_receive(net);
 	if (netlink_drain(&net->events, hear_event, net) < 0) {
 		net->links_stale = net->addresses_stale = net->routes_stale = true;
 		net->news_is_complete = false;
 		neighbours_read(net);
 	}
-	if (net->links_stale)
-		links_read(net, &ignored);
+	offload_news_settle(net, net->links_stale && !links_read(net, &ignored));
 	if (net->addresses_stale)
 		addresses_read(net, &ignored);
 	return follow_hops(net);

@@ -35,7 +35,7 @@ struct link {
 	bool up;
 	bool running; /* up, with a carrier */
 	uint8_t mac[ETH_ALEN];
-	uint32_t mtu;
+	uint32_t mtu, max_mtu;
 	int lower;     /* the link in this namespace that a VLAN or macvlan stands on; else 0 */
 	int master;    /* the bond or bridge that it is a member of; else 0 */
 	uint16_t vlan; /* the 802.1Q id of a LINK_VLAN */
@@ -54,8 +54,7 @@ const struct link *net_link_by_name(const struct net *net, const char *name);
 const struct link *net_link_carrier(const struct net *net, const struct link *link);
 /* The link read afresh: the kernel sends no event when a bpf_link changes its XDP program. */
 struct link net_link_now(struct net *net, const struct link *link);
-/* Whether the driver takes 802.1Q tags off before XDP sees a frame. */
-bool net_link_strips_tags(struct net *net, const struct link *link);
+bool net_link_has_vlans(const struct net *net, const struct link *link);
 /* The driver's own words on why it refuses a native XDP program. Leaves nothing attached. */
 void net_explain_xdp_refusal(struct net *net, const struct link *link, int program_fd,
 			     struct error *reason);

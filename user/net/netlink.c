@@ -2,6 +2,7 @@
 #include "net/netlink.h"
 
 #include <errno.h>
+#include <linux/genetlink.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -29,6 +30,32 @@ int netlink_open(struct netlink *netlink, int bus, struct error *error)
 	return -1;
 }
 
+static void parse_family(const struct nlmsghdr *message, void *context)
+{
+	const struct attributes found = attributes_of(message, sizeof(struct genlmsghdr));
+	const struct attributes group =
+		attributes_nested(attributes_nested(found.of[CTRL_ATTR_MCAST_GROUPS]).of[1]);
+
+	*(struct generic_family *)context =
+		(struct generic_family){ mnl_attr_get_u16(found.of[CTRL_ATTR_FAMILY_ID]),
+					 attribute_u32(group.of[CTRL_ATTR_MCAST_GRP_ID]) };
+}
+
+int netlink_open_generic(struct netlink *netlink, const char *name, struct generic_family *family)
+{
+	struct request request;
+	struct error ignored;
+
+	if (netlink_open(netlink, NETLINK_GENERIC, &ignored))
+		return -1;
+	request_start_generic(&request, GENL_ID_CTRL, CTRL_CMD_GETFAMILY);
+	mnl_attr_put_strz(&request.header, CTRL_ATTR_FAMILY_NAME, name);
+	if (!netlink_ask(netlink, &request, parse_family, family))
+		return 0;
+	netlink_close(netlink);
+	return -1;
+}
+
 void netlink_close(struct netlink *netlink)
 {
 	if (netlink->socket)
@@ -43,6 +70,13 @@ void *request_start(struct request *request, uint16_t type, uint16_t flags, size
 					      .nlmsg_type = type,
 					      .nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags } };
 	return mnl_nlmsg_put_extra_header(&request->header, size);
+}
+
+void request_start_generic(struct request *request, uint16_t family, uint8_t command)
+{
+	struct genlmsghdr *header = request_start(request, family, 0, sizeof(*header));
+
+	*header = (struct genlmsghdr){ .cmd = command, .version = 1 };
 }
 
 void request_put_address(struct request *request, uint16_t type, const struct ip_address *address)
@@ -111,15 +145,32 @@ int netlink_dump(struct netlink *netlink, struct request *request, netlink_reade
 	return result;
 }
 
+static int receive_event(struct netlink *netlink, union datagram *datagram)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = {};
+	struct msghdr message = { .msg_iov = &(struct iovec){ datagram, sizeof(*datagram) },
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) };
+	const int size = (int)recvmsg(mnl_socket_get_fd(netlink->socket), &message, MSG_DONTWAIT);
+
+	netlink->namespace = -1;
+	if (control.header.cmsg_type == NETLINK_LISTEN_ALL_NSID)
+		memcpy(&netlink->namespace, CMSG_DATA(&control.header), sizeof(int));
+	return size;
+}
+
 int netlink_drain(struct netlink *netlink, netlink_reader *read, void *context)
 {
-	const int fd = mnl_socket_get_fd(netlink->socket);
 	union datagram datagram;
 	bool lost = false;
 	int count = 0;
 
 	for (; count < DRAIN_LIMIT; count++) {
-		int left = (int)recv(fd, &datagram, sizeof(datagram), MSG_DONTWAIT);
+		int left = receive_event(netlink, &datagram);
 
 		if (left < 0 && errno != ENOBUFS)
 			break;

@@ -12,6 +12,7 @@ struct netlink {
 	struct mnl_socket *socket;
 	uint32_t sequence;
 	bool abandoned; /* by a reader that wants no more; the socket is then of no further use */
+	int namespace;	/* of the event being read, under NETLINK_LISTEN_ALL_NSID; -1 for ours */
 	char refusal[256]; /* why the last request failed, in the kernel's words if it gave any */
 };
 
@@ -27,10 +28,18 @@ struct attributes {
 
 typedef void netlink_reader(const struct nlmsghdr *message, void *context);
 
+struct generic_family {
+	uint16_t id;
+	uint32_t group; /* its first */
+};
+
 int netlink_open(struct netlink *netlink, int bus, struct error *error);
+/* For a family of generic netlink. Returns -1 if the kernel lacks it. */
+int netlink_open_generic(struct netlink *netlink, const char *name, struct generic_family *family);
 void netlink_close(struct netlink *netlink);
 /* Returns the zeroed header of the request's family, `size` bytes long. */
 void *request_start(struct request *request, uint16_t type, uint16_t flags, size_t size);
+void request_start_generic(struct request *request, uint16_t family, uint8_t command);
 void request_put_address(struct request *request, uint16_t type, const struct ip_address *address);
 /* Returns 0 or a negative errno: -EINTR if a dump changed while it was read. `read` may be NULL. */
 int netlink_ask(struct netlink *netlink, struct request *request, netlink_reader *read,

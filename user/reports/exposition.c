@@ -157,10 +157,17 @@ static void write_gateway(struct evbuffer *out, const struct gateway *gateway,
 	write_gauge(out, "flow_table_open", "Open flows in the table.", report->open_flows);
 	write_gauge(out, "flow_table_unconfirmed", "Open flows with one packet seen.",
 		    report->unconfirmed_flows);
-	describe(out, "interface_info", "How the program is attached: native, generic or none.");
+	describe(out, "interface_info",
+		 "XDP on an interface: native, off in tc, or none if not attached.");
 	for (size_t i = 0; i < report->interface_count; i++)
 		SERIES(out, "interface_info{interface=\"%s\",xdp=\"%s\"} 1",
 		       report->interfaces[i].name.text, status_xdp_name(&report->interfaces[i]));
+	describe(out, "interface_hook_info",
+		 "The hook of an interface, and the cause if it is tc.");
+	for (size_t i = 0; i < report->interface_count; i++)
+		SERIES(out, "interface_hook_info{interface=\"%s\",hook=\"%s\",cause=\"%s\"} 1",
+		       report->interfaces[i].name.text, status_hook_name(&report->interfaces[i]),
+		       status_cause_name(&report->interfaces[i]));
 }
 
 int exposition_write(void *context, struct evbuffer *out, struct error *error)

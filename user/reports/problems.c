@@ -84,7 +84,7 @@ int problems_log_at_start(struct gateway *gateway, struct error *error)
 		return -1;
 	json_decref(problems_examine(gateway, &report, NULL));
 	report_free(&report);
-	peers = doctor_examine_peers(&gateway->config->interfaces);
+	peers = doctor_examine_peers(&gateway->config->interfaces, gateway->config->hook);
 	for (size_t i = 0; i < peers.count; i++)
 		if (peers.items[i].level == FINDING_FAILURE)
 			log_problem(&peers.items[i]);

@@ -88,16 +88,26 @@ static json_t *services_json(const struct report *report, const char *name)
 	return services;
 }
 
-static const char *const xdp_names[] = {
-	[LINK_XDP_NONE] = "none",
-	[LINK_XDP_NATIVE] = "native",
-	[LINK_XDP_GENERIC] = "generic",
-	[LINK_XDP_OFFLOADED] = "offloaded",
-};
-
+/* Alerts take "none" for an interface that is not served, so one in tc has another word. */
 const char *status_xdp_name(const struct interface_report *interface)
 {
-	return xdp_names[interface->xdp];
+	if (!interface->attached)
+		return "none";
+	return interface->cause ? "off" : "native";
+}
+
+const char *status_hook_name(const struct interface_report *interface)
+{
+	return interface->attached ? hook_name(interface->cause ? HOOK_TC : HOOK_XDP) : "none";
+}
+
+const char *status_cause_name(const struct interface_report *interface)
+{
+#define NAME(name) #name,
+	static const char *const names[] = { "", TC_CAUSES(NAME) };
+#undef NAME
+
+	return names[interface->cause];
 }
 
 static json_t *interfaces_json(const struct report *report)
@@ -109,7 +119,10 @@ static json_t *interfaces_json(const struct report *report)
 		json_t *object = json_object();
 
 		set_text(object, "name", interface->name.text);
+		set_text(object, "hook", status_hook_name(interface));
 		set_text(object, "xdp", status_xdp_name(interface));
+		if (interface->cause)
+			set_text(object, "cause", status_cause_name(interface));
 		if (*interface->reason.text)
 			set_text(object, "reason", interface->reason.text);
 		json_array_append_new(interfaces, object);
@@ -211,9 +224,10 @@ static char *write_status(struct gateway *gateway, const char *name, bool busy, 
 
 	if (datapath_report(gateway->datapath, &report, error))
 		return NULL;
-	status = json_pack("{so so so so so}", "interfaces", interfaces_json(&report), "services",
-			   services_json(&report, name), "flow_table", flow_table_json(&report),
-			   "drops", drops_json(&report), "events", events_json(&report));
+	status = json_pack("{ss so so so so so}", "hook", hook_name(report.hook), "interfaces",
+			   interfaces_json(&report), "services", services_json(&report, name),
+			   "flow_table", flow_table_json(&report), "drops", drops_json(&report),
+			   "events", events_json(&report));
 	if (!(busy ? add_busy(gateway, status) : add_rest(gateway, &report, name, status, error)))
 		text = status_text(status, &report, name);
 	json_decref(status);
@@ -286,8 +300,8 @@ json_t *status_doctor(struct gateway *gateway, struct error *error)
 
 	if (datapath_report(gateway->datapath, &report, error))
 		return NULL;
-	reply = json_pack("{so so}", "findings", problems_list(gateway, &report, FINDING_OK),
-			  "interfaces", interfaces_json(&report));
+	reply = json_pack("{so ss so}", "findings", problems_list(gateway, &report, FINDING_OK),
+			  "hook", hook_name(report.hook), "interfaces", interfaces_json(&report));
 	report_free(&report);
 	return reply;
 }

@@ -16,6 +16,9 @@ json_t *status_config(const struct gateway *gateway, struct error *error);
 json_t *status_progress(struct gateway *gateway, const json_t *ids, struct error *error);
 
 const char *status_xdp_name(const struct interface_report *interface);
+const char *status_hook_name(const struct interface_report *interface);
+/* "" unless it is in tc. */
+const char *status_cause_name(const struct interface_report *interface);
 
 /* A backend with the name of its service, for lists that span services. */
 json_t *status_of_backend(const struct service_report *service,

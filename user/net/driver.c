@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+#include <glob.h>
+#include <linux/ethtool.h>
+#include <linux/genetlink.h>
+#include <linux/sockios.h>
+#include <linux/virtio_net.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "base/memory.h"
+#include "net/internal.h"
+
+int driver_ask(const struct net *net, const char *name, void *command)
+{
+	struct ifreq request = { .ifr_data = command };
+
+	snprintf(request.ifr_name, sizeof(request.ifr_name), "%s", name);
+	return ioctl(mnl_socket_get_fd(net->requests.socket), SIOCETHTOOL, &request);
+}
+
+struct offloads driver_offloads(const struct net *net, const struct link *link)
+{
+	static const struct ethtool_value masks[OFFLOAD_COUNT] = {
+		[OFFLOAD_GRO] = { ETHTOOL_GGRO, 1 },
+		[OFFLOAD_LRO] = { ETHTOOL_GFLAGS, ETH_FLAG_LRO },
+		[OFFLOAD_TX_CHECKSUM] = { ETHTOOL_GTXCSUM, 1 },
+		[OFFLOAD_RX_VLAN] = { ETHTOOL_GFLAGS, ETH_FLAG_RXVLAN },
+		[OFFLOAD_TX_VLAN] = { ETHTOOL_GFLAGS, ETH_FLAG_TXVLAN },
+	};
+	struct offloads offloads;
+
+	for (size_t i = 0; i < OFFLOAD_COUNT; i++) {
+		struct ethtool_value value = { .cmd = masks[i].cmd };
+
+		offloads.on[i] = !driver_ask(net, link->name, &value) && value.data & masks[i].data;
+	}
+	return offloads;
+}
+
+struct driver driver_of(const struct net *net, const struct link *link)
+{
+	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
+	struct ethtool_channels channels = { .cmd = ETHTOOL_GCHANNELS };
+	struct driver driver = {};
+
+	if (!driver_ask(net, link->name, &info)) {
+		snprintf(driver.name, sizeof(driver.name), "%s", info.driver);
+		snprintf(driver.bus, sizeof(driver.bus), "%s", info.bus_info);
+	}
+	if (!driver_ask(net, link->name, &channels)) {
+		driver.rx_queues = channels.combined_count + channels.rx_count;
+		driver.tx_queues = channels.combined_count + channels.tx_count;
+	}
+	return driver;
+}
+
+/* By the bus, since /sys/class/net may be that of another network namespace. */
+static bool read_virtio_features(const struct driver *driver, char *bits, int size)
+{
+	char pattern[128];
+	glob_t files = {};
+	FILE *file = NULL;
+	bool found;
+
+	snprintf(pattern, sizeof(pattern), "/sys/bus/*/devices/%s/virtio*/features", driver->bus);
+	if (!glob(pattern, 0, NULL, &files))
+		file = fopen(files.gl_pathv[0], "re");
+	globfree(&files);
+	found = file && fgets(bits, size, file);
+	if (file)
+		fclose(file);
+	return found;
+}
+
+/* As virtnet_set_big_packets() decides. */
+enum virtio_buffers driver_virtio_buffers(const struct link *link, const struct driver *driver)
+{
+	enum { GUEST_USO4 = 54 };
+	static const int merging[] = { VIRTIO_NET_F_GUEST_TSO4, VIRTIO_NET_F_GUEST_TSO6,
+				       VIRTIO_NET_F_GUEST_ECN, VIRTIO_NET_F_GUEST_UFO, GUEST_USO4 };
+	char bits[65] = "";
+
+	if (!read_virtio_features(driver, bits, sizeof(bits)))
+		return VIRTIO_BUFFERS_UNKNOWN;
+	if (bits[VIRTIO_NET_F_MRG_RXBUF] == '1')
+		return VIRTIO_BUFFERS_MERGEABLE;
+	for (size_t i = 0; i < ARRAY_SIZE(merging); i++)
+		if (bits[merging[i]] == '1')
+			return VIRTIO_BUFFERS_BIG;
+	return bits[VIRTIO_NET_F_MTU] == '1' && link->max_mtu > ETH_DATA_LEN ? VIRTIO_BUFFERS_BIG
+									     : VIRTIO_BUFFERS_SMALL;
+}
+
+/* From linux/netdev.h of Linux 6.3. */
+enum { NETDEV_DEV_GET = 1, NETDEV_DEV_IFINDEX = 1, NETDEV_DEV_XDP_FEATURES = 3 };
+
+static void parse_xdp_features(const struct nlmsghdr *message, void *features)
+{
+	const struct nlattr *found =
+		attributes_of(message, sizeof(struct genlmsghdr)).of[NETDEV_DEV_XDP_FEATURES];
+
+	*(uint64_t *)features = found ? mnl_attr_get_u64(found) : 0;
+}
+
+bool driver_xdp_features(const struct link *link, uint64_t *features)
+{
+	struct generic_family family;
+	struct netlink netlink;
+	struct request request;
+	bool known;
+
+	if (netlink_open_generic(&netlink, "netdev", &family))
+		return false;
+	request_start_generic(&request, family.id, NETDEV_DEV_GET);
+	mnl_attr_put_u32(&request.header, NETDEV_DEV_IFINDEX, link->ifindex);
+	known = !netlink_ask(&netlink, &request, parse_xdp_features, features);
+	netlink_close(&netlink);
+	return known;
+}
