@@ -7,7 +7,8 @@
 SEC("xdp.frags")
 int ringlb(struct xdp_md *context)
 {
-	int verdict = constants.slow_path_only ? SLOW_PATH : fast_path(context, true);
+	int verdict = constants.slow_path_only || cpu_is_left_to_tc() ? SLOW_PATH
+								      : fast_path(context, true);
 
 	if (LIKELY(verdict >= 0))
 		return verdict;

@@ -7,11 +7,39 @@
 #include "pipeline.h"
 #include "route/loop.h"
 
+INLINE bool cpu_is_left_to_tc(void)
+{
+	const __u32 first = settings.first_tc_cpu;
+
+	return UNLIKELY(first) && bpf_get_smp_processor_id() >= first;
+}
+
+/* mlx5 with a jumbo MTU puts no byte at all in the first buffer. */
+INLINE bool headers_may_be_out_of_reach(struct frame frame)
+{
+	enum { HEADERS_AND_QUOTE = 512 };
+
+	return !frame_starts_with(frame, HEADERS_AND_QUOTE) &&
+	       !frame_starts_with(frame, frame_length(frame));
+}
+
+VERIFIED_ONCE int xdp_leave_to_tc(struct xdp_md *context)
+{
+	__u32 start = 0;
+
+	if (bpf_xdp_load_bytes(context, 0, &start, sizeof(start)) || !punt_is_forged(start))
+		return XDP_PASS;
+	count_drop(DROP_forged_handover);
+	return XDP_DROP;
+}
+
 INLINE int xdp_receive(struct xdp_md *context, int decision)
 {
 	const struct frame frame = frame_of_xdp(context);
 	struct plan *plan = array_at(&plans, PLAN_OF_PACKET);
 
+	if (decision == UNDECIDED && (cpu_is_left_to_tc() || headers_may_be_out_of_reach(frame)))
+		return xdp_leave_to_tc(context);
 	if (!plan || !parse_ethernet(frame, &plan->ethernet))
 		return XDP_PASS;
 	if (punt_is_forged(plan->ethernet.destination)) {

@@ -21,6 +21,7 @@ struct settings {
 	struct hash_key secret; /* of this host, for the flow table */
 	struct hash_key ring_key;
 	__u32 clock_offset;
+	__u32 first_tc_cpu; /* from this one on, a driver would lose redirects; 0: none would */
 	__u8 reply_epoch_masks[2]; /* TCP, UDP */
 	struct lifetimes lifetimes;
 };

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "config/file.h"
@@ -252,9 +253,27 @@ static int try_run(int program, void *context, size_t context_size, struct bytes
 	return options.retval;
 }
 
+static size_t first_buffer = SIZE_MAX;
+
+bool gateway_split_frames(size_t size)
+{
+	struct bytes frame = { .size = ETH_ZLEN };
+	struct xdp_md context = { .data_end = MIN(size, frame.size) };
+	const bool able =
+		try_run(datapath_xdp_program(datapath), &context, sizeof(context), &frame) >= 0;
+
+	first_buffer = able ? size : SIZE_MAX;
+	return able;
+}
+
+uint32_t gateway_punt_mark(void)
+{
+	return datapath->identity.punt_mark;
+}
+
 static int run_xdp(enum segment segment, struct bytes *frame)
 {
-	struct xdp_md context = { .data_end = frame->size,
+	struct xdp_md context = { .data_end = MIN(frame->size, first_buffer),
 				  .ingress_ifindex = segment_ifindex(segment) };
 	const int verdict =
 		try_run(datapath_xdp_program(datapath), &context, sizeof(context), frame);

@@ -87,6 +87,14 @@ const struct outcome *gateway_receive(enum segment segment, const struct bytes *
 /* For packets by the thousand: one hook, in place, with no accounting. Returns the verdict. */
 int gateway_run(enum segment segment, struct bytes *frame);
 
+/*
+ * From now on XDP gets only so many bytes in a frame's first buffer; SIZE_MAX ends that. False if
+ * this kernel's test runs cannot do it.
+ */
+bool gateway_split_frames(size_t size);
+
+uint32_t gateway_punt_mark(void);
+
 /* Really sends a frame. */
 void gateway_send(enum segment segment, const struct bytes *frame);
 

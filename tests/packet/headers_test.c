@@ -191,3 +191,30 @@ SCENARIO(a_lying_header_is_dropped_if_it_is_for_a_service, NAT | DSR)
 		HERE(expect_lie(lie, 2, DROP_none));
 	}
 }
+
+SCENARIO(headers_beyond_the_first_buffer_are_left_to_tc, NAT | DSR)
+{
+	static const size_t sizes[] = { 0, 14, 18, 34, 40, 54 };
+	struct packet packet = tcp(1, ACK);
+	struct bytes original;
+
+	start("a");
+	make_steady(1);
+	packet.options = 24;
+	original = frame_on(FRONT, packet);
+	for (size_t i = 0; way != WAY_TC && i < ARRAY_SIZE(sizes); i++) {
+		struct bytes frame = original, forged = original;
+
+		if (!gateway_split_frames(sizes[i]))
+			continue;
+		memcpy(forged.data, &(uint32_t){ gateway_punt_mark() }, sizeof(uint32_t));
+
+		const int verdict = gateway_run(FRONT, &frame),
+			  of_forged = gateway_run(FRONT, &forged);
+
+		gateway_split_frames(SIZE_MAX);
+		check(verdict == XDP_PASS && !memcmp(frame.data, original.data, original.size),
+		      "with %zu bytes in the first buffer, XDP said %d", sizes[i], verdict);
+		check(of_forged == XDP_DROP, "a forged punt passed with %zu bytes", sizes[i]);
+	}
+}

@@ -155,8 +155,11 @@ void network_create(void)
 			"echo 1 >ipv4/conf/default/forwarding && "
 			"echo 1 >ipv6/conf/all/forwarding && echo 0 >ipv6/conf/default/accept_dad");
 	create_links();
-	for (enum segment segment = 0; segment < SEGMENT_COUNT; segment++)
+	for (enum segment segment = 0; segment < SEGMENT_COUNT; segment++) {
+		/* Or the link would take no redirects. */
+		network_command("ethtool -K %s-far gro on", segments[segment].name);
 		open_far_end(segment);
+	}
 }
 
 void wire_clear(void)

@@ -137,6 +137,64 @@ lacks_xdp() {
 	assert_equal "$(find "$PIN_DIR" -name 'tc_*' | wc -l)" 1
 }
 
+# start_with_driver NAME [ARGUMENT...]: the daemon is told that every link has this driver.
+start_with_driver() {
+	cc -shared -fPIC -D_GNU_SOURCE -DNAME="\"$1\"" -x c - -o "$BATS_TEST_TMPDIR/driver.so" <<-'EOF'
+		#include <linux/ethtool.h>
+		#include <linux/sockios.h>
+		#include <net/if.h>
+		#include <string.h>
+		#include <sys/syscall.h>
+		#include <unistd.h>
+
+		int ioctl(int fd, unsigned long request, struct ifreq *link)
+		{
+			const int result = syscall(SYS_ioctl, fd, request, link);
+
+			if (!result && request == SIOCETHTOOL && *(__u32 *)link->ifr_data == ETHTOOL_GDRVINFO)
+				strcpy(((struct ethtool_drvinfo *)link->ifr_data)->driver, NAME);
+			return result;
+		}
+	EOF
+	LD_PRELOAD=$BATS_TEST_TMPDIR/driver.so lab_start_daemon "${@:2}"
+}
+
+redirects() {
+	lab_in gateway ethtool -S front | awk '/xdp_redirect/ { sum += $2 } END { print sum }'
+}
+
+# A veth receives on the sender's CPU.
+ask_from_cpu() {
+	lab_in client taskset -c "$1" traffic ask "${SERVICE[4]}" "$ECHO_PORT" --udp --count 10
+}
+
+@test "hook: a CPU that has no queue for redirects leaves its packets to tc" {
+	lab_up --backends 1
+	start_with_driver i40e
+	add_service web 4 nat/udp 1 -- --check none
+	assert_named driver-mode warning 'back has no queue for XDP redirects from CPU 1'
+	ask_from_cpu 1
+	assert_equal "$(redirects)" 0
+	ask_from_cpu 0
+	assert_equal "$(redirects)" 10
+	printf '%s\n' front back | lab_in gateway xargs -I{} ethtool -L {} tx "$(nproc --all)"
+	wait_until has_level driver-mode ok
+	ask_from_cpu 1
+	assert_equal "$(redirects)" 20
+}
+
+# Linux 6.3 and later know it of the veth itself.
+@test "hook: tc sends on a link that takes no redirects" {
+	lab_up --backends 1
+	lab_in switch ethtool -K to-gateway gro off
+	start_with_driver mlx4_en --interface front --interface back --hook xdp
+	add_service web 4 nat 1
+	assert_attached back xdp
+	assert_named driver-mode warning 'back takes no XDP redirects'
+	assert_reaches backend1 "${SERVICE[4]}"
+	assert_equal "$(redirects)" 0
+}
+
 has_dropped() {
 	(($(drop_count "$1")))
 }

@@ -120,6 +120,7 @@ struct interface_report {
 	bool attached;
 	enum tc_cause cause; /* none in XDP */
 	struct error reason; /* why not in XDP, and the remedy; else "" */
+	struct error limit;  /* in XDP: what is left to tc because of its driver; else "" */
 };
 
 struct report {

@@ -8,6 +8,31 @@
 #include "base/memory.h"
 #include "datapath/internal.h"
 
+/* A lone interface in XDP sends only its own frames back, which is no redirect unless in a bond. */
+static void follow_redirects(struct datapath *datapath)
+{
+	uint32_t first_tc_cpu = EVERY_CPU;
+	size_t in_xdp = 0;
+
+	for (size_t i = 0; i < datapath->attachment_count; i++)
+		in_xdp += datapath->attachments[i].wanted && !datapath->attachments[i].choice.cause;
+	for (size_t i = 0; i < datapath->attachment_count; i++) {
+		struct attachment *attachment = &datapath->attachments[i];
+		const struct link *link = net_link_by_index(datapath->net, attachment->ifindex);
+		uint32_t cpus =
+			link && attachment->native && !attachment->choice.cause ? EVERY_CPU : 0;
+
+		*attachment->limit.text = '\0';
+		if (cpus && (in_xdp > 1 || link->kind == LINK_BOND))
+			cpus = hook_redirect_cpus(datapath->net, link, &attachment->limit);
+		attachment->xdp_sends = cpus;
+		if (cpus)
+			first_tc_cpu = MIN(first_tc_cpu, cpus);
+	}
+	datapath->programs->bss->settings.first_tc_cpu =
+		first_tc_cpu == EVERY_CPU ? 0 : first_tc_cpu;
+}
+
 /* False unless the link is an attached one or a VLAN on it. */
 static bool egress_link_of(const struct datapath *datapath, const struct link *link,
 			   struct egress_link *egress)
@@ -20,7 +45,7 @@ static bool egress_link_of(const struct datapath *datapath, const struct link *l
 							? 0
 							: htons(link->vlan) };
 	egress->tc_alone = attachment->choice.cause && attachment->link_fd < 0;
-	if (attachment->native && !attachment->choice.cause)
+	if (attachment->xdp_sends)
 		egress->ifindex = attachment->ifindex;
 	memcpy(egress->mac, link->mac, sizeof(egress->mac));
 	return true;
@@ -149,6 +174,7 @@ int egress_follow(struct datapath *datapath, struct error *error)
 				net_next_hop(datapath->net, &datapath->entries[id].address);
 		net_await_answers(datapath->net);
 	}
+	follow_redirects(datapath);
 	datapath->resolving = false;
 	for (size_t i = 0; i < datapath->pool_count; i++) {
 		struct pool *pool = &datapath->pools[i];

@@ -89,10 +89,25 @@ static int check_virtio(const struct link *port, const struct driver *driver,
 	return 0;
 }
 
+static bool is_one_of(const struct driver *driver, const char *const *names)
+{
+	while (*names && strcmp(driver->name, *names) != 0)
+		names++;
+	return *names;
+}
+
+/* These have XDP, and no ndo_xdp_xmit(). */
+static const char *const without_redirects[] = { "mlx4_en",   "ixgbevf", "nfp",
+						 "nfp_netvf", "nicvf",	 NULL };
+/* These send a redirect on the queue that has the CPU's number, or not at all. */
+static const char *const with_queue_by_cpu[] = { "mlx5_core", "i40e", NULL };
+
 /* For what a driver does wrong without refusing the program. */
-static int check_port(struct net *net, const struct link *port, bool has_vlans,
+static int check_port(struct net *net, const struct link *link, const struct link *port,
 		      struct hook_choice *choice)
 {
+	const bool has_vlans = net_link_has_vlans(net, link);
+
 	if (port->kind == LINK_VETH)
 		return check_veth(net, port, has_vlans, choice);
 
@@ -108,6 +123,10 @@ static int check_port(struct net *net, const struct link *port, bool has_vlans,
 			    "%s strips VLAN tags before XDP" FOR_XDP
 			    "run `ethtool -K %s rxvlan off`",
 			    port->name, port->name);
+	if (port != link && is_one_of(&driver, without_redirects))
+		return fail(tc_because(choice, TC_CAUSE_driver),
+			    "the driver of %s takes no XDP redirects, which a bond needs",
+			    port->name);
 	return strcmp(driver.name, "virtio_net") ? 0 : check_virtio(port, &driver, choice);
 }
 
@@ -172,7 +191,7 @@ struct hook_choice hook_choose(struct net *net, enum hook setting, const struct 
 		return attachment->refusal;
 	if (setting == HOOK_AUTO)
 		PORTS_FOREACH(port, net, link)
-			if (check_port(net, port, net_link_has_vlans(net, link), &choice))
+			if (check_port(net, link, port, &choice))
 				break;
 	return choice;
 }
@@ -186,4 +205,33 @@ void hook_note_refusal(struct net *net, const struct link *link, struct attachme
 				 : FOR_XDP "mend that, often by a lower MTU or with `ethtool -L`");
 	attachment->refused_in = digest_of(net, link);
 	attachment->choice = attachment->refusal;
+}
+
+/* Many drivers announce that they take redirects only once they have a program. */
+uint32_t hook_redirect_cpus(struct net *net, const struct link *link, struct error *limit)
+{
+	uint32_t cpus = EVERY_CPU;
+
+	PORTS_FOREACH(port, net, link) {
+		const struct driver driver = driver_of(net, port);
+		uint64_t features;
+
+		if (!port->running)
+			continue;
+		if (driver_xdp_features(port, &features) ? !(features & XDP_FEATURE_REDIRECT_TARGET)
+							 : is_one_of(&driver, without_redirects)) {
+			fail(limit, "%s takes no XDP redirects, so tc sends what leaves by it",
+			     port->name);
+			return 0;
+		}
+		if (!is_one_of(&driver, with_queue_by_cpu) || driver.tx_queues >= cpus ||
+		    (int)driver.tx_queues >= libbpf_num_possible_cpus())
+			continue;
+		cpus = driver.tx_queues;
+		fail(limit,
+		     "%s has no queue for XDP redirects from CPU %u and above, so tc takes what "
+		     "arrives on those; add queues with `ethtool -L`, or keep interrupts off them",
+		     port->name, cpus);
+	}
+	return cpus;
 }

@@ -79,6 +79,8 @@ struct attachment {
 	struct hook_choice choice; /* which holds from the next attach_take_over() */
 	struct hook_choice refusal;
 	uint64_t refused_in; /* a digest of the link as its driver refused XDP, or 0 */
+	bool xdp_sends;
+	struct error limit; /* what XDP leaves to tc for its sake, or "" */
 };
 
 #define ATTACHMENT_OF(index)                                                                       \
@@ -211,6 +213,9 @@ void attachment_remove(const char *pin_dir, struct attachment *attachment);
 /* hook.c */
 struct hook_choice hook_choose(struct net *net, enum hook setting, const struct link *link,
 			       const struct attachment *attachment);
+#define EVERY_CPU UINT32_MAX
+/* How many CPUs, from the first, can redirect to a link in XDP. Says why, unless all can. */
+uint32_t hook_redirect_cpus(struct net *net, const struct link *link, struct error *limit);
 int hook_check_unowned(struct net *net, const struct link *link, struct error *error);
 /* The driver is not asked again until the link changes. `cause` is an errno. */
 void hook_note_refusal(struct net *net, const struct link *link, struct attachment *attachment,

@@ -97,6 +97,7 @@ static void report_interface(const struct datapath *datapath, const struct inter
 		interface->attached = true;
 		interface->cause = attachment->choice.cause;
 		interface->reason = attachment->choice.reason;
+		interface->limit = attachment->limit;
 	} else {
 		fail(&interface->reason, "%s",
 		     link ? "ringlb could not attach to it; its log says why"

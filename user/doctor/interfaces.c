@@ -74,6 +74,8 @@ bool check_driver_mode(struct exam *exam)
 		else if (report->cause && report->cause != TC_CAUSE_setting)
 			exam_report(exam, level_for_xdp(exam), "%s is in tc, without XDP: %s", name,
 				    report->reason.text);
+		else if (*report->limit.text)
+			exam_report(exam, FINDING_WARNING, "%s", report->limit.text);
 	}
 	return exam->attachment_count;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <glob.h>
 #include <linux/ethtool.h>
 #include <linux/genetlink.h>
@@ -104,12 +105,19 @@ static void parse_xdp_features(const struct nlmsghdr *message, void *features)
 
 bool driver_xdp_features(const struct link *link, uint64_t *features)
 {
+	static bool lacking; /* the kernel runs modprobe each time that it is asked in vain */
 	struct generic_family family;
 	struct netlink netlink;
 	struct request request;
 	bool known;
 
-	if (netlink_open_generic(&netlink, "netdev", &family))
+	if (lacking)
+		return false;
+
+	const int failure = netlink_open_generic(&netlink, "netdev", &family);
+
+	lacking = failure == -ENOENT;
+	if (failure)
 		return false;
 	request_start_generic(&request, family.id, NETDEV_DEV_GET);
 	mnl_attr_put_u32(&request.header, NETDEV_DEV_IFINDEX, link->ifindex);

@@ -47,13 +47,15 @@ int netlink_open_generic(struct netlink *netlink, const char *name, struct gener
 	struct error ignored;
 
 	if (netlink_open(netlink, NETLINK_GENERIC, &ignored))
-		return -1;
+		return -EIO;
 	request_start_generic(&request, GENL_ID_CTRL, CTRL_CMD_GETFAMILY);
 	mnl_attr_put_strz(&request.header, CTRL_ATTR_FAMILY_NAME, name);
-	if (!netlink_ask(netlink, &request, parse_family, family))
-		return 0;
-	netlink_close(netlink);
-	return -1;
+
+	const int result = netlink_ask(netlink, &request, parse_family, family);
+
+	if (result)
+		netlink_close(netlink);
+	return result;
 }
 
 void netlink_close(struct netlink *netlink)

@@ -34,7 +34,8 @@ struct generic_family {
 };
 
 int netlink_open(struct netlink *netlink, int bus, struct error *error);
-/* For a family of generic netlink. Returns -1 if the kernel lacks it. */
+/* For a family of generic netlink. Returns 0 or a negative errno: -ENOENT if the kernel lacks it.
+ */
 int netlink_open_generic(struct netlink *netlink, const char *name, struct generic_family *family);
 void netlink_close(struct netlink *netlink);
 /* Returns the zeroed header of the request's family, `size` bytes long. */
