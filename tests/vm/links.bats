@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# shellcheck disable=SC2034,SC2153 # wire.bash reads and sets these
+# shellcheck disable=SC2030,SC2031,SC2034,SC2153 # wire.bash reads and sets these
 # Links that take kernel modules which a build machine may lack.
 
 load ../system/wire
@@ -54,6 +54,19 @@ tag_backends() {
 	move_addresses client CLIENT_NET eth0.10 eth0.30 10
 	run -1 ask "${SERVICE[4]}"
 	assert_output "failed: Network is unreachable"
+}
+
+@test "vlan: 802.1ad frames get tags of their own type" {
+	MODES=(nat dsr) FAMILIES=(4)
+	lab_up --backends 1
+	lab_in gateway ip link add link back name outer up type vlan proto 802.1ad id 20
+	lab_in backend1 ip link add link eth0 name outer up type vlan proto 802.1ad id 20
+	lab_in switch ethtool -K to-gateway tx-vlan-stag-hw-insert off
+	move_addresses gateway BACKEND_NET back outer 1
+	move_addresses backend1 BACKEND_NET eth0 outer 11
+	serve --interface front --interface back --interface outer
+	assert_attached outer tc
+	each_service transfer_both_ways 100000
 }
 
 # bond HOST NAME MEMBER...

@@ -86,7 +86,8 @@ static bool is_watched(const struct datapath *datapath, const struct link *link)
 		if (port && port->master == link->ifindex)
 			return true;
 	}
-	return attach_find(datapath, link) || (lower && attach_find(datapath, lower));
+	return attach_find(datapath, link) ||
+	       (lower && link->kind != LINK_VLAN_8021AD && attach_find(datapath, lower));
 }
 
 /* Why the hop is of no use to this entry. Returns 0 if it is fine. */

@@ -44,6 +44,17 @@ static void parse_xdp(const struct nlattr *nest, struct link *link)
 	}
 }
 
+/* The programs read and write only 802.1Q tags, and leave others to the VLAN's own device. */
+static void parse_vlan(const struct nlattr *nest, struct link *link)
+{
+	const struct attributes vlan = attributes_nested(nest);
+
+	if (mnl_attr_get_u16(vlan.of[IFLA_VLAN_PROTOCOL]) == htons(ETH_P_8021Q))
+		link->vlan = mnl_attr_get_u16(vlan.of[IFLA_VLAN_ID]);
+	else
+		link->kind = LINK_VLAN_8021AD;
+}
+
 static void parse_link(const struct nlmsghdr *message, void *context)
 {
 	const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
@@ -74,8 +85,7 @@ static void parse_link(const struct nlmsghdr *message, void *context)
 	if ((link->kind == LINK_VLAN || link->kind == LINK_MACVLAN) && !found.of[IFLA_LINK_NETNSID])
 		link->lower = other;
 	if (link->kind == LINK_VLAN)
-		link->vlan = mnl_attr_get_u16(
-			attributes_nested(info.of[IFLA_INFO_DATA]).of[IFLA_VLAN_ID]);
+		parse_vlan(info.of[IFLA_INFO_DATA], link);
 	parse_xdp(found.of[IFLA_XDP], link);
 }
 

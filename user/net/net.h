@@ -23,7 +23,15 @@ bool net_receive(struct net *net);
 bool net_tick(struct net *net);
 enum { NET_TICK_MS = 250 };
 
-enum link_kind { LINK_OTHER, LINK_VETH, LINK_VLAN, LINK_BOND, LINK_BRIDGE, LINK_MACVLAN };
+enum link_kind {
+	LINK_OTHER,
+	LINK_VETH,
+	LINK_VLAN,
+	LINK_BOND,
+	LINK_BRIDGE,
+	LINK_MACVLAN,
+	LINK_VLAN_8021AD
+};
 enum link_xdp { LINK_XDP_NONE, LINK_XDP_NATIVE, LINK_XDP_GENERIC, LINK_XDP_OFFLOADED };
 
 struct link {
