@@ -139,24 +139,10 @@ lacks_xdp() {
 
 # start_with_driver NAME [ARGUMENT...]: the daemon is told that every link has this driver.
 start_with_driver() {
-	cc -shared -fPIC -D_GNU_SOURCE -DNAME="\"$1\"" -x c - -o "$BATS_TEST_TMPDIR/driver.so" <<-'EOF'
-		#include <linux/ethtool.h>
-		#include <linux/sockios.h>
-		#include <net/if.h>
-		#include <string.h>
-		#include <sys/syscall.h>
-		#include <unistd.h>
-
-		int ioctl(int fd, unsigned long request, struct ifreq *link)
-		{
-			const int result = syscall(SYS_ioctl, fd, request, link);
-
-			if (!result && request == SIOCETHTOOL && *(__u32 *)link->ifr_data == ETHTOOL_GDRVINFO)
-				strcpy(((struct ethtool_drvinfo *)link->ifr_data)->driver, NAME);
-			return result;
-		}
-	EOF
-	LD_PRELOAD=$BATS_TEST_TMPDIR/driver.so lab_start_daemon "${@:2}"
+	cc -shared -fPIC -D_GNU_SOURCE "$LAB_SOURCE/tests/system/pretend_driver.c" \
+		-o "$BATS_TEST_TMPDIR/driver.so"
+	PRETEND_DRIVER=$1 PRETEND_LRO=$LAB_DIR/lro LD_PRELOAD=$BATS_TEST_TMPDIR/driver.so \
+		lab_start_daemon "${@:2}"
 }
 
 redirects() {
@@ -193,6 +179,22 @@ ask_from_cpu() {
 	assert_named driver-mode warning 'back takes no XDP redirects'
 	assert_reaches backend1 "${SERVICE[4]}"
 	assert_equal "$(redirects)" 0
+}
+
+@test "hook: LRO is turned off at first, and means tc and a failure if it comes back" {
+	lab_up --backends 0
+	lab_in gateway ip tuntap add nic mode tap
+	lab_in gateway ip link set nic up
+	: >"$LAB_DIR/lro"
+	start_with_driver hv_netvsc --interface nic
+	assert [ ! -e "$LAB_DIR/lro" ]
+	assert_attached nic xdp
+	: >"$LAB_DIR/lro"
+	wait_until lacks_xdp nic
+	assert_named driver-mode warning 'ethtool -K nic lro off'
+	assert_named offloads failure LRO
+	rm "$LAB_DIR/lro"
+	wait_until has_xdp nic
 }
 
 has_dropped() {

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "datapath/internal.h"
+#include "net/driver.h"
 
 /* Visits the attachments whose interfaces are there. */
 #define ATTACHMENTS_FOREACH(attachment, link, datapath)                                            \
@@ -150,10 +151,14 @@ static int create(struct datapath *datapath, const struct link *link, enum hook 
 {
 	struct attachment made = ATTACHMENT_OF(link->ifindex);
 
+	if (check_link(datapath, link, error))
+		return -1;
+	/* As the kernel does where it forwards. Hyper-V's merged packets cannot be cut up again. */
+	if (driver_stop_lro(datapath->net, link))
+		log_line("turned LRO off on %s", link->name);
 	made.wanted = true;
 	made.choice = hook_choose(datapath->net, setting, link, &made);
-	if (check_link(datapath, link, error) ||
-	    (!made.choice.cause && attachment_link(datapath, link, &made, error)))
+	if (!made.choice.cause && attachment_link(datapath, link, &made, error))
 		return -1;
 	if (!made.native && must_be_xdp)
 		return fail(error, "`hook` is xdp, which %s cannot have: %s", link->name,

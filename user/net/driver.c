@@ -38,6 +38,16 @@ struct offloads driver_offloads(const struct net *net, const struct link *link)
 	return offloads;
 }
 
+bool driver_stop_lro(const struct net *net, const struct link *link)
+{
+	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
+
+	if (driver_ask(net, link->name, &flags) || !(flags.data & ETH_FLAG_LRO))
+		return false;
+	flags = (struct ethtool_value){ ETHTOOL_SFLAGS, flags.data & ~ETH_FLAG_LRO };
+	return !driver_ask(net, link->name, &flags) && !driver_offloads(net, link).on[OFFLOAD_LRO];
+}
+
 struct driver driver_of(const struct net *net, const struct link *link)
 {
 	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };

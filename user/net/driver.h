@@ -19,6 +19,8 @@ struct offloads {
 };
 
 struct offloads driver_offloads(const struct net *net, const struct link *link);
+/* True if it was on, and is now off. */
+bool driver_stop_lro(const struct net *net, const struct link *link);
 /*
  * Those of a veth's other end. False if they are not known: one in another namespace can be read
  * only with CAP_SYS_ADMIN, and is followed from then on, or from its next change.
