@@ -47,6 +47,17 @@ start() {
 	assert_reaches backend1 "${SERVICE[6]}"
 }
 
+@test "a kernel without BTF is not called too old" {
+	lab_up --backends 0
+	without_btf() { lab_in gateway unshare --mount sh -c 'mount -t tmpfs none /sys/kernel/btf && "$@"' sh "$@"; }
+	run -1 without_btf "$RINGLB" doctor --interface front
+	assert_output --partial CONFIG_DEBUG_INFO_BTF
+	# Without CAP_PERFMON the verifier refuses the programs, as it would there.
+	run -1 without_btf setpriv --bounding-set -perfmon,-sys_admin "$RINGLB" run --interface front \
+		--state-dir "$STATE_DIR" --pin-dir "$PIN_DIR"
+	assert_output --partial CONFIG_DEBUG_INFO_BTF
+}
+
 @test "an interface that is down" {
 	start 4 nat
 	lab_in gateway ip link set front down

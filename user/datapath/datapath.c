@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/kernel.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "datapath/eligibility.h"
@@ -33,7 +34,7 @@ struct datapath *datapath_open(const char *pin_dir, const struct config *config,
 	snprintf(datapath->pin_dir, sizeof(datapath->pin_dir), "%s", pin_dir);
 	datapath->net = net;
 	datapath->backends = memory_zeroed(BACKEND_IDS, sizeof(*datapath->backends));
-	datapath->lock_fd = pins_lock(pin_dir, true, error);
+	datapath->lock_fd = kernel_check_preemption(error) ?: pins_lock(pin_dir, true, error);
 	if (datapath->lock_fd < 0 || pins_read_identity(pin_dir, &datapath->identity, error) ||
 	    attach_adopt(datapath, error) || attach_check(datapath, config, error) ||
 	    programs_load(datapath, buckets_for(config->flows), false, error) ||

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/kernel.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "datapath/internal.h"
@@ -81,8 +82,11 @@ static int explain_load_failure(uint32_t buckets, struct error *error)
 	if (errno == ENOMEM)
 		return fail(error, "no memory for a flow table of %zu MiB; lower `flows`",
 			    blocks_for(buckets) * sizeof(union flow_block) >> 20);
-	return fail(error, "cannot load the BPF programs: %m; Linux 6.1 or later is needed, and "
-			   "`ringlb run --verbose` shows the verifier's log");
+	fail(error, "cannot load the BPF programs: %m; Linux 6.1 or later is needed, and "
+		    "`ringlb run --verbose` shows the verifier's log");
+	/* The likelier cause, if it holds. */
+	kernel_check_btf(error);
+	return -1;
 }
 
 static int reuse_pin(struct bpf_map *map, const char *pin_dir, const char *name)

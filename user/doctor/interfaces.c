@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "base/kernel.h"
 #include "doctor/exam.h"
 #include "net/driver.h"
 
@@ -15,12 +16,15 @@ typedef bool link_check(struct exam *exam, const struct attachment *attachment,
 bool check_kernel(struct exam *exam)
 {
 	struct utsname system;
+	struct error error;
 
 	uname(&system);
 	/* Some vendors bring the features back to an older version. */
 	if (strverscmp(system.release, "6.1") < 0)
 		exam_report(exam, exam->report ? FINDING_WARNING : FINDING_FAILURE,
 			    "this is Linux %s; ringlb needs 6.1 or later", system.release);
+	if (!exam->report && (kernel_check_preemption(&error) || kernel_check_btf(&error)))
+		exam_report(exam, FINDING_FAILURE, "%s", error.text);
 	return true;
 }
 
