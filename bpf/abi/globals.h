@@ -26,6 +26,10 @@ struct settings {
 	struct lifetimes lifetimes;
 };
 
+struct rate_window {
+	__u32 second, count;
+};
+
 enum { SAMPLE_CHANCE_BITS = 15, SAMPLE_CERTAINTY = 1 << SAMPLE_CHANCE_BITS };
 
 /* An item of `samples`: a packet that went to a backend. */

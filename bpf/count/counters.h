@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The counters that operators read, and the rates that the programs keep to. All are per CPU. */
+/* The counters that operators read, and the rates that the programs keep to. */
 #ifndef RINGLB_COUNT_COUNTERS_H
 #define RINGLB_COUNT_COUNTERS_H
 
@@ -48,15 +48,9 @@ INLINE void count_drop(enum drop_reason reason)
 
 enum rate {
 	RATE_SYNS,
-	RATE_REFUSALS,
 	RATE_CUTS,
 	RATE_PATH_ERRORS,
-	RATE_PINGS,
 	RATE_FLOWS /* plus a service id */
-};
-
-struct rate_window {
-	__u32 second, count;
 };
 
 MAP(rates, PERCPU_ARRAY, __u32, struct rate_window, RATE_FLOWS + SERVICE_IDS, 0);
@@ -71,6 +65,22 @@ INLINE __u32 rate_count(__u32 rate, __u32 now)
 	if (window->second != now)
 		*window = (struct rate_window){ .second = now };
 	return ++window->count;
+}
+
+/* For answers that no connection depends on, so that more CPUs do not make a stronger reflector. */
+struct rate_window refusal_rate, ping_rate;
+
+/* Of all CPUs together. Past the limit it is only read, so a flood leaves it in every cache. */
+INLINE bool shared_rate_allows(struct rate_window *window, __u32 limit, __u32 now)
+{
+	if (READ_ONCE(window->second) != now) {
+		WRITE_ONCE(window->second, now);
+		WRITE_ONCE(window->count, 0);
+	}
+	if (READ_ONCE(window->count) >= limit)
+		return false;
+	__sync_fetch_and_add(&window->count, 1);
+	return true;
 }
 
 /*

@@ -146,8 +146,9 @@ INLINE bool answer_is_within_rate(enum drop_reason reason, bool about_path)
 {
 	if (reason == DROP_flow_cut)
 		return rate_count(RATE_CUTS, clock_now()) <= CUT_RESETS_PER_SECOND;
-	return rate_count(about_path ? RATE_PATH_ERRORS : RATE_REFUSALS, clock_now()) <=
-	       ANSWERS_PER_SECOND;
+	if (about_path)
+		return rate_count(RATE_PATH_ERRORS, clock_now()) <= ANSWERS_PER_SECOND;
+	return shared_rate_allows(&refusal_rate, ANSWERS_PER_SECOND, clock_now());
 }
 
 /* Replaces all after the Ethernet header. False if the packet is to be dropped in silence. */

@@ -11,7 +11,8 @@ INLINE bool refuse_or_answer(struct frame frame, const struct plan *plan, int de
 {
 	const struct packet *packet = &plan->packet;
 
-	if (decision == ANSWER_PING && rate_count(RATE_PINGS, plan->now) > ANSWERS_PER_SECOND)
+	if (decision == ANSWER_PING &&
+	    !shared_rate_allows(&ping_rate, ANSWERS_PER_SECOND, plan->now))
 		decision = drop(DROP_ping_rate_limited);
 	if (decision == ANSWER_PING) {
 		COUNT_EVENT(pings_answered);

@@ -187,6 +187,30 @@ SCENARIO(rejections_are_rate_limited, DSR)
 	}
 }
 
+SCENARIO(another_cpu_adds_no_rejections_or_pings, ONCE)
+{
+	const struct packet packets[] = { tcp(1, SYN), ping(1) };
+
+	start("");
+	for (size_t i = 0; i < ARRAY_SIZE(packets); i++) {
+		int answered = 0;
+
+		/* A new second may begin in between, but not every time. */
+		for (int turn = 0; turn < 4; turn++) {
+			struct bytes frame = frame_on(FRONT, packets[i]), spare;
+
+			gateway_neglect(2);
+			do
+				spare = frame;
+			while (gateway_run(FRONT, &spare) == XDP_TX);
+			gateway_change_cpu();
+			answered += gateway_run(FRONT, &frame) == XDP_TX;
+		}
+		assert_in_range(answered, 0, 3);
+	}
+	gateway_neglect(2);
+}
+
 SCENARIO(too_big_has_a_limit_of_its_own, DSR)
 {
 	start("a", .segment = NARROW);
