@@ -197,6 +197,25 @@ ask_from_cpu() {
 	wait_until has_xdp nic
 }
 
+has_lost() {
+	[[ $(ringlb status --json | jq '.interfaces[0].lost') == "$1" ]]
+}
+
+@test "hook: frames that the driver loses are counted, and are a problem" {
+	lab_up --one-armed --backends 1
+	echo '{hook: xdp, metrics: "127.0.0.1:9464"}' >"$LAB_DIR/ringlb.yaml"
+	lab_start_daemon
+	add_service web 4 nat/udp 1 -- --check none
+	ask "${SERVICE[4]}" --udp
+	has_level driver-losses ok
+	lab_in switch ethtool -K to-gateway gro off
+	run -1 ask "${SERVICE[4]}" --udp --timeout 100
+	wait_until has_lost "$(lab_in gateway ethtool -S front | awk '/xdp_tx_errors/ { print $2 }')"
+	assert_json "$(ringlb status --json)" 'any(.problems[]; .check == "driver-losses")'
+	run -0 lab_in gateway curl -s --noproxy '*' 127.0.0.1:9464/metrics
+	assert_line --regexp '^ringlb_interface_lost_packets_total\{interface="front"\} [1-9]'
+}
+
 has_dropped() {
 	(($(drop_count "$1")))
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "datapath/internal.h"
@@ -217,6 +218,20 @@ int attach_new(struct datapath *datapath, const struct config *config, struct er
 		}
 	}
 	return 0;
+}
+
+/* Some drivers ask their firmware for statistics, which takes milliseconds. */
+void attach_read_losses(struct datapath *datapath, uint32_t older_than_seconds)
+{
+	ATTACHMENTS_FOREACH(attachment, link, datapath) {
+		struct losses *losses = &attachment->losses;
+
+		if (!attachment->native)
+			losses->ports = losses->read_at = 0;
+		else if (!losses->read_at ||
+			 clock_microseconds() - losses->read_at >= older_than_seconds * 1000000ULL)
+			hook_read_losses(datapath->net, link, losses);
+	}
 }
 
 /* Not every change is announced: another's XDP link ends in silence. */

@@ -121,6 +121,9 @@ struct interface_report {
 	enum tc_cause cause; /* none in XDP */
 	struct error reason; /* why not in XDP, and the remedy; else "" */
 	struct error limit;  /* in XDP: what is left to tc because of its driver; else "" */
+	bool counts_losses;  /* its driver does */
+	uint64_t lost;	     /* frames that XDP had sent, since the daemon started */
+	bool loses;	     /* some of them within the last minute */
 };
 
 struct report {

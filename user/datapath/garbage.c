@@ -116,12 +116,15 @@ static int let_go(struct datapath *datapath, struct error *error)
 	return retired_delete_some(datapath, error) ?: settle_one(datapath, now, error);
 }
 
+enum { LOSS_READING_SECONDS = 10 };
+
 /* Each is done though another keeps failing. The last failure is the one that is told. */
 int datapath_collect_garbage(struct datapath *datapath, struct error *error)
 {
 	int result = routers_follow(datapath, error);
 
 	result |= let_go(datapath, error);
+	attach_read_losses(datapath, LOSS_READING_SECONDS);
 	if (attach_choice_is_stale(datapath))
 		result |= datapath_publish(datapath, datapath->config, error);
 	result |= attach_restore_filters(datapath, error);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "abi/flow_hash.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "datapath/internal.h"
 #include "net/driver.h"
@@ -234,4 +235,23 @@ uint32_t hook_redirect_cpus(struct net *net, const struct link *link, struct err
 		     port->name, cpus);
 	}
 	return cpus;
+}
+
+/* A counter may start again, and a bond's new member brings its past along. */
+void hook_read_losses(struct net *net, const struct link *link, struct losses *losses)
+{
+	struct losses now = { .total = losses->total,
+			      .rose_at = losses->rose_at,
+			      .read_at = clock_microseconds() };
+
+	PORTS_FOREACH(port, net, link)
+		if (driver_xdp_losses(net, port, &now.reading)) {
+			now.counted = true;
+			now.ports = hash_mix(now.ports + port->ifindex);
+		}
+	if (now.ports == losses->ports && now.reading > losses->reading) {
+		now.total += now.reading - losses->reading;
+		now.rose_at = now.read_at;
+	}
+	*losses = now;
 }

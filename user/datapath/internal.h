@@ -70,6 +70,15 @@ struct hook_choice {
 	uint32_t other_program; /* the id of the one that owns the XDP hook, or 0 */
 };
 
+/* Of frames that XDP had sent. */
+struct losses {
+	bool counted;		   /* by the driver */
+	uint64_t reading;	   /* of its counters */
+	uint64_t ports;		   /* a digest of the links that were read */
+	uint64_t total;		   /* since this daemon first looked */
+	uint64_t read_at, rose_at; /* in microseconds */
+};
+
 struct attachment {
 	int ifindex;
 	int link_fd, claim_fd;	      /* each may be -1; see attachment.c */
@@ -79,6 +88,7 @@ struct attachment {
 	struct hook_choice choice; /* which holds from the next attach_take_over() */
 	struct hook_choice refusal;
 	uint64_t refused_in; /* a digest of the link as its driver refused XDP, or 0 */
+	struct losses losses;
 	bool xdp_sends;
 	struct error limit; /* what XDP leaves to tc for its sake, or "" */
 };
@@ -188,6 +198,7 @@ int attach_adopt(struct datapath *datapath, struct error *error);
 int attach_check(struct datapath *datapath, const struct config *config, struct error *error);
 int attach_new(struct datapath *datapath, const struct config *config, struct error *error);
 int attach_take_over(struct datapath *datapath, struct error *error);
+void attach_read_losses(struct datapath *datapath, uint32_t older_than_seconds);
 bool attach_choice_is_stale(struct datapath *datapath);
 int attach_restore_filters(struct datapath *datapath, struct error *error);
 int attach_remove_all(const char *pin_dir, struct error *error);
@@ -216,6 +227,7 @@ struct hook_choice hook_choose(struct net *net, enum hook setting, const struct 
 #define EVERY_CPU UINT32_MAX
 /* How many CPUs, from the first, can redirect to a link in XDP. Says why, unless all can. */
 uint32_t hook_redirect_cpus(struct net *net, const struct link *link, struct error *limit);
+void hook_read_losses(struct net *net, const struct link *link, struct losses *losses);
 int hook_check_unowned(struct net *net, const struct link *link, struct error *error);
 /* The driver is not asked again until the link changes. `cause` is an errno. */
 void hook_note_refusal(struct net *net, const struct link *link, struct attachment *attachment,

@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "datapath/internal.h"
 #include "datapath/walk.h"
 
-enum { LOOP_SECONDS = 60 };
+enum { LOOP_SECONDS = 60, LOSS_MICROSECONDS = 60 * 1000000 };
 
 struct readings {
 	struct flow_census census;
@@ -98,6 +99,11 @@ static void report_interface(const struct datapath *datapath, const struct inter
 		interface->cause = attachment->choice.cause;
 		interface->reason = attachment->choice.reason;
 		interface->limit = attachment->limit;
+		interface->counts_losses = attachment->losses.counted;
+		interface->lost = attachment->losses.total;
+		interface->loses =
+			interface->lost &&
+			clock_microseconds() - attachment->losses.rose_at < LOSS_MICROSECONDS;
 	} else {
 		fail(&interface->reason, "%s",
 		     link ? "ringlb could not attach to it; its log says why"
@@ -118,6 +124,7 @@ static int make_report(struct datapath *datapath, bool with_flows, struct report
 		free(readings);
 		return -1;
 	}
+	attach_read_losses(datapath, 1);
 	report->open_flows = readings->census.total;
 	report->unconfirmed_flows = readings->census.unconfirmed;
 	for (size_t i = 0; i < config->interfaces.count; i++)

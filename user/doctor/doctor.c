@@ -17,6 +17,7 @@ static const struct check_entry {
 	{ "interfaces", check_interfaces, "every interface is up" },
 	{ "driver-mode", check_driver_mode,
 	  "every interface has native XDP, or tc as `hook` says" },
+	{ "driver-losses", check_driver_losses, "no driver reports losing what XDP sends" },
 	{ "offloads", check_offloads, "no offload hides a tag or merges packets" },
 	{ "next-hops", check_next_hops, "every backend can be reached" },
 	{ "reply-routers", check_reply_routers, "every router that replies go through answers" },

@@ -69,6 +69,7 @@ bool exam_next_path(struct exam *exam, struct path *path);
 bool check_kernel(struct exam *exam);
 bool check_interfaces(struct exam *exam);
 bool check_driver_mode(struct exam *exam);
+bool check_driver_losses(struct exam *exam);
 bool check_offloads(struct exam *exam);
 bool check_veth_peers(struct exam *exam);
 bool check_next_hops(struct exam *exam);

@@ -84,6 +84,25 @@ bool check_driver_mode(struct exam *exam)
 	return exam->attachment_count;
 }
 
+bool check_driver_losses(struct exam *exam)
+{
+	bool applies = false;
+
+	for (size_t i = 0; i < exam->attachment_count; i++) {
+		const struct interface_report *report = exam->attachments[i].report;
+
+		applies |= report && report->counts_losses;
+		if (report && report->loses)
+			exam_report(
+				exam, FINDING_FAILURE,
+				"the driver of %s has lost frames that XDP sent, within the last "
+				"minute; `ethtool -S` has its counters. If its queues overflow, "
+				"`ethtool -G` may lengthen them; else try `hook: tc`",
+				exam->attachments[i].carrier->name);
+	}
+	return applies;
+}
+
 /* Whether this link's driver would run the attachment's XDP program, if nothing were amiss. */
 static bool may_run_xdp(const struct exam *exam, const struct attachment *attachment,
 			const struct link *link)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <linux/ethtool.h>
 #include <linux/genetlink.h>
@@ -63,6 +64,58 @@ struct driver driver_of(const struct net *net, const struct link *link)
 		driver.tx_queues = channels.combined_count + channels.tx_count;
 	}
 	return driver;
+}
+
+/* Where a driver has a total, its queues' own counters do not match. */
+static bool counts_losses(const char *name)
+{
+	static const char *const patterns[] = {
+		"rx_queue_*_xdp_tx_errors",   /* veth */
+		"tx_queue_*_xdp_xmit_errors", /* veth */
+		"tx_queue_*_xdp_tx_drops",    /* virtio-net in Linux 6.1 */
+		"tx_xdp_tx_drops",	      /* virtio-net in Linux 6.12 */
+		"rx_xdp_tx_full",	      /* mlx4, mlx5 */
+		"rx_xdp_redirect_fail",	      /* mlx4 */
+		"rx_xdp_tx_err",	      /* mlx5 */
+		"tx_xdp_full",		      /* mlx5 */
+		"tx_xdp_err",		      /* mlx5 */
+		"rx_xdp_tx_errors?*",	      /* gve */
+		"rx_xdp_redirect_errors?*",   /* gve */
+		"tx_xdp_xmit_errors?*",	      /* gve */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (!fnmatch(patterns[i], name, 0))
+			return true;
+	return false;
+}
+
+bool driver_xdp_losses(const struct net *net, const struct link *link, uint64_t *lost)
+{
+	/* The kernel writes as many as there are by then, and queues may be added at any time. */
+	const size_t room = 1 << 17;
+	struct ethtool_gstrings *names = memory_zeroed(1, sizeof(*names) + room * ETH_GSTRING_LEN);
+	struct ethtool_stats *values = memory_zeroed(1, sizeof(*values) + room * sizeof(__u64));
+	bool counts = false;
+
+	names->cmd = ETHTOOL_GSTRINGS;
+	names->string_set = ETH_SS_STATS;
+	values->cmd = ETHTOOL_GSTATS;
+	if (driver_ask(net, link->name, names) || driver_ask(net, link->name, values) ||
+	    names->len != values->n_stats)
+		names->len = 0;
+	for (size_t i = 0; i < names->len; i++) {
+		char name[ETH_GSTRING_LEN + 1] = "";
+
+		memcpy(name, names->data + i * ETH_GSTRING_LEN, ETH_GSTRING_LEN);
+		if (!strstr(name, "xdp") || !counts_losses(name))
+			continue;
+		counts = true;
+		*lost += values->data[i];
+	}
+	free(values);
+	free(names);
+	return counts;
 }
 
 /* By the bus, since /sys/class/net may be that of another network namespace. */

@@ -34,6 +34,9 @@ struct driver {
 
 struct driver driver_of(const struct net *net, const struct link *link);
 
+/* Adds the frames that XDP sent and the driver lost, by its statistics. False if it has none. */
+bool driver_xdp_losses(const struct net *net, const struct link *link, uint64_t *lost);
+
 enum virtio_buffers {
 	VIRTIO_BUFFERS_SMALL,
 	VIRTIO_BUFFERS_MERGEABLE,

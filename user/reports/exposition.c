@@ -168,6 +168,11 @@ static void write_gateway(struct evbuffer *out, const struct gateway *gateway,
 		SERIES(out, "interface_hook_info{interface=\"%s\",hook=\"%s\",cause=\"%s\"} 1",
 		       report->interfaces[i].name.text, status_hook_name(&report->interfaces[i]),
 		       status_cause_name(&report->interfaces[i]));
+	describe(out, "interface_lost_packets_total", "Packets that XDP sent and the driver lost.");
+	for (size_t i = 0; i < report->interface_count; i++)
+		if (report->interfaces[i].counts_losses)
+			SERIES(out, "interface_lost_packets_total{interface=\"%s\"} %" PRIu64,
+			       report->interfaces[i].name.text, report->interfaces[i].lost);
 }
 
 int exposition_write(void *context, struct evbuffer *out, struct error *error)

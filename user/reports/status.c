@@ -123,6 +123,8 @@ static json_t *interfaces_json(const struct report *report)
 		set_text(object, "xdp", status_xdp_name(interface));
 		if (interface->cause)
 			set_text(object, "cause", status_cause_name(interface));
+		if (interface->counts_losses)
+			set_number(object, "lost", interface->lost);
 		if (*interface->reason.text)
 			set_text(object, "reason", interface->reason.text);
 		json_array_append_new(interfaces, object);
