@@ -58,20 +58,24 @@ VERIFIED_ONCE int look_up_original(struct plan *plan)
 		return false;
 
 	const __u64 word = READ_ONCE(record->word), tail = READ_ONCE(*record_tail(record));
-	struct flow *flow = &plan->seen;
+	struct translated_end *end = &plan->end;
 
 	plan->request = (struct place){ .key.hash = word,
 					.word = word,
 					.position = (__s32)link_position(link),
 					.found = true };
 	plan->reply.found = true;
-	*flow = flow_from_details(details, backend, tail >> 32);
-	plan->end = (struct translated_end){ flow->client, flow->client_port, tail >> 32 };
+
+	const struct flow sent = { .client = details->client,
+				   .ports = READ_ONCE(details->ports),
+				   .ipv6 = plan->flow.ipv6 };
+
+	*end = (struct translated_end){ sent.client, sent.client_port, tail >> 32 };
 	/* The check does not match if a new flow is writing over the details. */
-	if (record_backend(word) != id || flow_check(flow) != (__u32)tail || !plan->end.mapping)
-		return false;
-	*flow = flow_as_seen(flow, backend, plan->end.mapping);
-	if (flow->ports != plan->flow.ports || !address_equal(&flow->client, &plan->flow.client))
+	if (record_backend(word) != id || flow_check(&sent) != (__u32)tail || !end->mapping ||
+	    mapping_port(end->mapping) != plan->flow.client_port ||
+	    (backend->port ?: sent.server_port) != plan->flow.server_port ||
+	    !address_equal(mapping_address(end->mapping) ?: &end->address, &plan->flow.client))
 		return false;
 	plan->mapping = plan->end.mapping;
 	return true;

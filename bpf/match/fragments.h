@@ -70,8 +70,11 @@ VERIFIED_ONCE int fragments_follow(const struct datagram *ip, int otherwise, __u
 }
 
 /* Whether the first fragment has come and was ours. */
-INLINE bool fragments_are_taken(const struct datagram *ip)
+VERIFIED_ONCE int fragments_are_taken(const struct datagram *ip)
 {
+	if (!ip)
+		return false;
+
 	const struct fragment_key key = fragment_key(ip);
 	const struct fragment_train *train = bpf_map_lookup_elem(&fragments, &key);
 

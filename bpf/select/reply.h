@@ -23,8 +23,11 @@ INLINE bool answers_syn(const struct plan *plan, const struct flow_details *deta
 }
 
 /* A stray segment without data is let through, since it makes the client try again at once. */
-INLINE int select_mapped_reply(struct plan *plan)
+VERIFIED_ONCE int select_mapped_reply(struct plan *plan)
 {
+	if (!plan)
+		return PASS;
+
 	const struct flow_details *details = table_details(plan->request.position);
 	const enum flow_state before = record_state(plan->request.word);
 

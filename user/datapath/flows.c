@@ -1,114 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Walks the flow table in place, while packets go on changing it. */
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include "datapath/internal.h"
+#include "datapath/view.h"
 #include "datapath/walk.h"
-
-struct view {
-	char *bytes;
-	size_t size;
-	uint32_t buckets, now;
-	size_t positions; /* in each table */
-	const struct lifetimes *lifetimes;
-	const struct backend_entry *entries;
-};
-
-/* Takes the table's addresses, with nothing behind them yet. */
-static int view_reserve(struct datapath *datapath, struct view *view, struct error *error)
-{
-	view->buckets = datapath->programs->rodata->constants.buckets;
-	view->positions = (size_t)view->buckets * BUCKET_RECORDS;
-	view->size = blocks_for(view->buckets) * sizeof(union flow_block);
-	view->lifetimes = &datapath->programs->bss->settings.lifetimes;
-	view->entries = datapath->entries;
-	if (programs_clock(datapath, &view->now, error))
-		return -1;
-	view->bytes = mmap(NULL, view->size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	return view->bytes == MAP_FAILED ? fail(error, "cannot map the flow table: %m") : 0;
-}
-
-static int view_close(const struct view *view)
-{
-	return munmap(view->bytes, view->size);
-}
-
-/* The kernel maps every page at once, so a short walk asks for few. A failure closes the view. */
-static int view_map(const struct datapath *datapath, const struct view *view, const void *from,
-		    const void *to, struct error *error)
-{
-	const off_t start = ((const char *)from - view->bytes) / getpagesize() * getpagesize();
-
-	if (mmap(view->bytes + start, (const char *)to - view->bytes - start,
-		 PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-		 bpf_map__fd(datapath->programs->maps.flows), start) != MAP_FAILED)
-		return 0;
-	fail(error, "cannot map the flow table: %m");
-	view_close(view);
-	return -1;
-}
-
-/* Mapped for one walk, so that the table does not count as the daemon's memory as well. */
-static int view_open(struct datapath *datapath, struct view *view, struct error *error)
-{
-	if (batches_commit(datapath, error) || view_reserve(datapath, view, error))
-		return -1;
-	return view_map(datapath, view, view->bytes, view->bytes + view->size, error);
-}
-
-/* Of a client's record, only the word is there. */
-static struct flow_record *view_record(const struct view *view, enum flow_table table,
-				       size_t position)
-{
-	return (void *)(view->bytes + word_offset(table, position, view->buckets));
-}
-
-static __u64 view_word(const struct view *view, enum flow_table table, size_t position)
-{
-	return __atomic_load_n(&view_record(view, table, position)->word, __ATOMIC_RELAXED);
-}
-
-static struct flow_details *view_details(const struct view *view, size_t position)
-{
-	return (void *)(view->bytes + details_offset(position, view->buckets));
-}
-
-static bool view_is_nat(const struct view *view, const struct flow_record *record)
-{
-	return view->entries[record_backend(record->word)].mode == MODE_NAT;
-}
-
-/* The other backend that a record names, or 0. */
-static uint16_t view_second_chance(const struct view *view, enum flow_table table, size_t position)
-{
-	const struct flow_record *record = view_record(view, table, position);
-
-	return table == TABLE_REQUESTS && !view_is_nat(view, record)
-		       ? record->second_chance % BACKEND_IDS
-		       : 0;
-}
-
-/* Of a request record, or 0. */
-static uint32_t view_mapping(const struct view *view, size_t position)
-{
-	const struct flow_record *record = view_record(view, TABLE_REQUESTS, position);
-
-	return view_is_nat(view, record) ? record->extra : 0;
-}
-
-/* This host's own connection to a backend is no flow of a service. */
-static bool view_is_direct(const struct view *view, size_t position)
-{
-	return mapping_has(view_mapping(view, position), MAPPING_DIRECT);
-}
-
-static struct flow view_flow(const struct view *view, size_t position, __u64 record)
-{
-	return flow_from_details(view_details(view, position),
-				 &view->entries[record_backend(record)],
-				 view_mapping(view, position));
-}
 
 static bool lingers(const struct datapath *datapath, __u64 record)
 {
@@ -134,12 +27,6 @@ INLINE __u64 view_word_if_open(const struct datapath *datapath, const struct vie
 		return word;
 	return view_honours(datapath, view, word) && drain_awaits(datapath, word, view->now) ? word
 											     : 0;
-}
-
-static bool view_replace(const struct view *view, enum flow_table table, size_t position,
-			 __u64 seen, __u64 word)
-{
-	return __sync_bool_compare_and_swap(&view_record(view, table, position)->word, seen, word);
 }
 
 /* What a drain has to say besides its count. */
@@ -201,18 +88,6 @@ int flows_count(struct datapath *datapath, struct flow_census *census, struct er
 uint32_t datapath_flow_positions(const struct datapath *datapath)
 {
 	return datapath->programs->rodata->constants.buckets * BUCKET_RECORDS;
-}
-
-/* Of these positions, only the request records and their details. */
-static int view_open_part(struct datapath *datapath, struct view *view, size_t first, size_t end,
-			  struct error *error)
-{
-	if (view_reserve(datapath, view, error) ||
-	    view_map(datapath, view, view_record(view, TABLE_REQUESTS, first),
-		     view_record(view, TABLE_REQUESTS, end), error))
-		return -1;
-	return view_map(datapath, view, view_details(view, first), view_details(view, end - 1) + 1,
-			error);
 }
 
 int datapath_walk_flows(struct datapath *datapath, uint32_t first, uint32_t count,
