@@ -25,8 +25,9 @@ INLINE int fast_mapped_reply(struct layout layout, __u32 link, __u32 hash, int d
 	const __be16 port = details->client_port;
 	const struct return_hop *next = return_hop_of_mapped(details, hash, now);
 
+	/* No route is kept while a PROXY header is due, and only a tracked reply can end that. */
 	if (UNLIKELY(!next))
-		return steady ? NOT_STEADY : slow_path(decision);
+		return steady && !details->return_route ? NOT_STEADY : slow_path(decision);
 	if (UNLIKELY(!fast_read(layout, &packet) || packet.ip.length > next->hop.room ||
 		     route_expires(&packet.ip, backend, true)))
 		return slow_path(decision);

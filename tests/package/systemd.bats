@@ -86,5 +86,7 @@ teardown() {
 	dpkg --purge ringlb
 	run -0 lab_in gateway ip link
 	refute_output --partial xdp
+	run -0 lab_in gateway tc qdisc show
+	refute_output --partial clsact
 	[[ ! -e /sys/fs/bpf/ringlb && ! -e /var/lib/ringlb ]]
 }

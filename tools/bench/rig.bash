@@ -47,7 +47,7 @@ large_config() {
 	local mode=$1 service backend
 
 	shift
-	printf 'interfaces: [wire]\nhook: xdp\nservices:\n'
+	printf 'interfaces: [wire]\nservices:\n'
 	for ((service = 0; service < $1; service++)); do
 		printf '  - {name: s%d, port: 80, mode: %s, check: none, address: ' $service "$mode"
 		numbered $service
@@ -110,6 +110,8 @@ rig_up() {
 	mkdir "$WORK/bpf"
 	mount -t bpf bpf "$WORK/bpf"
 	network_commands | ip -batch -
+	# Without this the veth would be served in tc.
+	ethtool -K router gro on tx off >/dev/null
 	echo 1 >/proc/sys/net/ipv4/ip_forward
 }
 

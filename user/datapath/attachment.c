@@ -169,7 +169,7 @@ void attachment_remove(const char *pin_dir, struct attachment *attachment)
 {
 	const bool alive = attachment_is_alive(attachment), here = attachment_is_here(attachment);
 
-	attachment_unlink(pin_dir, attachment);
+	/* The filters go first, since only the pins tell a second try where they are. */
 	if (alive && here) {
 		filter_remove(attachment->ifindex, FILTER_LOOP_GUARD);
 		filter_remove(attachment->ifindex, FILTER_SENDER);
@@ -180,6 +180,7 @@ void attachment_remove(const char *pin_dir, struct attachment *attachment)
 			 "egress pref %d`",
 			 attachment->ifindex, LOOP_GUARD_PRIORITY);
 	}
+	attachment_unlink(pin_dir, attachment);
 	attachment_unclaim(pin_dir, attachment);
 }
 

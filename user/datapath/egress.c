@@ -15,7 +15,9 @@ static void follow_redirects(struct datapath *datapath)
 	size_t in_xdp = 0;
 
 	for (size_t i = 0; i < datapath->attachment_count; i++)
-		in_xdp += datapath->attachments[i].wanted && !datapath->attachments[i].choice.cause;
+		in_xdp +=
+			datapath->attachments[i].wanted &&
+			(datapath->attachments[i].native || !datapath->attachments[i].choice.cause);
 	for (size_t i = 0; i < datapath->attachment_count; i++) {
 		struct attachment *attachment = &datapath->attachments[i];
 		const struct link *link = net_link_by_index(datapath->net, attachment->ifindex);
