@@ -85,6 +85,9 @@ INLINE int fast_path(struct xdp_md *context, bool steady)
 
 	if (!frame_check(&frame, fast_reach(ETH_HLEN, false)) || !parse_ethernet(frame, &ethernet))
 		return SLOW_PATH;
+	/* A second copy of this half would make the program too long for its jumps. */
+	if (!steady && ethernet.tagged)
+		return SLOW_PATH;
 	return UNLIKELY(ethernet.tagged)
 		       ? fast_ethernet(frame, &ethernet, ETH_HLEN + VLAN_TAG_BYTES, steady)
 		       : fast_ethernet(frame, &ethernet, ETH_HLEN, steady);

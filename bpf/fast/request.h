@@ -25,7 +25,7 @@ INLINE int fast_send_in_tunnel(struct layout layout, const struct backend_entry 
 	return xdp_send_in_tunnel(layout.frame, &packet, backend, id, ipv6, mode);
 }
 
-INLINE int fast_send(struct layout layout, const struct backend_entry *backend, __u32 id)
+INLINE int fast_send_direct(struct layout layout, const struct backend_entry *backend, __u32 id)
 {
 	struct packet packet;
 
@@ -37,13 +37,13 @@ INLINE int fast_send(struct layout layout, const struct backend_entry *backend, 
 		return TUNNEL_SPECIALISED(backend, fast_send_in_tunnel, layout, backend, id);
 	if (!fast_read(layout, &packet))
 		return slow_path(id);
-	rewrite_bare(layout.frame, &packet, backend, false);
+	lower_ttl(layout.frame, &packet.ip);
 	return xdp_send_rewritten(layout.frame, &packet, backend, id, &backend->hop, false, NULL);
 }
 
-/* For a request whose mapping needs no more than its address and port rewritten. */
-INLINE int fast_send_mapped(struct layout layout, const struct backend_entry *backend, __u32 id,
-			    __u32 mapping, const struct ip_address *client)
+/* `mapping` is 0, or needs no more than its address and port rewritten. */
+INLINE int fast_send_nat(struct layout layout, const struct backend_entry *backend, __u32 id,
+			 __u32 mapping, const struct ip_address *client)
 {
 	const struct ip_address *source = mapping_address(mapping) ?: client;
 	struct packet packet;
@@ -51,7 +51,8 @@ INLINE int fast_send_mapped(struct layout layout, const struct backend_entry *ba
 	if (UNLIKELY(!fast_read(layout, &packet) || packet.ip.length > backend->hop.room ||
 		     route_may_loop(&packet.ip)))
 		return slow_path(id);
-	nat_client(layout.frame, &packet, source, mapping_port(mapping), false);
+	if (mapping)
+		nat_client(layout.frame, &packet, source, mapping_port(mapping), false);
 	nat_server(layout.frame, &packet, backend, false);
 	return xdp_send_rewritten(layout.frame, &packet, backend, id, &backend->hop, false, client);
 }
@@ -60,7 +61,6 @@ INLINE int fast_send_mapped(struct layout layout, const struct backend_entry *ba
 struct choice {
 	struct backend_entry *backend;
 	__u32 id;
-	__u32 mapping, position; /* of its record, if that has a mapping */
 };
 
 #define NO_CHOICE ((struct choice){})
@@ -76,17 +76,9 @@ INLINE struct choice fast_choice(const struct service_entry *service, __u32 id)
 	return (struct choice){ .backend = backend, .id = id };
 }
 
-/* The copy of an established connection cannot be evicted. Any other must be looked up. */
-INLINE bool fast_mapping_holds(struct choice choice, __u64 word)
-{
-	return LIKELY(!mapping_has(choice.mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL)) &&
-	       (LIKELY(record_state(word) == STATE_TCP_ESTABLISHED) ||
-		mapping_is_held(choice.mapping, choice.id, choice.position));
-}
-
-/* Here and below the loads that may wait come first, and the packet is checked meanwhile. */
-INLINE struct choice fast_by_record(struct layout layout, const struct service_entry *service,
-				    __u32 now)
+/* The flow's record if that is steady. Loads that may wait come first, here and below. */
+INLINE struct hit fast_steady_record(struct layout layout, const struct service_entry *service,
+				     __u32 now)
 {
 	struct packet packet;
 	struct flow flow;
@@ -97,23 +89,55 @@ INLINE struct choice fast_by_record(struct layout layout, const struct service_e
 	if (UNLIKELY(!hit.record ||
 		     !record_is_steady(hit.word, TABLE_REQUESTS, service->epoch_mask, now) ||
 		     !fast_check(layout, &packet)))
-		return NO_CHOICE;
+		return NO_HIT;
 	if (table_refresh(hit, now) && service->flags & SERVICE_BATCHED)
 		count_active_flow(service->id, now);
-
-	struct choice choice = fast_choice(service, record_backend(hit.word));
-
-	if (choice.backend && UNLIKELY(READ_ONCE(hit.record->extra)) &&
-	    choice.backend->mode == MODE_NAT) {
-		choice.mapping = READ_ONCE(hit.record->extra);
-		choice.position = hit.position;
-		if (!fast_mapping_holds(choice, hit.word))
-			return NO_CHOICE;
-	}
-	return choice;
+	return hit;
 }
 
-/* The owner of a settled slot. In the moment of a change of mode that may be a nat backend. */
+/* After a change of mode, a record or a slot may still name a nat backend. */
+INLINE struct choice fast_direct_choice(const struct service_entry *service, __u32 id)
+{
+	const struct choice choice = fast_choice(service, id);
+
+	return LIKELY(choice.backend && choice.backend->mode != MODE_NAT) ? choice : NO_CHOICE;
+}
+
+INLINE struct choice fast_by_record(struct layout layout, const struct service_entry *service,
+				    __u32 now)
+{
+	const struct hit hit = fast_steady_record(layout, service, now);
+
+	return LIKELY(hit.record) ? fast_direct_choice(service, record_backend(hit.word))
+				  : NO_CHOICE;
+}
+
+/* Apart from direct return, so that mappings take none of its registers. */
+INLINE int fast_steady_nat(struct layout layout, const struct service_entry *service, __u32 now)
+{
+	const struct hit hit = fast_steady_record(layout, service, now);
+	const struct choice choice =
+		LIKELY(hit.record) ? fast_choice(service, record_backend(hit.word)) : NO_CHOICE;
+
+	if (UNLIKELY(!choice.backend || choice.backend->mode != MODE_NAT))
+		return NOT_STEADY;
+
+	const __u32 mapping = READ_ONCE(hit.record->extra);
+
+	if (LIKELY(!mapping))
+		return fast_send_nat(layout, choice.backend, choice.id, 0, NULL);
+
+	const struct flow_details *details = table_details(hit.position);
+
+	/* The copy of an established connection cannot be evicted. Any other must be looked up. */
+	if (UNLIKELY(!details || mapping_has(mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL)) ||
+	    (record_state(hit.word) != STATE_TCP_ESTABLISHED &&
+	     !mapping_is_held(mapping, choice.id, hit.position)))
+		return NOT_STEADY;
+	return fast_send_nat(layout, choice.backend, choice.id, mapping, &details->client);
+}
+
+/* The owner of a settled slot. */
 INLINE struct choice fast_by_ring(struct layout layout, const struct service_entry *service)
 {
 	struct flow flow;
@@ -123,12 +147,7 @@ INLINE struct choice fast_by_ring(struct layout layout, const struct service_ent
 
 	const struct slot slot = match_slot(service, &flow);
 
-	if (UNLIKELY(slot.contested))
-		return NO_CHOICE;
-
-	const struct choice choice = fast_choice(service, slot.owner);
-
-	return LIKELY(choice.backend && choice.backend->mode != MODE_NAT) ? choice : NO_CHOICE;
+	return UNLIKELY(slot.contested) ? NO_CHOICE : fast_direct_choice(service, slot.owner);
 }
 
 INLINE struct choice fast_without_record(struct layout layout, const struct service_entry *service,
@@ -171,6 +190,9 @@ INLINE int fast_steady_request(struct layout layout, const struct service_entry 
 	} else if (UNLIKELY(admits_all(service) && needs_no_record(service, false, now))) {
 		choice = fast_without_record(layout, service, false, now);
 	} else if (LIKELY((tcp_flags & (TCP_EVENTS | TCP_ACK)) == TCP_ACK)) {
+		if (UNLIKELY(service->flags & SERVICE_NAT))
+			return fast_steady_nat(layout, service, now);
+
 		struct batch *batch = UNLIKELY(service_is_busy(service->id, now) &&
 					       service->flags & SERVICE_BATCHED)
 					      ? array_at(&batches, 0)
@@ -188,14 +210,7 @@ INLINE int fast_steady_request(struct layout layout, const struct service_entry 
 	}
 	if (UNLIKELY(!choice.backend))
 		return NOT_STEADY;
-	if (UNLIKELY(choice.mapping)) {
-		const struct flow_details *details = table_details(choice.position);
-
-		return details ? fast_send_mapped(layout, choice.backend, choice.id, choice.mapping,
-						  &details->client)
-			       : NOT_STEADY;
-	}
-	return fast_send(layout, choice.backend, choice.id);
+	return fast_send_direct(layout, choice.backend, choice.id);
 }
 
 /* Whether the sender is in the service table, as a nat backend is. */
@@ -233,6 +248,14 @@ INLINE int fast_decide(struct layout layout, const struct service_entry *service
 	return fast_track(layout, service);
 }
 
+/* For a PROXY header, for hidden timestamps, or for a SYN that is to go on as an ACK. */
+INLINE bool mapping_needs_slow_path(const struct plan *plan)
+{
+	return mapping_has(plan->mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL) ||
+	       (plan_is_syn(plan) && (mapping_has(plan->mapping, MAPPING_NO_TIMESTAMPS) ||
+				      state_is_connected(plan->state)));
+}
+
 INLINE int fast_request(struct layout layout, const struct service_entry *service)
 {
 	const int decision = fast_decide(layout, service);
@@ -240,17 +263,14 @@ INLINE int fast_request(struct layout layout, const struct service_entry *servic
 
 	if (!decision_forwards(decision) || !backend)
 		return slow_path(decision);
+	if (backend->mode != MODE_NAT)
+		return fast_send_direct(layout, backend, decision);
 
-	const struct plan *plan =
-		backend->mode == MODE_NAT ? array_at(&plans, PLAN_OF_PACKET) : NULL;
+	const struct plan *plan = array_at(&plans, PLAN_OF_PACKET);
 
-	if (LIKELY(!plan || !plan->mapping))
-		return fast_send(layout, backend, decision);
-	if (mapping_has(plan->mapping, MAPPING_HEADER_DUE | MAPPING_LOCAL) ||
-	    (plan_is_syn(plan) && (mapping_has(plan->mapping, MAPPING_NO_TIMESTAMPS) ||
-				   state_is_connected(plan->state))))
+	if (!plan || (UNLIKELY(plan->mapping) && mapping_needs_slow_path(plan)))
 		return slow_path(decision);
-	return fast_send_mapped(layout, backend, decision, plan->mapping, &plan->flow.client);
+	return fast_send_nat(layout, backend, decision, plan->mapping, &plan->flow.client);
 }
 
 #endif
