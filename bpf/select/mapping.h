@@ -92,7 +92,8 @@ INLINE __u32 mapping_to_try(const struct plan *plan, __u32 try)
 	__u32 source = plan->needs_source ? rule->first_source : 0;
 
 	if (source && rule->source_count > 1)
-		source += ((hash_address(settings.secret.client, &plan->flow.client, true) >> 32) +
+		source += ((__u32)hash_mix(
+				   hash_address(settings.secret.client, &plan->flow.client, true)) +
 			   try / 2) %
 			  rule->source_count;
 	return mapping_make(bpf_htons(SNAT_FIRST_PORT + port), source, flags);
