@@ -3,7 +3,8 @@
 # tests that bear `# bats test_tags=vm`. Emulation is too slow for all of them, but takes any:
 #   tools/vm bats tests/system/mtu.bats
 VM_BATS = bats --tap --timing --print-output-on-failure
-VM_RUN = VM_TIMEOUT=2400 BUILD=$(BUILD) BULK=500000 CMOCKA_MESSAGE_OUTPUT=TAP tools/vm
+# Under emulation the verifier alone takes up to a minute at each start of the daemon.
+VM_RUN = VM_TIMEOUT=3600 PATIENCE=300 BUILD=$(BUILD) BULK=500000 CMOCKA_MESSAGE_OUTPUT=TAP tools/vm
 
 # The longest first, for a parallel make.
 test-vm: test-vm-packet test-vm-only test-vm-system test-compilers
