@@ -4,23 +4,24 @@
 #include "hooks.h"
 #include "queries.h"
 
-SEC("xdp.frags")
-int ringlb(struct xdp_md *context)
+/* A call, or Linux 6.1 would verify all this anew for many of the steady half's exits. */
+VERIFIED_ONCE int xdp_unsteady(struct xdp_md *context, int verdict)
 {
-	int verdict = constants.slow_path_only || cpu_is_left_to_tc() ? SLOW_PATH
-								      : fast_path(context, true);
-
-	if (LIKELY(verdict >= 0))
-		return verdict;
-	/* What follows starts afresh, so that it takes no register from the steady half. */
-	OPAQUE(verdict);
-	OPAQUE(context);
 	if (verdict == BATCH_IS_DUE)
 		batch_turn();
 	if (verdict >= BATCH_IS_DUE)
 		verdict = fast_path(context, false);
 	OPAQUE(verdict);
 	return verdict >= 0 ? verdict : xdp_receive(context, SLOW_PATH_BASE - verdict);
+}
+
+SEC("xdp.frags")
+int ringlb(struct xdp_md *context)
+{
+	int verdict = constants.slow_path_only || cpu_is_left_to_tc() ? SLOW_PATH
+								      : fast_path(context, true);
+
+	return LIKELY(verdict >= 0) ? verdict : xdp_unsteady(context, verdict);
 }
 
 SEC("tc")

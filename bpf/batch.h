@@ -38,8 +38,11 @@ INLINE bool note_refresh(const struct note *note, struct hit hit, __u32 now)
  * Commits the packet as of the time that it came, if its record only goes on to its next state.
  * False leaves it to note_track().
  */
-INLINE bool note_commit(const struct note *note, struct plan *plan, __u32 now)
+VERIFIED_ONCE int note_commit(const struct note *note, struct plan *plan, __u32 now)
 {
+	if (!note || !plan)
+		return true;
+
 	const __u32 late = clock_now() - now;
 	const struct hit hit = table_find(TABLE_REQUESTS, note_key(note));
 

@@ -83,7 +83,8 @@ INLINE int try_packet(struct frame frame, struct plan *plan, bool is_reply)
 
 		decision = reason ? drop(reason) : try_new_mapping(plan);
 	}
-	if (plan->service.flags & SERVICE_BY_CLIENT && decision_forwards(decision))
+	/* A note of a batch has no frame, and no affinity either. */
+	if (frame.context && plan->service.flags & SERVICE_BY_CLIENT && decision_forwards(decision))
 		commit_affinity(plan, decision);
 	return decision;
 }

@@ -5,31 +5,39 @@
 
 #include "rewrite/nat.h"
 
-enum { OPTION_END, OPTION_NOP, OPTION_TIMESTAMPS = 8, OPTION_EXPERIMENT = 253, MOST_OPTIONS = 40 };
+enum { OPTION_END, OPTION_NOP, OPTION_TIMESTAMPS = 8, OPTION_EXPERIMENT = 253, MOST_OPTIONS = 16 };
+
+/*
+ * The offset of the timestamps option, or 0. It reads by the helper, since the verifier would
+ * follow a packet pointer's bounds through every way that the options may lie.
+ */
+INLINE __u32 find_timestamps(struct frame frame, const struct packet *packet)
+{
+	const __u32 end = packet->ip.offset + packet->ip.length - packet->data_length;
+	__u32 at = packet->ip.payload_offset + sizeof(struct tcp_header);
+	__u8 option[2];
+
+#pragma nounroll
+	for (int i = 0; i < MOST_OPTIONS && at + sizeof(option) <= end; i++) {
+		if (frame_load(frame, at, option, sizeof(option)) || option[0] == OPTION_END)
+			break;
+		if (option[0] == OPTION_TIMESTAMPS)
+			return at;
+		at += option[0] == OPTION_NOP ? 1 : option[1];
+	}
+	return 0;
+}
 
 /* Gives the option a kind that the backend skips (RFC 4727). */
 INLINE void hide_timestamps(struct frame frame, const struct packet *packet)
 {
-	const struct datagram *ip = &packet->ip;
-	const __u32 end = ip->offset + ip->length - packet->data_length;
-	__u32 at = ip->payload_offset + sizeof(struct tcp_header);
+	const __u16 rise = OPTION_EXPERIMENT - OPTION_TIMESTAMPS;
+	const __u32 at = find_timestamps(frame, packet);
+	__u8 kind = OPTION_EXPERIMENT;
 
-#pragma nounroll
-	for (int i = 0; i < MOST_OPTIONS && at + 2 <= end; i++) {
-		__u8 *option = frame_at(frame, at, 2);
-
-		if (!option || *option == OPTION_END)
-			return;
-		if (*option == OPTION_TIMESTAMPS) {
-			const __u16 rise = OPTION_EXPERIMENT - OPTION_TIMESTAMPS;
-
-			*option = OPTION_EXPERIMENT;
-			transport_checksum_change(frame, ip, 0,
-						  at % 2 ? bpf_htons(rise) : bpf_htons(rise << 8));
-			return;
-		}
-		at += *option == OPTION_NOP ? 1 : option[1];
-	}
+	if (at && !frame_store(frame, at, &kind, sizeof(kind)))
+		transport_checksum_change(frame, &packet->ip, 0,
+					  at % 2 ? bpf_htons(rise) : bpf_htons(rise << 8));
 }
 
 /* Two clients may use one id at a time, and behind one source their fragments would be mixed. */

@@ -17,10 +17,15 @@
 
 /* With 95% of the ports taken, one search in 10^11 fails. */
 enum { TRIES = 512, TRIES_FOR_UNUSED = 4, TRIES_FOR_FINISHED = 48, TRIES_WHEN_EXHAUSTED = 32 };
-enum { TIME_WAIT_SECONDS = 60 };
+enum { TIME_WAIT_SECONDS = 60, TRY_AGAIN = -1 };
 
 /* By backend id: the last second in which a search failed. */
 __u32 exhausted_at[BACKEND_IDS];
+
+INLINE __u32 *exhausted_at_of(const struct plan *plan)
+{
+	return &exhausted_at[at_most(plan->backend, BACKEND_IDS - 1)];
+}
 
 INLINE bool in_subnet(const struct ip_address *a, const struct ip_address *b, __s32 length)
 {
@@ -178,9 +183,19 @@ INLINE bool host_has_socket(void *context, struct plan *plan)
  * the place of its copy.
  */
 #define DEFINE_PORT_SEARCH(name, context_type)                                                     \
-	VERIFIED_ONCE int name##_is_hosts(context_type *context, struct plan *plan)                \
+	VERIFIED_ONCE int name##_once(context_type *context, struct plan *plan, __u32 try)         \
 	{                                                                                          \
-		return plan && host_has_socket(context, plan);                                     \
+		if (!plan)                                                                         \
+			return DROP_snat_ports_exhausted;                                          \
+                                                                                                   \
+		const bool hurry = *exhausted_at_of(plan) == plan->now;                            \
+                                                                                                   \
+		if (hurry && try >= TRIES_WHEN_EXHAUSTED)                                          \
+			return DROP_snat_ports_exhausted;                                          \
+		return port_try(plan, hurry ? TRIES + try : try) && !old_has_copy(plan) &&         \
+				       !host_has_socket(context, plan)                             \
+			       ? DROP_none                                                         \
+			       : TRY_AGAIN;                                                        \
 	}                                                                                          \
                                                                                                    \
 	VERIFIED_ONCE int name(context_type *context, struct plan *plan)                           \
@@ -189,20 +204,14 @@ INLINE bool host_has_socket(void *context, struct plan *plan)
 			return DROP_none;                                                          \
 		if (plan->needs_source && !snat_rule_of(plan->backend)->source_count)              \
 			return DROP_no_next_hop;                                                   \
-                                                                                                   \
-		__u32 *failed_at = &exhausted_at[at_most(plan->backend, BACKEND_IDS - 1)];         \
-                                                                                                   \
-		_Pragma("nounroll") for (__u32 i = 0; i < TRIES; i++)                              \
+		_Pragma("nounroll") for (__u32 try = 0; try < TRIES; try++)                        \
 		{                                                                                  \
-			const bool hurry = READ_ONCE(*failed_at) == plan->now;                     \
+			const int result = name##_once(context, plan, try);                        \
                                                                                                    \
-			if (hurry && i >= TRIES_WHEN_EXHAUSTED)                                    \
-				break;                                                             \
-			if (port_try(plan, hurry ? TRIES + i : i) && !old_has_copy(plan) &&        \
-			    !name##_is_hosts(context, plan))                                       \
-				return DROP_none;                                                  \
+			if (result != TRY_AGAIN)                                                   \
+				return result;                                                     \
 		}                                                                                  \
-		stamp(failed_at, plan->now);                                                       \
+		stamp(exhausted_at_of(plan), plan->now);                                           \
 		return DROP_snat_ports_exhausted;                                                  \
 	}
 
